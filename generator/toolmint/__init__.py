@@ -1,0 +1,1 @@
+"""Generate exact, typed LangChain tools from tool JSON Schemas."""

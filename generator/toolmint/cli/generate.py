@@ -1,0 +1,117 @@
+"""`toolmint generate`."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+from toolmint.codegen import output
+from toolmint.codegen.config import check_output, load_project
+from toolmint.codegen.options import PackageOptions, Project
+from toolmint.codegen.pipeline import load_tools, render_files
+from toolmint.codegen.problems import Report
+from toolmint.codegen.sources import display
+
+from .terminal import EXIT_FINDINGS, counted, exit_on_errors, print_problems, progress_bar, say
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@click.argument("sources", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--out", type=click.Path(path_type=Path), help="The package folder for SOURCES.")
+@click.option("--include", multiple=True, metavar="GLOB", help="Only tools with such a name.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="No tools with such a name.")
+@click.option("--prefix", default="", help="Put this before each name that a model sees.")
+@click.option("--enforce-formats", is_flag=True, help="Make `format` a rule, not a hint.")
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
+@click.option("--strict", is_flag=True, help="On a warning, write nothing and exit 1.")
+@click.option("--verbose", "-v", is_flag=True, help="List every warning instead of grouping them.")
+def generate(
+    sources: tuple[Path, ...],
+    out: Path | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    prefix: str,
+    enforce_formats: bool,
+    check: bool,
+    strict: bool,
+    verbose: bool,
+) -> None:
+    """Write a Python package from tool lists.
+
+    SOURCES are JSON, JSON Lines or YAML files, folders or globs. With none, every package under
+    [tool.toolmint] in pyproject.toml is generated.
+    """
+    if sources and out is None:
+        raise click.UsageError("Name the package folder with --out.")
+    if not sources and (out or include or exclude or prefix or enforce_formats):
+        raise click.UsageError("These options need SOURCES; otherwise set them in pyproject.toml.")
+    report = Report()
+    project = load_project(Path.cwd(), report)
+    packages = project.packages
+    if out is not None:
+        check_output(out, report)
+        options = PackageOptions(
+            sources=sources,
+            include=include,
+            exclude=exclude,
+            prefix=prefix,
+            enforce_formats=enforce_formats,
+        )
+        packages = {out: options}
+    elif not packages and not report.failed:
+        raise click.UsageError("Give SOURCES and --out, or list packages under [tool.toolmint].")
+    plans = _plan(packages, project, report)
+    exit_on_errors(report, verbose=verbose)
+    print_problems(report.distinct(), verbose=verbose)
+    if strict and any(problem.severity == "warning" for problem in report.problems):
+        say("Nothing was written, because of --strict and the warnings above.", err=True)
+        sys.exit(EXIT_FINDINGS)
+    for folder, (tool_count, changes) in plans.items():
+        if check:
+            _show(changes)
+        else:
+            _write(changes, folder)
+        say(f"{display(folder)}: {counted(tool_count, 'tool')}, {_summary(changes, check)}")
+    if check and any(changes for _, changes in plans.values()):
+        sys.exit(EXIT_FINDINGS)
+
+
+def _plan(
+    packages: Mapping[Path, PackageOptions], project: Project, report: Report
+) -> dict[Path, tuple[int, list[output.Change]]]:
+    """Work out every package's changes before any is made."""
+    with progress_bar() as progress:
+        loaded = {
+            out: load_tools(each, project, report, progress) for out, each in packages.items()
+        }
+        if report.failed:
+            return {}
+        rendered = {
+            out: render_files(tools, project.style, progress) for out, tools in loaded.items()
+        }
+    return {out: (len(loaded[out]), output.compare(rendered[out], out, report)) for out in loaded}
+
+
+def _write(changes: list[output.Change], folder: Path) -> None:
+    report = Report()
+    output.apply(changes, folder, report)
+    exit_on_errors(report, verbose=False)
+
+
+def _show(changes: list[output.Change]) -> None:
+    for change in changes:
+        say(display(change.path), label=f"{change.kind}: ", colour="yellow")
+        for line in change.diff() if change.kind == "changed" else ():
+            say(line, colour=_DIFF_COLOURS.get(line[:1]))
+
+
+def _summary(changes: list[output.Change], check: bool) -> str:
+    if not changes:
+        return "up to date"
+    if check:
+        return f"{counted(len(changes), 'file')} out of date; run `toolmint generate`"
+    actions = Counter("removed" if change.kind == "stale" else "written" for change in changes)
+    return ", ".join(f"{counted(count, 'file')} {action}" for action, count in actions.items())

@@ -1,0 +1,65 @@
+"""`toolmint list`."""
+
+import json
+from pathlib import Path
+
+import click
+from toolmint.codegen.config import load_project
+from toolmint.codegen.ir import Class, Tool
+from toolmint.codegen.options import PackageOptions
+from toolmint.codegen.pipeline import load_tools
+from toolmint.codegen.problems import Report
+from toolmint.codegen.sources import display
+
+from .terminal import counted, exit_on_errors, print_problems, progress_bar, say
+
+
+@click.command("list")
+@click.argument("sources", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--verbose", "-v", is_flag=True, help="List every warning instead of grouping them.")
+def list_tools(sources: tuple[Path, ...], verbose: bool) -> None:
+    """Show the tools in SOURCES, or in the configured packages.
+
+    For each tool: its arguments, how many are required, and the bytes that a model is shown.
+    """
+    report = Report()
+    project = load_project(Path.cwd(), report)
+    packages = {f"{display(out)}: ": options for out, options in project.packages.items()}
+    if sources:
+        packages = {"": PackageOptions(sources=sources)}
+    elif not packages and not report.failed:
+        raise click.UsageError("Give SOURCES, or list packages under [tool.toolmint].")
+    with progress_bar() as progress:
+        loaded = {
+            name: load_tools(each, project, report, progress) for name, each in packages.items()
+        }
+    for heading, tools in loaded.items():
+        if tools:
+            _print_table(heading, tools)
+    exit_on_errors(report, verbose=verbose)
+    print_problems(report.distinct(), verbose=verbose)
+
+
+def _print_table(heading: str, tools: list[Tool]) -> None:
+    sizes = [_shown_size(tool) for tool in tools]
+    width = max(4, *(len(tool.names.shown) for tool in tools))
+    say(f"{'TOOL':{width}}  ARGUMENTS  REQUIRED  SHOWN BYTES")
+    for tool, size in zip(tools, sizes, strict=True):
+        model = next(each for each in tool.declarations if each.name == tool.args_type)
+        assert isinstance(model, Class)
+        required = sum(field.required for field in model.fields)
+        source = "" if tool.names.source == tool.names.shown else f"  from {tool.names.source}"
+        say(f"{tool.names.shown:{width}}  {len(model.fields):9}  {required:8}  {size:11,}{source}")
+    say(f"{heading}{counted(len(tools), 'tool')}, {sum(sizes):,} bytes shown")
+
+
+def _shown_size(tool: Tool) -> int:
+    """The size of the function definition that LangChain sends."""
+    from langchain_core.tools import StructuredTool  # Slow, and `generate` never needs it.
+    from langchain_core.utils.function_calling import convert_to_openai_function
+
+    schema = {"type": "object", "properties": {}, **(tool.shown or tool.input.schema)}
+    stand_in = StructuredTool(
+        name=tool.names.shown, description=tool.description, args_schema=schema
+    )
+    return len(json.dumps(convert_to_openai_function(stand_in), ensure_ascii=False).encode())

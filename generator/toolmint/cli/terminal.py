@@ -1,0 +1,89 @@
+"""What the commands print: problems, progress, and text that is safe for a terminal or a CI log."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+from toolmint.codegen.literals import visible
+from toolmint.codegen.pipeline import Progress
+from toolmint.codegen.problems import Problem, Report
+
+EXIT_FINDINGS = 1
+EXIT_BAD_INPUT = 2
+
+_COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
+_EXAMPLES = 3
+# CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.
+_CI_COMMAND = re.compile(r"(?<![^\s]):(?=:)|#(?=#(vso)?\[)")
+
+
+def say(text: str, *, label: str = "", colour: str | None = None, err: bool = False) -> None:
+    """Print one line. Whatever the text holds, it cannot move the cursor or command a CI runner."""
+    inert = _CI_COMMAND.sub(lambda match: f"\\x{ord(match[0]):02x}", visible(text))
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    printable = inert.encode(encoding, "backslashreplace").decode(encoding)
+    line = (
+        click.style(label, fg=colour, bold=True) + printable
+        if label
+        else click.style(printable, fg=colour)
+    )
+    click.echo(line, err=err)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def print_problems(problems: Iterable[Problem], *, verbose: bool) -> None:
+    """Print every error. Warnings and notices of one kind in one file are printed as a group."""
+    groups = defaultdict(list)
+    for index, problem in enumerate(sorted(problems, key=lambda each: each.severity == "error")):
+        alone = verbose or problem.severity == "error"
+        groups[index if alone else (problem.file, problem.code)].append(problem)
+    for first, *others in groups.values():
+        label, colour = f"{first.severity}[{first.code}] ", _COLOURS[first.severity]
+        where = f"{first.file}: {len(others) + 1} places" if others else first.place
+        heading = where if others else ": ".join(filter(None, [where, first.message]))
+        say(heading, label=label, colour=colour, err=True)
+        if others:
+            _print_examples([first, *others])
+        for remedy in list(dict.fromkeys(p.remedy for p in (first, *others) if p.remedy))[:2]:
+            say(f"  {remedy}", err=True)
+
+
+def exit_on_errors(report: Report, *, verbose: bool) -> None:
+    if report.failed:
+        problems = report.distinct()
+        print_problems(problems, verbose=verbose)
+        say(f"{counted(sum(p.severity == 'error' for p in problems), 'error')}.", err=True)
+        sys.exit(EXIT_BAD_INPUT)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading files", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=stage, completed=done, total=total
+        )
+
+
+def _print_examples(problems: list[Problem]) -> None:
+    by_message = defaultdict(list)
+    for problem in problems:
+        by_message[problem.message].append(problem)
+    for message, (first, *others) in list(by_message.items())[:_EXAMPLES]:
+        place = first.place.removeprefix(first.file).removeprefix(": ")
+        more = f" (and {len(others)} more)" if others else ""
+        say(f"  {place}: {message}{more}" if place else f"  {message}{more}", err=True)
+    if len(by_message) > _EXAMPLES:
+        rest = sum(map(len, list(by_message.values())[_EXAMPLES:]))
+        say(f"  and {rest} more; --verbose lists every place", err=True)

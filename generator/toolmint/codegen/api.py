@@ -1,0 +1,130 @@
+"""The generator as Python functions. Each raises `GenerationError` on bad input."""
+
+import keyword
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from . import output
+from .annotations import Annotations
+from .config import load_project
+from .documents import checked_copies
+from .entries import SourceSchema
+from .formatting import Formatter
+from .normalise import normalise
+from .options import PackageOptions, Project
+from .pipeline import load_tools, render_files
+from .problems import Problem, Report
+from .references import ProjectFiles
+from .render import FRAGMENT_SCHEMA, Renderer, types_in
+from .typed.class_names import RESERVED
+from .typed.module import Declarations
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class GeneratedModule:
+    code: str
+    problems: tuple[Problem, ...]
+    """Warnings and notices."""
+
+
+@dataclass(frozen=True)
+class GeneratedPackage:
+    files: Mapping[str, str]
+    problems: tuple[Problem, ...]
+    """Warnings and notices."""
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Bring the folder up to date, as `toolmint generate` does."""
+        report = Report()
+        changes = output.compare(self.files, Path(folder), report)
+        report.raise_on_errors()
+        output.apply(changes, Path(folder), report)
+        report.raise_on_errors()
+
+
+def generate_package(
+    sources: Source | Sequence[Source],
+    *,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    prefix: str = "",
+    renames: Mapping[str, str] | None = None,
+    patches: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
+    enforce_formats: bool = False,
+    line_length: int | None = None,
+) -> GeneratedPackage:
+    """Generate a package from files, folders, globs, tool lists or single tools."""
+    listed = [sources] if isinstance(sources, str | os.PathLike | Mapping) else sources
+    options = PackageOptions(
+        sources=[each if isinstance(each, Mapping) else Path(each) for each in listed],
+        include=[include] if isinstance(include, str) else include,
+        exclude=[exclude] if isinstance(exclude, str) else exclude,
+        prefix=prefix,
+        renames=renames or {},
+        patches=patches or {},
+        enforce_formats=enforce_formats,
+    )
+    report = Report()
+    project = _project(line_length, report)
+    tools = load_tools(options, project, report)
+    report.raise_on_errors()
+    return GeneratedPackage(render_files(tools, project.style), report.distinct())
+
+
+def generate_tool(
+    tool: Mapping[str, Any], *, enforce_formats: bool = False, line_length: int | None = None
+) -> GeneratedModule:
+    """Generate the self-contained module of one tool."""
+    package = generate_package(tool, enforce_formats=enforce_formats, line_length=line_length)
+    modules = [
+        code for name, code in package.files.items() if name not in ("__init__.py", "py.typed")
+    ]
+    if len(modules) > 1:
+        report = Report()
+        report.add("bad-tool", f"expected one tool, found {len(modules)}", "Use generate_package.")
+        report.raise_on_errors()
+    return GeneratedModule(modules[0], package.problems)
+
+
+def generate_type(
+    schema: Mapping[str, Any] | bool,
+    name: str,
+    *,
+    enforce_formats: bool = False,
+    line_length: int | None = None,
+) -> GeneratedModule:
+    """Generate a module that defines `name`: a model for an object, otherwise a type alias."""
+    report = Report()
+    if (
+        not name.isidentifier()
+        or not name[0].isupper()
+        or keyword.iskeyword(name)
+        or name in RESERVED
+    ):
+        report.add("bad-config", f"{name!r} cannot name a type", "Use a name such as Address.")
+    project = _project(line_length, report)
+    copies = checked_copies([schema if isinstance(schema, bool) else dict(schema)], report)
+    enforced = None
+    if copies:
+        source, files = SourceSchema(copies[0], ()), ProjectFiles(project.folder)
+        enforced = normalise(source, None, files, report, enforce_formats=enforce_formats)
+    report.raise_on_errors()
+    assert enforced is not None
+    module = Declarations()
+    module.add_type(enforced.schema, name, enforced.schema.get("description", ""), FRAGMENT_SCHEMA)
+    declarations = module.finish()
+    renderer = Renderer(Annotations(types_in(declarations)), project.style.line_length)
+    code = Formatter(project.style).format(renderer.fragment(name, enforced, declarations))
+    return GeneratedModule(code, report.distinct())
+
+
+def _project(line_length: int | None, report: Report) -> Project:
+    project = load_project(Path.cwd(), report)
+    if line_length is None:
+        return project
+    return replace(project, style=replace(project.style, line_length=line_length))

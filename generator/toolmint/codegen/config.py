@@ -1,0 +1,138 @@
+"""Read `[tool.toolmint]` and `[tool.black]` from the nearest pyproject.toml."""
+
+import difflib
+import keyword
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from toolmint.runtime._json import NotJson, brief, copy_json
+from toolmint.runtime._json import Path as JsonPath
+
+from .documents import read_text
+from .formatting import Style
+from .options import PackageOptions, Project
+from .problems import Report
+from .sources import display
+
+_TABLE = ("tool", "toolmint")
+_Check = tuple[str, Callable[[Any], bool]]
+
+
+def _list_of(kind: type) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list) and all(isinstance(item, kind) for item in value)
+
+
+def _table_of(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and all(map(check, value.values()))
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+_TOP_KEYS: dict[str, _Check] = {
+    "packages": ("an array of tables, written [[tool.toolmint.packages]]", _list_of(dict)),
+}
+PACKAGE_KEYS: dict[str, _Check] = {
+    "sources": ("a list of paths", _list_of(str)),
+    "output": ("a path", _is_text),
+    "include": ("a list of globs", _list_of(str)),
+    "exclude": ("a list of globs", _list_of(str)),
+    "prefix": ("text", _is_text),
+    "renames": ("a table of names; quote a name that holds a dot", _table_of(_is_text)),
+    "patches": ("a table of lists of JSON Patch operations", _table_of(_list_of(dict))),
+    "enforce-formats": ("true or false", lambda value: isinstance(value, bool)),
+}
+
+
+def load_project(start: Path, report: Report) -> Project:
+    """The project is the nearest folder with a pyproject.toml, or else `start` itself."""
+    start = start.absolute()
+    candidates = (folder / "pyproject.toml" for folder in (start, *start.parents))
+    file = next(filter(os.path.isfile, candidates), None)
+    if file is None:
+        return Project(start)
+    report = report.at(display(file))
+    try:
+        tools = tomllib.loads(read_text(file)).get("tool", {})
+        table = copy_json(tools.get("toolmint", {}))
+    except NotJson as error:
+        report.add("bad-config", str(error), "Quote it as text.", (*_TABLE, *error.path))
+        return Project(file.parent)
+    except (OSError, ValueError, AttributeError, RecursionError) as error:
+        report.add("bad-config", f"cannot read the file: {error}", "Fix its syntax.")
+        return Project(file.parent)
+    packages: dict[Path, PackageOptions] = {}
+    for index, entry in enumerate(_checked(table, _TOP_KEYS, _TABLE, report).get("packages", ())):
+        _add_package(packages, entry, file.parent, (*_TABLE, "packages", index), report)
+    return Project(file.parent, _style(tools.get("black"), report), packages)
+
+
+def check_output(folder: Path, report: Report, path: JsonPath = ()) -> None:
+    name = Path(os.path.abspath(folder)).name
+    if not name.isidentifier() or keyword.iskeyword(name):
+        message = f"the output folder {brief(name)} is not a name that Python can import"
+        report.add("bad-config", message, "Use letters, digits and underscores.", path)
+
+
+def _add_package(
+    packages: dict[Path, PackageOptions],
+    entry: dict[str, Any],
+    folder: Path,
+    path: JsonPath,
+    report: Report,
+) -> None:
+    table = _checked(entry, PACKAGE_KEYS, path, report)
+    for key in ("sources", "output"):
+        if not entry.get(key):
+            report.add("bad-config", f"the package has no {key}", "Add it.", path)
+    if not table.get("sources") or not table.get("output"):
+        return
+    output = (folder / table.pop("output")).resolve()
+    check_output(output, report, (*path, "output"))
+    if output in packages:
+        remedy = "List all the sources in one package, or use two folders."
+        report.add("bad-config", "another package has the same output", remedy, (*path, "output"))
+    table["sources"] = [folder / source for source in table["sources"]]
+    options = {key.replace("-", "_"): value for key, value in table.items()}
+    packages[output] = PackageOptions(**options, origin=report.file)
+
+
+def _checked(
+    table: Any, known: Mapping[str, _Check], path: JsonPath, report: Report
+) -> dict[str, Any]:
+    """Return the entries that are known and well formed, and report the others."""
+    if not isinstance(table, dict):
+        report.add("bad-config", "expected a table", "Write [[tool.toolmint.packages]].", path)
+        return {}
+    good = {}
+    for key, value in table.items():
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."
+            report.add("bad-config", f"unknown key {brief(key)}", remedy, (*path, key))
+        elif not known[key][1](value):
+            report.add("bad-config", f"{key} must be {known[key][0]}", "Correct it.", (*path, key))
+        else:
+            good[key] = value
+    return good
+
+
+def _style(table: Any, report: Report) -> Style:
+    # black takes its options with dashes or underscores, and a number as text.
+    entries = table.items() if isinstance(table, dict) else ()
+    options = {key.lstrip("-").replace("_", "-"): value for key, value in entries}
+    length = str(options.get("line-length", Style.line_length))
+    if not length.isdecimal():
+        path = ("tool", "black", "line-length")
+        report.add("bad-config", "line-length must be a whole number", "Correct it.", path)
+        return Style()
+    return Style(
+        line_length=int(length),
+        string_normalization=not options.get("skip-string-normalization"),
+        magic_trailing_comma=not options.get("skip-magic-trailing-comma"),
+        preview=bool(options.get("preview")),
+    )

@@ -1,0 +1,79 @@
+"""The frozen description of a package, from which code is rendered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .normalise import Enforced
+
+TypeSchema = dict[str, Any]
+"""A typing-only schema. `{"$ref": "#/$defs/T3"}` means the declaration whose key is `T3`."""
+
+
+@dataclass(frozen=True)
+class Default:
+    value: Any
+    needs_parsing: bool
+    """The JSON value is not yet of the field's Python type, as with models and tuples."""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    wire_name: str
+    type: TypeSchema
+    required: bool
+    nullable: bool
+    default: Default | None
+    doc: str
+
+
+@dataclass(frozen=True)
+class Class:
+    key: str
+    name: str
+    doc: str
+    fields: tuple[Field, ...]
+    closed: bool
+    schema_constant: str | None
+    """The name of the module's `Schema` that this class checks itself against."""
+
+
+@dataclass(frozen=True)
+class Alias:
+    key: str
+    name: str
+    doc: str
+    type: TypeSchema
+    discriminator: str | None
+
+
+Declaration = Class | Alias
+
+
+@dataclass(frozen=True)
+class ToolNames:
+    source: str
+    shown: str
+    """Safe for every provider."""
+    python: str
+    """The module, the handler method and the toolkit attribute."""
+    class_stem: str
+
+
+@dataclass(frozen=True)
+class Tool:
+    names: ToolNames
+    description: str
+    annotations: dict[str, Any]
+    input: Enforced
+    shown: dict[str, Any] | None
+    output: Enforced | None
+    declarations: tuple[Declaration, ...]
+
+    @property
+    def args_type(self) -> str:
+        return f"{self.names.class_stem}Args"
+
+    @property
+    def result_type(self) -> str:
+        return f"{self.names.class_stem}Result" if self.output else "Any"

@@ -1,0 +1,30 @@
+"""What to generate: the options of one package, and the project that it belongs to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .formatting import Style
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageOptions:
+    sources: Sequence[Path | Mapping[str, Any]]
+    """Files, folders and globs; or documents that are already in memory."""
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    prefix: str = ""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    patches: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    enforce_formats: bool = False
+    origin: str = ""
+    """The file that these options came from, for messages."""
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    style: Style = field(default_factory=Style)
+    packages: Mapping[Path, PackageOptions] = field(default_factory=dict)
+    """By output folder."""

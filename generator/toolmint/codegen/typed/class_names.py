@@ -1,0 +1,90 @@
+"""Choose each declaration's name: as little of its path as makes it unique in its module."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
+from ..identifiers import fingerprint, pascal_case
+from .sketches import ClassSketch, Sketch
+
+RESERVED = frozenset("""
+    Annotated Any Config ConfigDict DEFINITION Executor False Field Handler Literal Model None
+    Nullable Policy SCHEMA Schema ToolDefinition True TypeAlias TypeAliasType TypedTool
+""".split())
+
+
+def choose_names(sketches: list[Sketch]) -> dict[str, str]:
+    """Map each sketch's key to its name."""
+    names = {each.key: each.fixed_name for each in sketches if each.fixed_name}
+    unnamed = [each for each in sketches if not each.fixed_name]
+    _award({each: each.hint.path[-1] for each in unnamed if each.hint.is_given}, names)
+    # Outer declarations choose first, so that inner ones can be named after them.
+    for depth in sorted({len(each.hint.path) for each in unnamed}):
+        level = [each for each in unnamed if len(each.hint.path) == depth]
+        waiting = {each: _candidates(each, level, names) for each in level}
+        while waiting := {each: rest for each, rest in waiting.items() if each.key not in names}:
+            _award({each: next(rest) for each, rest in waiting.items()}, names)
+    return names
+
+
+def _award(wishes: dict[Sketch, str], names: dict[str, str]) -> None:
+    """A free name goes to its only claimant, or to a union over its members."""
+    taken = {*RESERVED, *names.values()}
+    claims = defaultdict(list)
+    for sketch, wish in wishes.items():
+        claims[_as_class_name(wish)].append(sketch)
+    for name, claimants in claims.items():
+        unions = [each for each in claimants if not isinstance(each, ClassSketch)]
+        winners = claimants if len(claimants) == 1 else unions
+        if len(winners) == 1 and name not in taken:
+            names[winners[0].key] = name
+
+
+def _candidates(sketch: Sketch, level: list[Sketch], names: dict[str, str]) -> Iterator[str]:
+    hint = sketch.hint
+    yield hint.path[-1]
+    own = hint.path[-1]
+    if isinstance(sketch, ClassSketch):
+        classes = [other for other in level if isinstance(other, ClassSketch)]
+        place = (hint.owner, hint.path)
+        rivals = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not sketch]
+        own += _distinction(sketch, rivals)
+    yield own
+    owner = names.get(hint.owner) or "".join(hint.path[:-1])
+    yield owner.removesuffix("Args") + own
+    yield owner + own
+    for attempt in count():
+        # Only members of one union, with no title and nothing in their fields to tell them apart.
+        yield own + fingerprint(f"{hint.path}{sketch.key}{attempt}").capitalize()
+
+
+def _distinction(sketch: ClassSketch, rivals: list[ClassSketch]) -> str:
+    """Name a union's member by the fewest features that the other members lack."""
+    features, others = _features(sketch), [_features(rival) for rival in rivals]
+    labels: list[str] = []
+    while others and features and len(labels) < 2:
+        rarest = min(features, key=lambda feature: sum(feature in other for other in others))
+        alike = [other for other in others if rarest in other]
+        if len(alike) == len(others):
+            break
+        labels.append(features[rarest])
+        others = alike
+    return f"With{'And'.join(labels)}" if labels else ""
+
+
+def _features(sketch: ClassSketch) -> dict[str, str]:
+    """Map each feature to its label: first the keys, required ones leading, then their types."""
+    fields = sorted(sketch.fields, key=lambda field: not field.required)
+    keys = {field.name: pascal_case(field.name) for field in fields}
+    types = {}
+    for field in fields:
+        value = next(iter(field.type.get("enum", ())), "")
+        label = pascal_case(f"{field.type.get('type', '')} {field.name} {value}")
+        types[json.dumps([field.name, field.type, field.required])] = label
+    return keys | types
+
+
+def _as_class_name(name: str) -> str:
+    """Starting with a capital also keeps it apart from every field name."""
+    return name if name[:1].isupper() and name.isidentifier() and len(name) > 1 else f"Type{name}"

@@ -1,0 +1,1 @@
+"""Adapters between the runtime and other libraries."""

@@ -1,0 +1,72 @@
+"""A tool's result in each form that it is needed: JSON, text for a model, and typed."""
+
+import json
+import logging
+import math
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from ._definition import ToolDefinition
+from ._errors import ToolResultInvalid
+from ._json import NotJson, copy_json, dotted
+from ._model import Model, view
+from ._schema import Mismatch, accepted
+
+logger = logging.getLogger("toolmint")
+
+
+def as_json(value: Any) -> Any:
+    """Convert models, dates, enums and the like. What JSON cannot hold becomes text."""
+    try:
+        return copy_json(value)
+    except NotJson:
+        return _converted(value)
+
+
+def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
+    """The tool has run, so the model gets its result even if that breaks the output schema."""
+    try:
+        data = as_json(result)
+    except (ValueError, RecursionError):
+        return str(result)
+    if definition.output_schema is not None:
+        try:
+            accepted(definition.output_schema, data)
+        except Mismatch as error:
+            places = ", ".join(
+                dict.fromkeys(dotted(v.path) or "its root" for v in error.violations)
+            )
+            logger.warning(
+                "The result of %s breaks its output schema at %s", definition.name, places
+            )
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
+    if definition.output_schema is None:
+        return result
+    try:
+        data = accepted(definition.output_schema, as_json(result))
+        kind = definition.result_type
+        if isinstance(kind, type) and issubclass(kind, Model):
+            return view(kind, data)
+        return view(definition._result_holder, {"value": data}).__dict__["value"]
+    except (ValueError, RecursionError) as error:
+        message = f"{definition.name} ran, but its result breaks the output schema: {error}"
+        raise ToolResultInvalid(message, result) from None
+
+
+def _converted(value: Any) -> Any:
+    if isinstance(value, Model):
+        return _converted(value.to_wire())
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: _converted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_converted(item) for item in value]
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", by_alias=True, fallback=str)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return to_jsonable_python(value, bytes_mode="base64", fallback=str)

@@ -1,0 +1,100 @@
+"""Compiled jsonschema-rs validators for one schema and for any part of it."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, unquote
+
+import jsonschema_rs
+
+from ._json import pointer
+
+Node = dict[str, Any] | bool
+
+_ROOT_URI = "urn:toolmint:schema"
+# Ten times the library's default, which a valid string of a megabyte can exhaust.
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000_000)
+
+
+class _Draft4Type:
+    """`type` as draft 4 defines it, where 1.0 is not an integer."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: Any) -> None:
+        self._validator = jsonschema_rs.Draft4Validator({"type": value})
+
+    def validate(self, instance: Any) -> None:
+        self._validator.validate(instance)
+
+
+def compile_schema(schema: Node, **options: Any) -> jsonschema_rs.Validator:
+    """Compile a schema that never fetches a reference, and by default ignores `format`."""
+    options = {"validate_formats": False, **options}
+    return jsonschema_rs.validator_for(schema, offline=True, pattern_options=_PATTERNS, **options)
+
+
+def follow(root: Node, reference: str) -> Node:
+    """Return the target of a `#/...` reference, or `True` for any other kind."""
+    if reference != "#" and not reference.startswith("#/"):
+        return True
+    target: Any = root
+    try:
+        for step in unquote(reference).split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            target = target[int(key) if isinstance(target, list) else key]
+    except (LookupError, TypeError, ValueError):
+        return True
+    return target if isinstance(target, dict | bool) else True
+
+
+class Validators:
+    def __init__(
+        self, root: Node, *, enforce_formats: bool = False, strict_integers: bool = False
+    ) -> None:
+        self.root = root
+        self._options: dict[str, Any] = {"validate_formats": enforce_formats}
+        if strict_integers:
+            self._options["keywords"] = {"type": _Draft4Type}
+        self._parts: dict[int, jsonschema_rs.Validator] = {}
+
+    @cached_property
+    def whole(self) -> jsonschema_rs.Validator:
+        return self.standalone(self.root)
+
+    def standalone(self, schema: Node) -> jsonschema_rs.Validator:
+        """Compile a schema that holds no references, with this one's options."""
+        return compile_schema(schema, **self._options)
+
+    def part(self, node: dict[str, Any]) -> jsonschema_rs.Validator:
+        """Compile a subschema, which must be the very object that the root holds."""
+        if node is self.root:
+            return self.whole
+        if id(node) not in self._parts:
+            reference = {"$ref": f"{_ROOT_URI}#{quote(self._pointers[id(node)])}"}
+            validator = compile_schema(reference, registry=self._registry, **self._options)
+            self._parts[id(node)] = validator
+        return self._parts[id(node)]
+
+    def accepts(self, node: Node, value: Any) -> bool:
+        return node if isinstance(node, bool) else self.part(node).is_valid(value)
+
+    @cached_property
+    def _registry(self) -> jsonschema_rs.Registry:
+        return jsonschema_rs.Registry([(_ROOT_URI, self.root)], retriever=_refuse_to_fetch)
+
+    @cached_property
+    def _pointers(self) -> dict[int, str]:
+        found = {}
+        pending: list[tuple[str, Any]] = [("", self.root)]
+        while pending:
+            place, value = pending.pop()
+            found[id(value)] = place
+            entries = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += [
+                (place + pointer([key]), item)
+                for key, item in entries
+                if isinstance(item, dict | list)
+            ]
+        return found
+
+
+def _refuse_to_fetch(uri: str) -> Any:
+    raise LookupError(f"{uri} is not part of the schema")

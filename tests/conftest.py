@@ -1,0 +1,63 @@
+import json
+import sys
+
+import pytest
+from click.testing import CliRunner
+from toolmint.cli import main
+
+from support import Built, run_module, tool
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    sys.path.insert(0, str(folder))
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working folder."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def write(project):
+    def write(name, contents):
+        path = project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = contents if isinstance(contents, str | bytes) else json.dumps(contents, indent=1)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def build(packages, project):
+    return lambda sources, **options: Built(packages, sources, **options)
+
+
+@pytest.fixture
+def one(build):
+    """Build a package of one tool from its input schema."""
+    return lambda schema, **options: build(tool("act", schema), **options)
+
+
+@pytest.fixture
+def cli(project):
+    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def mypy(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("mypy")
+
+    def mypy(*paths, cwd):
+        options = ["--strict", "--config-file=", f"--cache-dir={cache}"]
+        return run_module("mypy", *options, *paths, cwd=cwd)
+
+    return mypy
