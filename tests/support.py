@@ -10,7 +10,6 @@ from pathlib import Path
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
-
 from toolmint.codegen import generate_package
 
 ROOT = Path(__file__).parents[1]

@@ -123,6 +123,7 @@ def _check_inside_schema(schema: SourceSchema, report: Report) -> None:
         key
         for key, value in unknown.items()
         if _is_typed(value)
+        or (isinstance(value, dict) and value and all(map(_is_typed, value.values())))
         or not has_rules
         or (isinstance(value, str) and value and type_meaning(value))
     ]

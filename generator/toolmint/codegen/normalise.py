@@ -30,7 +30,7 @@ from .references import (
     RemoteReference,
 )
 from .relax import mark, relaxed
-from .repairs import repaired
+from .repairs import is_names, repaired
 from .upgrades import upgraded, with_null_allowed
 
 UNNAMED = "at."
@@ -163,8 +163,7 @@ class _Linker:
         def convert_child(steps: JsonPath, child: Any) -> Any:
             if isinstance(child, dict):
                 return self._convert(child, scope)
-            is_names = steps[0] == "dependencies" and isinstance(child, list)
-            if not isinstance(child, bool) and not is_names:
+            if not isinstance(child, bool) and not (steps[0] == "dependencies" and is_names(child)):
                 message = f"expected a schema, found {brief(child)}"
                 remedy = 'Write a schema such as {"type": "string"}, or move the key up a level.'
                 complain("bad-schema", message, remedy, steps)

@@ -55,7 +55,9 @@ class _Relaxer:
     def field(self, node: dict[str, Any]) -> dict[str, Any]:
         result = self._loosened(node)
         if notes := self.notes(node):
-            result["description"] = " ".join([node.get("description", ""), *notes]).lstrip()
+            # Beside a reference, this description is shown in place of the target's.
+            texts = (part.get("description") for part in reachable(self._root, [node], ()))
+            result["description"] = " ".join([next(filter(None, texts), ""), *notes]).lstrip()
         return result
 
     def notes(self, node: dict[str, Any]) -> tuple[str, ...]:

@@ -53,6 +53,8 @@ def _applicable(source: dict[str, Any], draft: Draft | None, complain: Complain)
     node = {}
     for name, value in source.items():
         keyword = KEYWORDS.get(name)
+        if name == "id" and isinstance(value, str) and (draft is Draft.V4 or value[:1] == "#"):
+            keyword = KEYWORDS["$id"]
         if keyword is None or name == "contentSchema":
             # References in unknown places would be left dangling.
             if not holds_key(value, "$ref") and name != "components":
@@ -112,7 +114,7 @@ def _repair_required(node: dict[str, Any], complain: Complain) -> None:
         message = f"required: {brief(node.pop('required'))} on a property was moved to its parent"
         complain("repaired-keyword", message, remedy, ("required",))
     listed, properties = node.get("required", []), node.get("properties")
-    if not _is_names(listed):
+    if not is_names(listed):
         return
     if len(set(listed)) < len(listed):
         complain("repaired-keyword", "required repeats a name", "List it once.", ("required",))
@@ -153,9 +155,9 @@ def _is_well_formed(name: str, value: Any, draft: Draft | None) -> bool:
         case Holds.SCHEMA_MAP:
             return isinstance(value, dict)
         case Holds.NAMES:
-            return _is_names(value)
+            return is_names(value)
         case Holds.NAMES_MAP:
-            return isinstance(value, dict) and all(map(_is_names, value.values()))
+            return isinstance(value, dict) and all(map(is_names, value.values()))
         case Holds.NUMBER:
             return is_number
         case Holds.POSITIVE:
@@ -181,5 +183,5 @@ def _malformed(name: str, value: Any, complain: Complain) -> None:
         complain("ignored-keyword", f"{message}; it was left out", _FIX, (name,))
 
 
-def _is_names(value: Any) -> bool:
+def is_names(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(name, str) for name in value)

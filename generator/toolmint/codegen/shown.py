@@ -85,7 +85,8 @@ class _Inliner:
         while "$ref" in node:
             reference = node["$ref"]
             node = self._resolved(node, item, is_cycle=reference in inside)
-            inside |= {reference}
+            if {"$ref": reference} not in node.get("allOf", ()):  # Else it is yet to be entered.
+                inside |= {reference}
         node = self._carried(node)
 
         def later(steps: Path, child: Node) -> Node:

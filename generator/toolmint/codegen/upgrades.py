@@ -16,8 +16,7 @@ def upgraded(node: dict[str, Any], draft: Draft | None) -> dict[str, Any]:
         if rest is not None:
             node["items"] = rest
     for key, dependency in node.pop("dependencies", {}).items():
-        is_names = isinstance(dependency, list) and all(isinstance(n, str) for n in dependency)
-        name = "dependentRequired" if is_names else "dependentSchemas"
+        name = "dependentRequired" if isinstance(dependency, list) else "dependentSchemas"
         if key in node.get(name, ()):
             node["allOf"] = [*node.get("allOf", ()), {name: {key: dependency}}]
         else:

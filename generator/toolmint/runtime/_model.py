@@ -30,7 +30,29 @@ class _KeepsNull:
 Nullable: TypeAlias = Annotated[T | None, _KeepsNull()]
 """An optional field where `None` is sent as null. In other optional fields it means left out."""
 
-_FROM_WIRE = object()
+_MAX_REREADS = 16
+
+
+class _WireReading:
+    """The validation context of JSON data, as opposed to Python keywords.
+
+    Pydantic tries every member of a union, so nested unions read the same object exponentially
+    often. Reusing a result skews its choice between members, so that starts only when needed.
+    """
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[type, int], tuple[int, object, Any]] = {}
+
+    def read(self, model: type[M], data: dict[str, Any], build: ModelWrapValidatorHandler[M]) -> M:
+        key = (model, id(data))
+        count, _, result = self._seen.get(key, (0, None, None))
+        if count < _MAX_REREADS:
+            self._seen[key] = (count + 1, data, None)  # Holding `data` keeps its id its own.
+            result = _read_wire(model, data, build)
+            self._seen[key] = (count + 1, data, result)
+        if not isinstance(result, model):
+            raise ValueError(f"is not a valid {model.__name__}")
+        return result
 
 
 class Model(BaseModel):
@@ -59,8 +81,11 @@ class Model(BaseModel):
             value = self.__dict__.get(name)
             if value is None and name in layout.none_is_absent:
                 continue
-            if name in given or value != layout.mutable_defaults.get(name, value):
+            if name in given:
                 data[key] = wire_value(value)
+            elif name in layout.mutable_defaults:
+                current = wire_value(value)
+                data |= {key: current} if current != layout.mutable_defaults[name] else {}
         for key, value in (self.__pydantic_extra__ or {}).items():
             data.setdefault(key, wire_value(value))
         return data
@@ -78,10 +103,9 @@ class Model(BaseModel):
     def _read(cls, data: Any, build: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
         if not isinstance(data, dict):
             return build(data)
-        layout = _layout(cls)
-        if info.context is _FROM_WIRE:
-            return _read_wire(cls, layout, data, build)
-        absent = layout.none_is_absent_keys
+        if isinstance(info.context, _WireReading):
+            return info.context.read(cls, data, build)
+        absent = _layout(cls).none_is_absent_keys
         model = build({k: v for k, v in data.items() if v is not None or k not in absent})
         if cls.__schema__ is not None:
             try:
@@ -104,9 +128,9 @@ class Model(BaseModel):
 def view(model: type[M], data: Any) -> M:
     """Build the typed view of JSON data that the model's schema has already accepted."""
     if model.__schema__ is None or not isinstance(data, dict):
-        return model.model_validate(data, context=_FROM_WIRE)
+        return model.model_validate(data, context=_WireReading())
     try:
-        return model.model_validate(data, context=_FROM_WIRE)
+        return model.model_validate(data, context=_WireReading())
     except ValidationError:
         pass
     # A key that only some branches of a root union declare may hold anything in the others.
@@ -114,10 +138,10 @@ def view(model: type[M], data: Any) -> M:
     layout = _layout(model)
     misfits = {k for k, v in data.items() if v is None and k in layout.none_is_absent_keys}
     try:
-        instance = model.model_validate(_without(data, misfits), context=_FROM_WIRE)
+        instance = model.model_validate(_without(data, misfits), context=_WireReading())
     except ValidationError as error:
         misfits |= {str(step) for detail in error.errors() for step in detail["loc"][:1]}
-        instance = model.model_validate(_without(data, misfits), context=_FROM_WIRE)
+        instance = model.model_validate(_without(data, misfits), context=_WireReading())
     return _with_extras(instance, data, misfits)
 
 
@@ -158,14 +182,13 @@ def _layout(model: type[Model]) -> _Layout:
         mutable_defaults={
             name: field.default
             for name, field in fields.items()
-            if isinstance(field.default, list | dict) and not field.validate_default
+            if isinstance(field.default, list | dict)
         },
     )
 
 
-def _read_wire(
-    model: type[M], layout: _Layout, data: dict[str, Any], build: ModelWrapValidatorHandler[M]
-) -> M:
+def _read_wire(model: type[M], data: dict[str, Any], build: ModelWrapValidatorHandler[M]) -> M:
+    layout = _layout(model)
     # On the wire, a field's Python spelling is just another undeclared key.
     undeclared = data.keys() & layout.python_only_names
     for key, value in data.items():
