@@ -18,6 +18,7 @@ from .typed.scalars import whole_number
 from .typed.sketches import keys_used
 
 _HOLDER = "Holder"
+_LOWER_BOUNDS = ("ge", "gt", "min_length")
 _LIBRARY_NAMES = BUILTIN_TYPES | {"Annotated", "Any", "Field", "Literal"}
 # Stands for a declaration until its name is known. A string literal never holds a raw NUL.
 _PLACEHOLDER = re.compile("\0(T[0-9]+)\0")
@@ -120,7 +121,8 @@ class _Reader:
         )
 
     def _constraints(self, field: ast.Call) -> tuple[str, ...]:
+        lower_first = sorted(field.keywords, key=lambda each: each.arg not in _LOWER_BOUNDS)
         return tuple(
             f"{keyword.arg}={whole_number(ast.literal_eval(keyword.value))!r}"
-            for keyword in field.keywords
+            for keyword in lower_first
         )
