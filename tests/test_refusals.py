@@ -20,6 +20,7 @@ CHAIN = {f"d{n}": ref(f"d{n + 1}") for n in range(2000)} | {"d2000": STRING}
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 JSON_CASES = [
+    ("```json\n{}\n```", "bad-syntax", 'near "```json"'),
     ('{"tools": [\n  {"name": "a",}]}', "bad-syntax", "line 2"),
     ('{"name": "a", "inputSchema": {"maximum": NaN}}', "bad-syntax", "/inputSchema/maximum"),
     ('{"name": "a", "description": "\\ud83d"}', "bad-syntax", "surrogate"),
@@ -80,6 +81,7 @@ JSON_CASES = [
 ]
 YAML_CASES = [
     ("name: a\n  inputSchema: [", "bad-syntax", "line 2"),
+    ("tools:\n  - name:\xa0a\n    schema: {}", "bad-syntax", "line 3"),
     ("name: a\nname: b\n", "duplicate-key", '"name"'),
     ("name: !!python/object/apply:os.getcwd []", "bad-syntax", "python/object"),
     ("name: a\ninputSchema: {maximum: .inf}", "bad-syntax", "line 2"),
@@ -115,7 +117,8 @@ def test_every_problem_is_reported_at_once_and_the_output_stays(cli, write, proj
     assert result.stderr.splitlines() == [
         "error[unreadable] nowhere.json: no such file",
         "  Check the path.",
-        "error[bad-syntax] s/b.json: invalid JSON at line 1, column 2: "
+        "error[bad-syntax] s/b.json: invalid JSON at line 1, column 2, "
+        'near "{": '
         "Expecting property name enclosed in double quotes",
         "  Fix the syntax; JSON has no comments, single quotes or trailing commas.",
         'error[bad-schema] s/a.json: tool a: /inputSchema/properties/x/type: "thing" is not a type',

@@ -38,6 +38,14 @@ def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return marked
 
 
+def location(text: str, position: int) -> str:
+    """The line and column of a syntax error, and the text around it."""
+    start = text.rfind("\n", 0, position) + 1
+    line = text.count("\n", 0, start) + 1
+    near = text[max(start, position - 20) : position + 20].partition("\n")[0].strip(" \r")
+    return f"line {line}, column {position - start + 1}" + (f", near {brief(near)}" if near else "")
+
+
 def read_text(path: Path) -> str:
     data = path.read_bytes()
     return data.decode(json.detect_encoding(data))
@@ -103,7 +111,7 @@ def _parse_json(text: str) -> list[Any]:
         try:
             document, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            message = f"invalid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+            message = f"invalid JSON at {location(text, error.pos)}: {error.msg}"
             remedy = "Fix the syntax; JSON has no comments, single quotes or trailing commas."
             raise Unparsable("bad-syntax", message, remedy) from None
         except ValueError:

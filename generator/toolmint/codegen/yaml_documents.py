@@ -11,7 +11,7 @@ from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.tag import Tag
 
 from . import limits
-from .documents import Unparsable, mapping
+from .documents import Unparsable, location, mapping
 
 _TAG = "tag:yaml.org,2002:"
 # The core schema of YAML 1.2. The library's own also reads dates, 1_000 and 0b1.
@@ -43,7 +43,7 @@ def parse_yaml(text: str) -> list[Any]:
             documents = [converter.convert(node) for node in yaml.compose_all(text)]
     except YAMLError as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        where = f" at {location(text, mark.index)}" if mark else ""
         message = f"invalid YAML{where}: {cause or str(error).splitlines()[0]}"
         raise Unparsable("bad-syntax", message, "Fix the syntax.") from None
     return [document for document in documents if document is not None]

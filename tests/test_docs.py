@@ -1,0 +1,89 @@
+"""The docs' examples run, and their tables say what the code does."""
+
+import itertools
+import re
+import shlex
+import shutil
+
+import pytest
+from toolmint.codegen import limits
+from toolmint.codegen.config import PACKAGE_KEYS
+from toolmint.codegen.keywords import KEYWORDS, Draft, Treatment
+from toolmint.codegen.problems import SEVERITIES
+
+from support import ROOT, scripted
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def blocks(path, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    found = [path for path in PAGES if blocks(path, language)]
+    return pytest.mark.parametrize("path", found, ids=lambda path: path.name)
+
+
+@pytest.fixture
+def schemas(project):
+    shutil.copytree(ROOT / "schemas", project / "schemas")
+
+
+@pages_with("python")
+def test_python_examples(path, schemas):
+    names = {"__name__": "example", "model": scripted()}
+    for code in blocks(path, "python"):
+        exec(compile(code, path.name, "exec"), names)
+
+
+@pages_with("toml")
+def test_configuration_examples(path, schemas, write, cli):
+    for text in blocks(path, "toml"):
+        write("pyproject.toml", text)
+        assert cli("generate", "--strict").exit_code == 0
+
+
+def test_commands_print_what_the_docs_show(schemas, cli):
+    ran = 0
+    for session in (text for path in PAGES for text in blocks(path, "console")):
+        shutil.rmtree("shop_tools", ignore_errors=True)
+        for command, output in re.findall(r"^\$ toolmint (.*)\n((?:[^$].*\n)*)", session, re.M):
+            assert cli(*shlex.split(command)).stdout == output
+            ran += 1
+    assert ran >= 4
+
+
+def keyword_table():
+    def row_of(name):
+        keyword = KEYWORDS[name]
+        return list(Treatment).index(keyword.treatment), keyword.since, keyword.until
+
+    lines = ["| Treatment | Drafts | Keywords |", "|---|---|---|"]
+    for (index, since, until), names in itertools.groupby(sorted(KEYWORDS, key=row_of), row_of):
+        drafts = " to ".join(dict.fromkeys(map(str, (since, until))))
+        drafts = "all" if (since, until) == (min(Draft), max(Draft)) else drafts
+        listed = ", ".join(f"`{name}`" for name in names)
+        lines.append(f"| {list(Treatment)[index].value} | {drafts} | {listed} |")
+    return "\n".join(lines)
+
+
+def test_the_keyword_table_is_the_map_that_the_code_reads():
+    assert f"\n\n{keyword_table()}\n\n" in page("keywords"), f"Paste in:\n{keyword_table()}"
+
+
+def test_every_code_setting_and_limit_is_listed():
+    assert dict(re.findall(r"^\| `(.*?)` \| (\w+) \|", page("diagnostics"), re.M)) == SEVERITIES
+    assert re.findall(r"^\| `(.*?)` \|", page("configuration"), re.M) == list(PACKAGE_KEYS)
+    stated = re.findall(r"^\| [^|]* \| ([\d,]+) \|$", page("limits"), re.M)
+    assert stated == [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
+
+
+def test_links_lead_somewhere():
+    for path in PAGES:
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", path.read_text()):
+            assert (path.parent / target).exists(), (path.name, target)
