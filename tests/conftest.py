@@ -1,9 +1,11 @@
+import asyncio
 import json
 import sys
 
 import pytest
 from click.testing import CliRunner
 from toolmint.cli import main
+from toolmint.runtime import Executor, MemoryStore, Registry
 
 from support import Built, run_module, tool
 
@@ -50,6 +52,37 @@ def one(build):
 @pytest.fixture
 def cli(project):
     return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+@pytest.fixture
+def store():
+    return MemoryStore()
+
+
+@pytest.fixture
+def executor_of(store):
+    return lambda *specs, **options: Executor(Registry(specs), store=store, **options)
+
+
+@pytest.fixture(params=["sync", "async"])
+def run(request):
+    """Call a tool through an executor, in each of the two ways."""
+
+    def run(executor, args=None, context=None, name="act"):
+        args = {} if args is None else args
+        if request.param == "sync":
+            return executor.run_sync(name, args, context=context)
+        return asyncio.run(executor.run(name, args, context=context))
+
+    return run
+
+
+@pytest.fixture(params=["sync", "async"])
+def invoke(request):
+    """Invoke a LangChain runnable, in each of the two ways."""
+    if request.param == "sync":
+        return lambda runnable, *given, **options: runnable.invoke(*given, **options)
+    return lambda runnable, *given, **options: asyncio.run(runnable.ainvoke(*given, **options))
 
 
 @pytest.fixture(scope="session")

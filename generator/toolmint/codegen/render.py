@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from toolmint import runtime
 from toolmint.runtime._definition import CONTRACT
 from toolmint.runtime._json import cut
 
@@ -30,7 +29,10 @@ _STANDARD_IMPORTS = {
 _LIBRARY_IMPORTS = {
     "pydantic": ["ConfigDict", "Field"],
     "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
-    "toolmint.runtime": runtime.__all__,
+    "toolmint.runtime": """
+        BaseHandlers CallContext Executor Handler Model Nullable Policy Schema ToolDefinition
+        ToolIndex
+    """.split(),
     "typing_extensions": ["TypeAliasType"],
 }
 

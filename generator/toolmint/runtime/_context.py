@@ -1,15 +1,126 @@
-"""Who is calling, as handlers see it."""
+"""Who is calling, and what makes two calls the same call."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import count
 from os import urandom
+from typing import Any
+
+from ._json import NotJson, copy_json, digest
+from ._store import MemoryStore
+
+_FRESH_RUN = "toolmint-run-"
 
 
 def fresh_id() -> str:
     return urandom(16).hex()
 
 
+def fresh_run_id() -> str:
+    return _FRESH_RUN + fresh_id()
+
+
+def is_stable(run_id: str) -> bool:
+    """Whether a later call can belong to this run."""
+    return not run_id.startswith(_FRESH_RUN)
+
+
+class Scope(ABC):
+    """Code that may run again from its start: a graph's task, or a handler.
+
+    A call made there without an id gets the same one each time round, so it is known for a repeat.
+    """
+
+    def __init__(self) -> None:
+        self._counters: dict[str, Iterator[int]] = {}
+
+    @property
+    @abstractmethod
+    def id(self) -> str: ...
+
+    def call_id(self, tool: str, arguments: object) -> str:
+        try:
+            call = digest(tool, copy_json(arguments))
+        except NotJson:
+            return fresh_id()
+        return digest(self.id, call, next(self._counters.setdefault(call, count())))
+
+
+class CallScope(Scope):
+    def __init__(self, identity: tuple[str | None, ...], parent: "CallScope | None") -> None:
+        super().__init__()
+        self.arguments: object = None
+        self._identity = identity
+        self._parent = parent
+        self._scratch: dict[None, MemoryStore] = parent._scratch if parent else {}
+
+    @property
+    def id(self) -> str:
+        return digest(self._identity, self._parent and self._parent.id, self.arguments)
+
+    @property
+    def scratch(self) -> MemoryStore:
+        """The state of a run that ends with its outermost call. Most calls need none."""
+        return self._scratch.setdefault(None, MemoryStore())
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class CallContext:
-    call_id: str = field(default_factory=fresh_id)
-    run_id: str = field(default_factory=fresh_id)
+    """The ids of a call. The executor fills in those that are left empty."""
+
+    call_id: str = ""
+    run_id: str = ""
     thread_id: str | None = None
+
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """LangChain's `RunnableConfig`."""
+
+    runtime: Any = field(default=None, repr=False, compare=False)
+    """LangGraph's `Runtime`, with its `context` and `store`; `None` outside a graph."""
+
+    _task: Scope | None = field(default=None, repr=False, compare=False)
+    _call: CallScope | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every attempt and repeat of this call, and for no other call."""
+        if self._call is None:
+            return digest(self.run_id, self.call_id)
+        return self._call.id
+
+
+CURRENT: ContextVar[CallContext | None] = ContextVar("toolmint_context", default=None)
+
+
+def current_context() -> CallContext | None:
+    """The context of the call that this code runs inside, if any."""
+    return CURRENT.get()
+
+
+def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallContext:
+    """Make the context of a new call."""
+    given, outer = given or CallContext(), current_context()
+    if given._call is not None:  # A handler has passed its own context on.
+        given, outer = CallContext(), given
+    run_id, thread_id, task, parent = given.run_id, given.thread_id, given._task, None
+    scope = task
+    if outer is not None and run_id in ("", outer.run_id):
+        run_id, thread_id, parent = outer.run_id, thread_id or outer.thread_id, outer._call
+        if task is None or task is outer._task:
+            task, scope = outer._task, parent
+    run_id = run_id or thread_id or fresh_run_id()
+    call_id = given.call_id or (
+        scope.call_id(tool, arguments) if scope and is_stable(run_id) else fresh_id()
+    )
+    ambient = outer if outer and not given.config else given
+    return CallContext(
+        call_id=call_id,
+        run_id=run_id,
+        thread_id=thread_id,
+        config=ambient.config,
+        runtime=ambient.runtime,
+        _task=task,
+        _call=CallScope((run_id, task.id if task else None, call_id, tool), parent),
+    )

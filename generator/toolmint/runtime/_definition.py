@@ -9,6 +9,7 @@ from typing import Any, Generic
 from pydantic import create_model
 from typing_extensions import TypeVar
 
+from ._json import digest
 from ._model import Model
 from ._schema import Schema
 
@@ -51,6 +52,11 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
         shown = json.loads(self.shown_schema) if self.shown_schema else self.input_schema.to_dict()
         # LangChain mistakes a schema without these two for a single string argument.
         return {"type": "object", "properties": {}} | shown
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        schemas = filter(None, (self.input_schema, self.output_schema))
+        return digest(self.source_name, [schema.to_dict() for schema in schemas])
 
     @cached_property
     def _result_holder(self) -> type[Model]:

@@ -1,53 +1,116 @@
 """Every call passes through here."""
 
-import asyncio
-import inspect
-from functools import cache
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, Self
 
-from ._context import CallContext
-from ._errors import CallError, ToolFailed, invalid_arguments
+from . import _pipeline, _settling
+from ._approval import ApprovalPort, StoredPort
+from ._context import CallContext, filled_in
+from ._drivers import AsyncDriver, SyncDriver, run_without_loop
+from ._flight import Flight, Services
+from ._hooks import Hook
+from ._leases import Leases
+from ._lookup import find
 from ._registry import Registry, ToolSpec
-from ._schema import Mismatch, accepted
-from ._sessions import is_async
+from ._results import snapshot
+from ._settling import UnsettledCall
+from ._store import LedgerEntry, MemoryStore, Outcome, Store
 
 
 class Executor:
-    def __init__(self, registry: Registry | None = None) -> None:
+    """Runs calls under their tools' policies.
+
+    `max_calls_per_run` counts all tools together. A repeat of a call that is still running waits
+    up to `claim_wait` seconds. A worker that is silent for `claim_lease` seconds is taken for dead.
+    """
+
+    def __init__(
+        self,
+        registry: Registry | None = None,
+        *,
+        hooks: Iterable[Hook] = (),
+        approval: ApprovalPort | None = None,
+        store: Store | None = None,
+        max_calls_per_run: int | None = None,
+        claim_wait: float = 30.0,
+        claim_lease: float = 10.0,
+    ) -> None:
+        hooks = tuple(hooks)
+        if not all(isinstance(hook, Hook) for hook in hooks):
+            raise TypeError("Each hook must be a Hook, such as Hook(before=function).")
+        if approval is not None and (isinstance(approval, type) or not callable(approval)):
+            raise TypeError("approval must be a function, or a port such as DeferredApproval().")
+        if claim_lease <= 0:
+            raise ValueError("claim_lease must be above zero.")
         self.registry = Registry() if registry is None else registry
+        store = MemoryStore() if store is None else store
+        if isinstance(approval, StoredPort):
+            approval._attach(store)
+        self._services = Services(
+            store=store,
+            hooks=hooks,
+            approval=approval,
+            max_calls_per_run=max_calls_per_run,
+            claim_wait=claim_wait,
+            leases=Leases(store, claim_lease),
+            slots={},
+            shared_runs={},
+        )
+
+    async def run(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
+        """Run a registered tool on JSON arguments. Every failure is raised."""
+        return await self._arun(find(self.registry, name), args, context)
+
+    def run_sync(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
+        """The same as `run`, for sync code."""
+        return self._run(find(self.registry, name), args, context)
+
+    def ledger(
+        self,
+        *,
+        tool: str | None = None,
+        call_id: str | None = None,
+        run_id: str | None = None,
+        thread_id: str | None = None,
+        outcome: Outcome | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+    ) -> list[LedgerEntry]:
+        """The last `limit` calls that match, in the order they ended."""
+        fields = {"tool": tool, "call_id": call_id, "run_id": run_id, "thread_id": thread_id}
+        matching = {k: v for k, v in (fields | {"outcome": outcome}).items() if v is not None}
+        return self._services.store.entries(matching, since and since.astimezone(), limit)
+
+    def unsettled(self) -> list[UnsettledCall]:
+        """The calls whose outcome is unknown, oldest first."""
+        return _settling.unsettled(self._services.store)
+
+    def settle(self, claim_id: str, *, result: Any) -> None:
+        """Record that an unsettled or failed call had its effect. A repeat then gets `result`."""
+        fields = {"state": "done", "result": snapshot(result)}
+        _settling.settle(self._services.store, claim_id, fields)
+
+    def release(self, claim_id: str) -> None:
+        """Record that an unsettled or failed call had no effect. A repeat then runs it."""
+        _settling.settle(self._services.store, claim_id, {"state": "free"})
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def _execute(self, spec: ToolSpec, arguments: object, context: CallContext) -> Any:
-        checked = _checked(spec, arguments)
-        try:
-            result = spec.handler(checked, context)
-            return asyncio.run(result) if inspect.iscoroutine(result) else result
-        except CallError:
-            raise
-        except Exception as error:
-            raise ToolFailed(f"{spec.name} failed.") from error
+    def _run(self, spec: ToolSpec, args: object, context: CallContext | None) -> Any:
+        context = filled_in(context, spec.name, args)
+        flight = Flight(self._services, SyncDriver(), spec, context)
+        return run_without_loop(_pipeline.run(flight, args))
 
-    async def _aexecute(self, spec: ToolSpec, arguments: object, context: CallContext) -> Any:
-        if not is_async(spec.handler):
-            return await asyncio.to_thread(self._execute, spec, arguments, context)
-        checked = _checked(spec, arguments)
-        try:
-            return await spec.handler(checked, context)
-        except CallError:
-            raise
-        except Exception as error:
-            raise ToolFailed(f"{spec.name} failed.") from error
+    async def _arun(self, spec: ToolSpec, args: object, context: CallContext | None) -> Any:
+        context = filled_in(context, spec.name, args)
+        return await _pipeline.run(Flight(self._services, AsyncDriver(), spec, context), args)
 
 
-def _checked(spec: ToolSpec, arguments: object) -> Any:
-    try:
-        return accepted(spec.definition.input_schema, arguments)
-    except Mismatch as error:
-        raise invalid_arguments(spec.name, error.violations) from None
+_DEFAULT = Executor()
 
 
-@cache
 def default_executor() -> Executor:
-    return Executor()
+    """The executor of tools that were given none. It has no hooks and no approval port."""
+    return _DEFAULT

@@ -1,5 +1,6 @@
 """Plain JSON values: checking them, pointing into them and quoting them in messages."""
 
+import hashlib
 import json
 import math
 import re
@@ -123,3 +124,8 @@ def listing(values: Iterable[Any], limit: int = 1500) -> str:
         if length > limit:
             return f"{', '.join(quoted[:count])} and {len(quoted) - count} more"
     return ", ".join(quoted)
+
+
+def digest(*values: Any) -> str:
+    """A key for JSON values, whatever the order of their keys. Stored records depend on it."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]

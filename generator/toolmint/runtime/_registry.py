@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 from ._context import CallContext
 from ._definition import ToolDefinition
+from ._json import Violation
 from ._policy import Policy
 
 
@@ -25,10 +26,26 @@ class ToolSpec:
     kind: str = "function"
     tags: Sequence[str] = ()
     targets: Sequence[str] | None = None
+    _check: Callable[[dict[str, Any]], list[Violation]] | None = field(default=None, repr=False)
+    """Rules beyond the schema, such as an imported tool's own validators."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.tags, str) or isinstance(self.targets, str):
+            raise TypeError("tags and targets are lists of names, not one name.")
 
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def read_only(self) -> bool:
+        """Whether the policy, or else the tool's annotations, declare that it changes nothing."""
+        return self._declared(self.policy.read_only, "readOnlyHint")
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether running a call twice is declared harmless, as it is for a read-only tool."""
+        return self.read_only or self._declared(self.policy.idempotent, "idempotentHint")
 
     def json_schema(self) -> dict[str, Any]:
         """Return a fresh copy of the schema that a model is shown."""
@@ -36,6 +53,18 @@ class ToolSpec:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def _declared(self, override: bool | None, hint: str) -> bool:
+        return self.definition.annotations.get(hint) is True if override is None else override
+
+    def _under(self, default: Policy) -> Self:
+        """Apply a toolkit's default to the settings that this tool's policy does not name."""
+        merged = replace(self, policy=default._overridden_by(self.policy))
+        if merged.idempotent:
+            return merged
+        return replace(
+            merged, policy=merged.policy._overridden_by(Policy(retries=self.policy.retries))
+        )
 
 
 class Registry:
@@ -61,7 +90,7 @@ class Registry:
         return self[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._entries
+        return isinstance(name, str) and name in self._entries
 
     def __iter__(self) -> Iterator[ToolSpec]:
         return map(self.__getitem__, self.names())

@@ -1,5 +1,6 @@
 """A tool's result in each form that it is needed: JSON, text for a model, and typed."""
 
+import copy
 import json
 import logging
 import math
@@ -25,12 +26,35 @@ def as_json(value: Any) -> Any:
         return _converted(value)
 
 
+def as_json_or_text(value: Any) -> Any:
+    try:
+        return as_json(value)
+    except (ValueError, RecursionError):
+        return str(value)
+
+
+def snapshot(result: Any) -> Any:
+    """A copy to keep, out of reach of hooks and callers that change a result in place."""
+    try:
+        return copy.deepcopy(result)
+    except Exception:  # It holds a lock, a socket or the like.
+        return result
+
+
+def is_success(definition: ToolDefinition[Any, Any], result: Any) -> bool:
+    """Whether a result fits the output schema, and is not LangChain's message for an error."""
+    if definition.output_schema is None:
+        return not (hasattr(result, "tool_call_id") and getattr(result, "status", "") == "error")
+    try:
+        accepted(definition.output_schema, as_json_or_text(result))
+    except Mismatch:
+        return False
+    return True
+
+
 def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
     """The tool has run, so the model gets its result even if that breaks the output schema."""
-    try:
-        data = as_json(result)
-    except (ValueError, RecursionError):
-        return str(result)
+    data = as_json_or_text(result)
     if definition.output_schema is not None:
         try:
             accepted(definition.output_schema, data)

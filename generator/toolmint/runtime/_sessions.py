@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 
 from ._context import CallContext
 from ._definition import ArgsT, ResultT, ToolDefinition
+from ._drivers import is_async
 from ._errors import ToolError
 from ._model import view, wire_value
 
@@ -36,6 +37,7 @@ class ToolIndex:
     ) -> None:
         self._package = package
         self._modules = modules
+        self._by_module = {module: name for name, module in modules.items()}
         self._by_source = {(source_names or {}).get(name, name): name for name in modules}
 
     def _definition(self, name: str) -> ToolDefinition[Any, Any]:
@@ -57,17 +59,15 @@ class BaseHandlers(ABC):
         model = self._index._definition(tool).args_model
         assert model is not None
         result = getattr(self, self._index._modules[tool])(model.from_wire(arguments), context)
-        return _awaited(result) if inspect.isawaitable(result) else wire_value(result)
+        return _on_the_wire(result)
 
 
 async def _awaited(result: Awaitable[Any]) -> Any:
     return wire_value(await result)
 
 
-def is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
-    )
+def _on_the_wire(result: Any) -> Any:
+    return _awaited(result) if inspect.isawaitable(result) else wire_value(result)
 
 
 def typed_handler(
@@ -76,7 +76,11 @@ def typed_handler(
     model = definition.args_model
     if model is None:
         raise TypeError(f"The tool {definition.name} has no args_model.")
-    return _like(function, lambda arguments, context: function(view(model, arguments), context))
+
+    def handler(arguments: dict[str, Any], context: CallContext) -> Any:
+        return _on_the_wire(function(view(model, arguments), context))
+
+    return _like(function, handler)
 
 
 def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:

@@ -1,6 +1,17 @@
-"""Tools for LangChain and LangGraph."""
+"""Export tools to LangChain and LangGraph, and import LangChain's own."""
 
-from ._tool import TypedTool, structured_tool, typed_tool
+from ._export import INTEGRATION, structured_tool, structured_tools, typed_tool
+from ._import import import_langchain, snapshot_langchain
+from ._tool import TypedTool
 from ._toolkit import BaseToolkit
 
-__all__ = ["BaseToolkit", "TypedTool", "structured_tool", "typed_tool"]
+__all__ = [
+    "INTEGRATION",
+    "BaseToolkit",
+    "TypedTool",
+    "import_langchain",
+    "snapshot_langchain",
+    "structured_tool",
+    "structured_tools",
+    "typed_tool",
+]

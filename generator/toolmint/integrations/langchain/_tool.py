@@ -1,27 +1,25 @@
 """A `StructuredTool` that hands its arguments, untouched, to the executor."""
 
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Generic, NamedTuple
 
-from langchain_core.messages import ToolCall
+from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from pydantic import Field, SkipValidation
-from toolmint.runtime import (
-    CallContext,
-    Executor,
-    Handler,
-    Policy,
-    ToolDefinition,
-    ToolSpec,
-    default_executor,
-)
+from toolmint.runtime import CallContext, Executor, ToolFailed, ToolSpec, ToolTimeout
 from toolmint.runtime._definition import ArgsT, ResultT
 from toolmint.runtime._errors import Refusal
 from toolmint.runtime._json import NotJson, copy_json
 from toolmint.runtime._results import as_text, as_typed
-from toolmint.runtime._sessions import typed_handler
+
+from ._context import ambient_context
+from ._siblings import beside_siblings
+
+NAME = "langchain"
 
 
 class _Request(NamedTuple):
@@ -62,14 +60,15 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
 
     def call(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """Run the tool and return its typed result. Every failure is raised."""
-        result = self.executor._execute(self.spec, self._wire(args), context or CallContext())
+        result = self.executor._run(self.spec, self._wire(args), context or ambient_context(None))
         typed: ResultT = as_typed(self.spec.definition, result)
         return typed
 
     async def acall(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """The same as `call`, for async code."""
-        result = await self.executor._aexecute(
-            self.spec, self._wire(args), context or CallContext()
+        context = context or ambient_context(None)
+        result = await beside_siblings(
+            partial(self.executor._arun, self.spec, self._wire(args), context)
         )
         typed: ResultT = as_typed(self.spec.definition, result)
         return typed
@@ -101,25 +100,31 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     async def arun(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         token = _REQUEST.set(_Request(tool_input, kwargs.get("tool_call_id")))
         try:
-            return await super().arun(_traceable(tool_input), *args, **kwargs)
+            return await beside_siblings(
+                partial(super().arun, _traceable(tool_input), *args, **kwargs)
+            )
         finally:
             _REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments, call_id = _REQUEST.get()
         try:
-            return self._reply(self.executor._execute(self.spec, arguments, _context(call_id)))
-        except Refusal as error:
+            result = self.executor._run(self.spec, arguments, ambient_context(call_id))
+        except self._shown_errors as error:
             raise ToolException(str(error)) from error
+        return self._reply(result, call_id)
 
     async def _arun(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments, call_id = _REQUEST.get()
         try:
-            return self._reply(
-                await self.executor._aexecute(self.spec, arguments, _context(call_id))
-            )
-        except Refusal as error:
+            result = await self.executor._arun(self.spec, arguments, ambient_context(call_id))
+        except self._shown_errors as error:
             raise ToolException(str(error)) from error
+        return self._reply(result, call_id)
+
+    @property
+    def _shown_errors(self) -> tuple[type[Exception], ...]:
+        return (Refusal, ToolTimeout, ToolFailed) if self.spec.policy.show_failures else (Refusal,)
 
     def _wire(self, args: ArgsT) -> dict[str, Any]:
         if not isinstance(args, self.args_model):
@@ -127,41 +132,22 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             raise TypeError(f"{self.name} takes a {expected}, not a {given}.")
         return args.to_wire()
 
-    def _reply(self, result: Any) -> Any:
-        is_for_langchain = isinstance(result, ToolOutputMixin)  # A ToolMessage or a Command.
-        return result if is_for_langchain else as_text(self.spec.definition, result)
+    def _reply(self, result: Any, call_id: str | None) -> Any:
+        if isinstance(result, ToolMessage):  # A cached one answers the call that first made it.
+            ids = {"tool_call_id": call_id or result.tool_call_id, "name": result.name or self.name}
+            return result.model_copy(update=ids)
+        if isinstance(result, ToolOutputMixin) or (self.spec.kind == NAME and _is_content(result)):
+            return result
+        return as_text(self.spec.definition, result)
 
 
-def structured_tool(spec: ToolSpec, *, executor: Executor | None = None) -> TypedTool[Any, Any]:
-    """Export one spec as a LangChain tool."""
-    definition = spec.definition
-    return TypedTool(
-        name=definition.name,
-        description=definition.description,
-        args_schema=spec.json_schema(),
-        metadata={"source_name": definition.source_name},
-        handle_tool_error=True,
-        spec=spec,
-        executor=executor or default_executor(),
+def _is_content(result: Any) -> bool:
+    """An imported tool may return content blocks, such as images, for LangChain to pass on."""
+    blocks = result if isinstance(result, list) else []
+    return bool(blocks) and all(
+        isinstance(block, dict) and block.get("type") in TOOL_MESSAGE_BLOCK_TYPES
+        for block in blocks
     )
-
-
-def typed_tool(
-    definition: ToolDefinition[ArgsT, ResultT],
-    handler: Handler[ArgsT, ResultT],
-    *,
-    executor: Executor | None = None,
-    policy: Policy | None = None,
-) -> TypedTool[ArgsT, ResultT]:
-    """Bind one generated tool to one typed function. Each module's `bind` calls this."""
-    spec = ToolSpec(
-        definition, typed_handler(definition, handler), policy=policy or Policy(), kind="generated"
-    )
-    return structured_tool(spec, executor=executor)
-
-
-def _context(call_id: str | None) -> CallContext:
-    return CallContext(call_id=call_id) if call_id else CallContext()
 
 
 def _copyable(request: Any) -> Any:

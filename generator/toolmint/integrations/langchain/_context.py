@@ -1,0 +1,70 @@
+"""Read a call's ids from LangChain's config and LangGraph's runtime."""
+
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from toolmint.runtime import CallContext, current_context
+from toolmint.runtime._context import Scope
+
+_MAX_TASKS = 10_000
+
+
+class Task(Scope):
+    """One execution of a graph's task. Its `id` is the same when the task is resumed."""
+
+    def __init__(self, execution: Any) -> None:
+        super().__init__()
+        self.step: str = execution.checkpoint_id
+        self.interrupts: Any = None
+        self.answers: list[Any] = []
+        self.lock = threading.Lock()
+        self._execution = execution  # While this lives, no other execution can have its id().
+
+    @property
+    def id(self) -> str:
+        return str(self._execution.task_id)
+
+
+_tasks: OrderedDict[int, Task] = OrderedDict()
+_tasks_lock = threading.Lock()
+
+
+def ambient_context(call_id: str | None, config: Mapping[str, Any] | None = None) -> CallContext:
+    """What LangChain knows of a call. The executor fills in the rest."""
+    config = config or var_child_runnable_config.get() or {}
+    configurable, outer, runtime = config.get("configurable") or {}, current_context(), _runtime()
+    run_id, thread_id = configurable.get("run_id"), configurable.get("thread_id")
+    return CallContext(
+        call_id=str(call_id or ""),
+        run_id=outer.run_id if outer else "" if run_id is None else str(run_id),
+        thread_id=None if thread_id is None else str(thread_id),
+        config=config,
+        runtime=runtime,
+        _task=_task(runtime),
+    )
+
+
+def current_task() -> Task | None:
+    return _task(_runtime())
+
+
+def _runtime() -> Any:
+    module = sys.modules.get("langgraph.runtime")
+    has_config = "configurable" in (var_child_runnable_config.get() or ())
+    return module.get_runtime() if module and has_config else None
+
+
+def _task(runtime: Any) -> Task | None:
+    execution = runtime and runtime.execution_info
+    if execution is None:
+        return None
+    with _tasks_lock:
+        task = _tasks.setdefault(id(execution), Task(execution))
+        _tasks.move_to_end(id(execution))
+        if len(_tasks) > _MAX_TASKS:
+            _tasks.popitem(last=False)
+        return task

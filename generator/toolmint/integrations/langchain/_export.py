@@ -1,0 +1,86 @@
+"""Make LangChain tools of specs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from toolmint.runtime import (
+    CallContext,
+    Executor,
+    Handler,
+    Policy,
+    Registry,
+    ToolDefinition,
+    ToolSpec,
+    default_executor,
+)
+from toolmint.runtime._context import fresh_id, fresh_run_id
+from toolmint.runtime._definition import ArgsT, ResultT
+from toolmint.runtime._sessions import typed_handler
+
+from ._context import ambient_context
+from ._tool import NAME, TypedTool
+
+
+def structured_tool(spec: ToolSpec, *, executor: Executor | None = None) -> TypedTool[Any, Any]:
+    """Export one spec as a LangChain tool."""
+    definition = spec.definition
+    return TypedTool(
+        name=definition.name,
+        description=definition.description,
+        args_schema=spec.json_schema(),
+        tags=list(spec.tags) or None,
+        metadata={"source_name": definition.source_name},
+        return_direct=spec.kind == NAME and definition.annotations.get("returnDirect") is True,
+        handle_tool_error=True,
+        spec=spec,
+        executor=executor or default_executor(),
+    )
+
+
+def structured_tools(
+    registry: Registry, *, executor: Executor | None = None
+) -> list[TypedTool[Any, Any]]:
+    """Export each spec whose `targets` are unset or include "langchain"."""
+    specs = (spec for spec in registry if spec.targets is None or NAME in spec.targets)
+    return [structured_tool(spec, executor=executor) for spec in specs]
+
+
+def typed_tool(
+    definition: ToolDefinition[ArgsT, ResultT],
+    handler: Handler[ArgsT, ResultT],
+    *,
+    executor: Executor | None = None,
+    policy: Policy | None = None,
+) -> TypedTool[ArgsT, ResultT]:
+    """For generated code: bind one tool to one typed function."""
+    spec = ToolSpec(
+        definition, typed_handler(definition, handler), policy=policy or Policy(), kind="generated"
+    )
+    if executor is not None:
+        executor.registry.add(spec)
+    return structured_tool(spec, executor=executor)
+
+
+class _Integration:
+    """The two things that a framework needs, for code that serves several."""
+
+    name = NAME
+
+    def export_tool(
+        self, spec: ToolSpec, *, executor: Executor | None = None
+    ) -> TypedTool[Any, Any]:
+        return structured_tool(spec, executor=executor)
+
+    def bind_context(
+        self, tool_call: Mapping[str, Any] | None, config: RunnableConfig | None = None
+    ) -> CallContext:
+        """The context for a `ToolCall`. `config` defaults to that of the enclosing runnable."""
+        is_tool_call = tool_call is not None and tool_call.keys() >= {"id", "args"}
+        context = ambient_context(tool_call["id"] if tool_call and is_tool_call else None, config)
+        run_id = context.run_id or context.thread_id or fresh_run_id()
+        return replace(context, call_id=context.call_id or fresh_id(), run_id=run_id)
+
+
+INTEGRATION = _Integration()

@@ -1,0 +1,182 @@
+"""Bring existing LangChain tools under an executor, or write their schemas down."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langchain_core.utils.pydantic import get_fields
+from pydantic import BaseModel, ValidationError
+from pydantic.v1 import ValidationError as ValidationErrorV1
+from toolmint.runtime import (
+    CallContext,
+    Policy,
+    Registry,
+    Schema,
+    ToolDefinition,
+    ToolError,
+    ToolSpec,
+)
+from toolmint.runtime._json import Violation, cut
+from toolmint.runtime._sessions import JsonHandler
+from toolmint.runtime._validators import compile_schema
+
+from ._tool import NAME
+
+_HINTS = ("readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
+
+
+def import_langchain(
+    registry: Registry,
+    tools: Iterable[BaseTool],
+    *,
+    prefix: str = "",
+    kind: str = NAME,
+    tags: Sequence[str] | None = None,
+    targets: Sequence[str] | None = None,
+    **policy: Any,
+) -> list[ToolSpec]:
+    """Add the tools to the registry, all or none. Other keywords are each tool's `Policy`."""
+    settings = Policy(**policy)
+    specs = []
+    for tool in _checked(tools):
+        shown = _sent_schema(tool)
+        injected = _injected_keys(tool, shown)
+        definition: ToolDefinition[Any, Any] = ToolDefinition(
+            name=re.sub(r"[^A-Za-z0-9_]", "_", prefix + tool.name),
+            source_name=tool.name,
+            description=tool.description,
+            annotations=_hints(tool) | ({"returnDirect": True} if tool.return_direct else {}),
+            input_schema=_enforced(tool, shown),
+            shown_schema=json.dumps(shown),
+        )
+        spec = ToolSpec(
+            definition,
+            _handler(tool, injected),
+            policy=settings,
+            kind=kind,
+            tags=list(dict.fromkeys([NAME, *(tool.tags or ())])) if tags is None else tags,
+            targets=targets,
+            _check=partial(_own_violations, tool, injected),
+        )
+        specs.append(spec)
+    registry.add(*specs)
+    return specs
+
+
+def snapshot_langchain(tools: Iterable[BaseTool], path: str | os.PathLike[str]) -> None:
+    """Write the tools' schemas to a file that `toolmint generate` reads."""
+    entries = [
+        {"name": tool.name, "description": tool.description, "schema": _full_schema(tool)}
+        | ({"annotations": _hints(tool)} if _hints(tool) else {})
+        for tool in sorted(_checked(tools), key=lambda tool: tool.name)
+    ]
+    text = json.dumps({"tools": entries}, indent=2, ensure_ascii=False)
+    Path(path).write_bytes(f"{text}\n".encode())
+
+
+def _checked(tools: Iterable[BaseTool]) -> list[BaseTool]:
+    listed = list(tools)
+    if not all(isinstance(tool, BaseTool) for tool in listed):
+        raise TypeError("Expected a list of LangChain tools. Wrap a plain function with @tool.")
+    return listed
+
+
+def _hints(tool: BaseTool) -> dict[str, Any]:
+    return {name: value for name, value in (tool.metadata or {}).items() if name in _HINTS}
+
+
+def _sent_schema(tool: BaseTool) -> dict[str, Any]:
+    schema: dict[str, Any] = convert_to_openai_function(tool)["parameters"]
+    return schema
+
+
+def _full_schema(tool: BaseTool) -> dict[str, Any]:
+    """The schema before LangChain inlines its definitions and cuts its cycles."""
+    if isinstance(tool.args_schema, dict):
+        return tool.args_schema
+    model = tool.tool_call_schema
+    is_plain_text = isinstance(tool, Tool) and tool.args_schema is None
+    if is_plain_text or not (isinstance(model, type) and issubclass(model, BaseModel)):
+        return _sent_schema(tool)
+    return {k: v for k, v in model.model_json_schema().items() if k not in ("title", "description")}
+
+
+def _enforced(tool: BaseTool, shown: dict[str, Any]) -> Schema:
+    schema = tool.args_schema if isinstance(tool.args_schema, dict) else shown
+    try:
+        compile_schema(schema)
+    except (jsonschema_rs.ValidationError, ValueError) as error:
+        if isinstance(tool.args_schema, type):  # A pattern only Python reads, say.
+            return Schema({"type": "object"})  # The tool's own model still judges every call.
+        cause = cut(str(error).splitlines()[0], 200)
+        raise ValueError(f"The schema of {tool.name} cannot be enforced: {cause}") from None
+    return Schema(schema)
+
+
+def _injected_keys(tool: BaseTool, shown: dict[str, Any]) -> frozenset[str]:
+    """The parameters that a model is not shown, under every name that the tool would accept."""
+    keys = set(tool._injected_args_keys)
+    if not isinstance(tool.args_schema, dict):
+        for name, field in get_fields(tool.get_input_schema()).items():
+            spellings = {name, field.alias or name}
+            keys |= set() if spellings & shown.get("properties", {}).keys() else spellings
+    return frozenset(keys - shown.get("properties", {}).keys())
+
+
+def _own_violations(
+    tool: BaseTool, injected: frozenset[str], arguments: dict[str, Any]
+) -> list[Violation]:
+    model = tool.args_schema
+    if not isinstance(model, type):
+        return []
+    parse = model.model_validate if issubclass(model, BaseModel) else model.parse_obj
+    try:
+        parse(_without(arguments, injected))
+    except (ValidationError, ValidationErrorV1) as error:
+        return [
+            Violation(tuple(detail["loc"]), cut(detail["msg"], 300))
+            for detail in error.errors()
+            if not injected.intersection(detail["loc"][:1])
+        ]
+    return []
+
+
+def _handler(tool: BaseTool, injected: frozenset[str]) -> JsonHandler:
+    def request(arguments: dict[str, Any]) -> Any:
+        own = _without(arguments, injected)
+        looks_like_call = own.get("type") == "tool_call"
+        return {"type": "tool_call", "id": None, "args": own} if looks_like_call else own
+
+    def run(arguments: dict[str, Any], context: CallContext) -> Any:
+        try:
+            return tool.invoke(request(arguments))
+        except ToolException as error:
+            raise ToolError(str(error)) from error
+
+    async def arun(arguments: dict[str, Any], context: CallContext) -> Any:
+        try:
+            return await tool.ainvoke(request(arguments))
+        except ToolException as error:
+            raise ToolError(str(error)) from error
+
+    return arun if _is_async(tool) else run
+
+
+def _is_async(tool: BaseTool) -> bool:
+    """Otherwise `ainvoke` only runs `invoke` in a thread, which the executor does better."""
+    stock = (BaseTool, StructuredTool, Tool)
+    return getattr(tool, "coroutine", None) is not None or any(
+        getattr(type(tool), method) not in [getattr(base, method) for base in stock]
+        for method in ("ainvoke", "_arun")
+    )
+
+
+def _without(arguments: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if key not in keys}

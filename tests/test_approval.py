@@ -1,0 +1,124 @@
+import pytest
+from toolmint.runtime import (
+    ApprovalDenied,
+    ApprovalPending,
+    Decision,
+    DeferredApproval,
+    Executor,
+    Policy,
+    ToolArgsInvalid,
+    ToolFailed,
+)
+
+import shop_tools
+from support import Recorder, Spy, in_run, request, spec
+
+
+@pytest.mark.parametrize(
+    ("answer", "sent", "recorded"),
+    [
+        (True, {"n": 1}, "approved"),
+        (Decision(approved=True), {"n": 1}, "approved"),
+        (Decision(approved=True, edited_args={"n": 2}), {"n": 2}, "edited"),
+        (Decision(approved=True, edited_args={}), {}, "edited"),
+    ],
+)
+def test_an_approved_call_runs(executor_of, run, answer, sent, recorded):
+    async def approval(request):
+        assert (request.name, request.args, request.call_id) == ("act", {"n": 1}, "call")
+        request.args["n"] = "Only edited_args count."
+        return answer
+
+    executor = executor_of(spec(confirm=True), approval=approval)
+    assert run(executor, {"n": 1}, in_run(call_id="call")) == sent
+    assert executor.ledger()[0].approval == recorded
+
+
+@pytest.mark.parametrize(
+    ("approval", "error", "cause"),
+    [
+        (None, ApprovalDenied, "nobody to ask"),
+        (lambda _: False, ApprovalDenied, "denied"),
+        (lambda _: Decision(approved=False, reason="Too much."), ApprovalDenied, "Too much."),
+        (lambda _: Decision(approved=True, edited_args={"n": ""}), ToolArgsInvalid, "approver's"),
+        (lambda _: "no", ToolFailed, "returned a str"),
+        (lambda _: None, ToolFailed, "returned a NoneType"),
+        (lambda _: Decision(approved="no"), ToolFailed, "approval port failed"),
+    ],
+)
+def test_anything_but_a_valid_approval_runs_nothing(executor_of, run, approval, error, cause):
+    spy = Spy()
+    with pytest.raises(error, match=cause):
+        run(executor_of(spec(spy, confirm=True), approval=approval))
+    assert spy.calls == []
+
+
+def test_one_setting_gates_every_tool_that_is_not_read_only():
+    gate = Policy(confirm="unless_read_only")
+    shop = shop_tools.Toolkit(Recorder(), executor=Executor(), default_policy=gate)
+    order = {"orderId": "A-1"}
+    calls = {"get_order": order, "refund_order": order, "set_order_note": order | {"note": ""}}
+    replies = [shop.handle_tool_call(request(name, args)) for name, args in calls.items()]
+    assert [reply.status for reply in replies] == ["success", "error", "error"]
+
+
+@pytest.fixture
+def deferred(executor_of, run):
+    class Deferred:
+        def __init__(self, **policy):
+            self.port, self.spy = DeferredApproval(), Spy()
+            self.executor = executor_of(spec(self.spy, confirm=True, **policy), approval=self.port)
+
+        def call(self, n=1, run_id="run", call_id="call"):
+            return run(self.executor, {"n": n}, in_run(run_id, call_id))
+
+        def waits(self, **call):
+            with pytest.raises(ApprovalPending) as caught:
+                self.call(**call)
+            return caught.value.request
+
+    return Deferred
+
+
+def test_a_decision_is_tied_to_the_run_the_call_id_and_the_arguments(deferred):
+    flow = deferred()
+    asked = flow.waits()
+    assert flow.waits() == asked and flow.port.pending() == [asked]
+    flow.port.approve(asked.id, edited_args={"n": 5})
+    others = [flow.waits(n=2), flow.waits(run_id="other"), flow.waits(call_id="other")]
+    assert flow.port.pending() == others
+    assert (flow.call(), flow.spy.calls) == ({"n": 5}, [{"n": 5}])
+    assert [entry.approval for entry in flow.executor.ledger()] == ["pending"] * 5 + ["edited"]
+
+
+def test_a_decision_is_used_once(deferred):
+    flow = deferred(read_only=True)
+    flow.port.approve(flow.waits().id)
+    flow.call()
+    flow.waits()
+    assert len(flow.spy.calls) == 1
+
+
+def test_a_denial_is_used_once_too(deferred):
+    flow = deferred()
+    flow.port.deny(flow.waits().id, reason="Not today.")
+    with pytest.raises(ApprovalDenied, match="Not today"):
+        flow.call()
+    flow.port.approve(flow.waits().id)
+    assert [flow.call(), flow.call(), len(flow.spy.calls)] == [{"n": 1}, {"n": 1}, 1]
+
+
+def test_only_a_waiting_request_can_be_decided(deferred):
+    flow = deferred()
+    asked = flow.waits()
+    flow.port.deny(asked.id)
+    for request_id, cause in ((asked.id, "already been decided"), ("x", "no approval request")):
+        with pytest.raises(LookupError, match=cause):
+            flow.port.approve(request_id)
+
+
+def test_a_pending_approval_needs_a_stable_run_id(deferred):
+    flow = deferred()
+    with pytest.raises(ApprovalPending, match=r"no stable run id.*thread_id"):
+        flow.call(run_id="")
+    assert flow.port.pending() == []
