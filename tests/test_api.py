@@ -42,6 +42,12 @@ def test_any_other_fragment_is_an_alias(load):
         generate_type({}, "not a name")
 
 
+def test_sources_may_be_lists_of_tools(project):
+    assert generate_package([[tool("a")], tool("b")]).files.keys() >= {"a.py", "b.py"}
+    with pytest.raises(GenerationError, match="lists of operations"):
+        generate_package(tool("a"), patches={"a": {"op": "add"}})
+
+
 def test_problems_are_values(project):
     with pytest.raises(GenerationError) as caught:
         generate_package([tool("a", {"type": "dict"}), tool("b", obj(v={"type": "thing"}))])

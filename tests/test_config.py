@@ -52,6 +52,7 @@ def test_every_setting(cli, write, project, monkeypatch):
         (PACKAGE + 'renames = { act = "other" }', "gives two tools the name"),
         (PACKAGE + 'exclude = ["*"]', "leave no tools"),
         (PACKAGE + 'patches = { act = [{ op = "remove", path = "/x" }] }', "error[bad-patch]"),
+        (PACKAGE + 'patches.act = [{ op = "add", path = "/name", value = "b" }]', "Use renames"),
         (PACKAGE + PACKAGE, "the same output"),
         (PACKAGE.replace('"out"', '"my-tools"'), "not a name that Python can import"),
         (PACKAGE.replace("[[", "[").replace("]]", "]"), "[[tool.toolmint.packages]]"),
@@ -75,6 +76,13 @@ def test_one_bad_package_leaves_the_others_unwritten(cli, write):
     write("pyproject.toml", PACKAGE + PACKAGE.replace("t.json", "u.json").replace('"out', '"more'))
     assert cli("generate").exit_code == 2
     assert not Path("out").exists()
+
+
+def test_a_package_named_like_a_standard_module_gets_a_warning(cli, write):
+    write("t.json", tool())
+    write("app/__init__.py", "")
+    assert "name-collision" in cli("generate", "t.json", "--out", "types").stderr
+    assert cli("generate", "t.json", "--out", "app/types").stderr == ""
 
 
 def test_a_filter_that_matches_nothing_gets_a_warning(build):

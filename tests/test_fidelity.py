@@ -117,6 +117,9 @@ def test_a_package_can_enforce_formats(one):
     ("pattern", "good", "bad"),
     [
         (r"^[\w-.]+$", "a-b.c", "a,b"),
+        (r"^\<[^\<\>]+\>$", "<b>", "<<>"),
+        (r"^\<\w+\>$", "<b>", "b"),
+        (r"^a{1, 3}$", "a{1, 3}", "a"),
         (r"^[^]$", "\n", "ab"),
         (r"^a\Z", "a", "a\n"),
         (r"^{[a-z]{2}}$", "{ab}", "ab"),

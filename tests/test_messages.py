@@ -46,6 +46,11 @@ PAYMENT = {"oneOf": [ref("card"), ref("bank")]}
                 '{"required": ["a"]} and {"required": ["b"]}'
             ],
         ),
+        (
+            {"anyOf": [obj(["all"]), obj(["eq"], eq=STRING)]},
+            {"eq": 1},
+            ["v.eq: expected string, got 1"],
+        ),
         ({"dependentRequired": {"a": ["b"]}}, {"a": 1}, ['v.b: is required when "a" is given']),
         (
             {"if": {"required": ["a"]}, "then": {"required": ["b"]}},

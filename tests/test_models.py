@@ -46,6 +46,7 @@ def classes(built):
         ),
         ({"type": "array", "prefixItems": [STRING], "items": INTEGER}, "list[str | int]"),
         ({"type": ["string", "integer", "null"]}, "str | int | None"),
+        ({"anyOf": [{"anyOf": [{"not": {}}, STRING]}, NULL]}, "str | None"),
         ({}, "Any"),
     ],
 )
@@ -117,6 +118,51 @@ def test_an_untagged_union_picks_the_model_that_fits(one):
     model = one(obj(v={"anyOf": options})).tool.args_model
     assert type(model.from_wire({"v": {"b": "1"}}).v).__name__ == "VWithStringB"
     assert model.from_wire({"v": {"a": 1, "b": None}}).v == {"a": 1, "b": None}
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf"])
+def test_a_tag_with_a_default_is_sent_from_python_and_never_added_on_the_wire(one, mypy, keyword):
+    def member(name, **fields):
+        return obj(theKind={"const": name, "default": name}, **fields) | {"title": name.title()}
+
+    built = one(obj(v={keyword: [member("start", at=INTEGER), member("stop")]}))
+    model, stop = built.tool.args_model, built.module().Stop
+    sent = model(v=stop()).to_wire()
+    assert sent == {"v": {"theKind": "stop"}} and type(model.from_wire(sent).v) is stop
+    assert model.from_wire({"v": {"at": "x"}}).to_wire() == {"v": {"at": "x"}}
+    assert mypy(built.name, cwd=built.folder.parent).returncode == 0
+
+
+def test_patterns_tell_the_members_of_an_untagged_union_apart(one):
+    members = [
+        obj(["id"], id=STRING | {"pattern": f"^{name}"}) | {"title": name}
+        for name in ("Card", "Bank")
+    ]
+    model = one(obj(v={"oneOf": members})).tool.args_model
+    for name in ("Card", "Bank"):
+        assert type(model.from_wire({"v": {"id": f"{name} 1"}}).v).__name__ == name
+
+
+def test_a_default_that_would_be_wrong_is_only_described(one):
+    branches = [obj(["a"], a={"const": n}, limit=INTEGER | {"default": n}) for n in (10, 100)]
+    page = obj(pageSize=INTEGER) | {"default": {"page_size": "x"}}
+    built = one(obj(page=page) | {"oneOf": branches})
+    args = built.tool.args_model(a=100)
+    assert (args.limit, args.to_wire()) == (None, {"a": 100})
+    assert built.code.count("The schema suggests the default") == 3
+
+
+def test_each_option_of_an_enum_keeps_its_description(one):
+    options = [{"const": "keep", "description": "Safe."}, {"const": "wipe", "description": "Not."}]
+    assert '"""- "keep": Safe.\n    - "wipe": Not.' in one(obj(v={"oneOf": options})).code
+
+
+def test_class_names_are_spelt_well_and_hide_no_builtin(one):
+    lists = {key: {"items": obj(a=STRING)} for key in ("cookies", "aliases", "indices", "entries")}
+    built = one(
+        obj(**{key: each | {"type": "array"} for key, each in lists.items()}, warning=obj(a=STRING))
+    )
+    assert classes(built) == ["Cookie", "Alias", "Index", "Entry", "ActWarning", "ActArgs"]
 
 
 def test_all_of_is_merged(one):
@@ -200,6 +246,7 @@ def test_numbers_keep_their_value(one):
             exact(model.from_wire(args).to_wire()) == exact(model(**args).to_wire()) == exact(args)
         )
     assert exact(model.from_wire({"i": 2.0}).i) == "2"
+    assert one(obj(v={"anyOf": [NUMBER, STRING]})).tool.args_model(v=1).model_dump() == {"v": 1}
     assert model.from_wire({"i": sys.float_info.max}).i == sys.float_info.max
 
 

@@ -68,16 +68,23 @@ def test_encodings_and_line_endings_give_the_same_package(
         {"name": "a server", "description": "Serves.", "tools": [ACT]},
         {"name": "act", "description": "Act.", "schema": SCHEMA},
         [ACT, ACT],
+        {"tools": [{"functionDeclarations": [FUNCTION]}], "toolConfig": {"mode": {"a": "AUTO"}}},
+        {"name": "a server", "version": "1", "capabilities": {"tools": [ACT]}},
+        {
+            "type": "json_schema",
+            "json_schema": {"name": "act", "description": "Act.", "schema": SCHEMA},
+        },
     ],
 )
 def test_every_envelope_gives_the_same_package(write, clean, document):
     assert generate_package(write("t.json", document)).files == clean
 
 
-@pytest.mark.parametrize("name", ["name", "schema", "tools", "result", "properties", "type"])
-def test_a_map_may_hold_a_tool_named_like_an_envelope_key(build, name):
+@pytest.mark.parametrize("name", ["name", "schema", "tools", "result", "properties", "file_search"])
+@pytest.mark.parametrize("other", [{"parameters": SCHEMA}, {"description": "Ping."}, {}])
+def test_a_map_may_hold_a_tool_named_like_an_envelope_key(build, name, other):
     entry = {"description": "Act.", "parameters": SCHEMA}
-    assert build({name: entry, "other": entry}).tools.keys() == {name, "other"}
+    assert build({name: entry, "other": other}).tools.keys() == {name, "other"}
 
 
 def test_a_bare_schema_is_named_by_its_title_or_its_file(build, write):

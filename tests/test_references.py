@@ -71,6 +71,21 @@ def test_references_to_other_files(build, write):
     assert "class MoneyAmount(Model)" in built.code
 
 
+def test_lending_a_definition_neither_makes_a_tool_nor_removes_one(build, write):
+    components = {"schemas": {"Pet": obj(age={"$ref": "#/components/schemas/N"}), "N": INTEGER}}
+    write(
+        "s/api.json", {"openapi": "3.1.0", "info": {"description": "A."}, "components": components}
+    )
+    write("s/lender.json", obj(v=ref("x")) | {"$defs": {"x": STRING}})
+    write(
+        "s/user.json",
+        obj(a={"$ref": "api.json#/components/schemas/Pet"}, b={"$ref": "lender.json#/$defs/x"}),
+    )
+    built = build("s")
+    assert built.tools.keys() == {"lender", "user"}
+    assert not built.runs({"a": {"age": "1"}}, "user")
+
+
 @pytest.mark.parametrize("way", ["../secret.json", "link.json", "absolute", "uri"])
 def test_references_stay_inside_the_project(write, project, way):
     secret = write("../secret.json", STRING).resolve()

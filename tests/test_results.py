@@ -8,7 +8,7 @@ import enum
 import pytest
 from langchain.agents import create_agent
 from pydantic import BaseModel
-from toolmint.runtime import ToolResultInvalid
+from toolmint.runtime import Model, ToolResultInvalid
 
 from support import INTEGER, obj, request, scripted, tool
 
@@ -19,6 +19,10 @@ class Colour(enum.Enum):
 
 class Stamp(BaseModel):
     day: datetime.date
+
+
+class Sparse(Model):
+    note: str | None = None
 
 
 @dataclasses.dataclass
@@ -37,6 +41,8 @@ class Price:
         ({"colour": Colour.RED, 1: (2,)}, '{"colour": "red", "1": [2]}'),
         ([Stamp(day=datetime.date(2024, 1, 31))], '[{"day": "2024-01-31"}]'),
         (Price(decimal.Decimal("0.10")), '{"amount": "0.10"}'),
+        (Price([Sparse(), float("inf")]), '{"amount": [{}, "inf"]}'),
+        ({1: Sparse()}, '{"1": {}}'),
         ({"ratio": float("nan")}, '{"ratio": "nan"}'),
     ],
 )

@@ -33,6 +33,8 @@ class Alternatives:
     def _expand(self, node: Node) -> list[Alternative]:
         if isinstance(node, bool):
             return [()] if node else []
+        if accepts_nothing(node):
+            return []
         if id(node) not in self._known:
             target = [follow(self._root, node["$ref"])] if "$ref" in node else []
             result = _product([(node,)], self.of([*target, *node.get("allOf", ())]))
@@ -42,6 +44,11 @@ class Alternatives:
                     result = _product(result, _distinct(options))
             self._known[id(node)] = result
         return self._known[id(node)]
+
+
+def accepts_nothing(node: Node) -> bool:
+    """`{"not": {}}` is how zod writes a value that is left out."""
+    return node is False or (isinstance(node, dict) and node.get("not") in ({}, True))
 
 
 def json_types(alternative: Alternative) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import output
 from .annotations import Annotations
-from .config import load_project
+from .config import PACKAGE_KEYS, load_project
 from .documents import checked_copies
 from .entries import SourceSchema
 from .formatting import Formatter
@@ -61,7 +61,7 @@ def generate_package(
     """Generate a package from files, folders, globs, tool lists or single tools."""
     listed = [sources] if isinstance(sources, str | os.PathLike | Mapping) else sources
     options = PackageOptions(
-        sources=[each if isinstance(each, Mapping) else Path(each) for each in listed],
+        sources=[Path(s) if isinstance(s, str | os.PathLike) else _document(s) for s in listed],
         include=[include] if isinstance(include, str) else include,
         exclude=[exclude] if isinstance(exclude, str) else exclude,
         prefix=prefix,
@@ -70,6 +70,9 @@ def generate_package(
         enforce_formats=enforce_formats,
     )
     report = Report()
+    if not PACKAGE_KEYS["patches"][1](dict(options.patches)):
+        report.add("bad-config", "patches must map names to lists of operations", "Correct it.")
+    report.raise_on_errors()
     project = _project(line_length, report)
     tools = load_tools(options, project, report)
     report.raise_on_errors()
@@ -121,6 +124,10 @@ def generate_type(
     renderer = Renderer(Annotations(types_in(declarations)), project.style.line_length)
     code = Formatter(project.style).format(renderer.fragment(name, enforced, declarations))
     return GeneratedModule(code, report.distinct())
+
+
+def _document(source: Any) -> Mapping[str, Any]:
+    return source if isinstance(source, Mapping) else {"tools": source}
 
 
 def _project(line_length: int | None, report: Report) -> Project:

@@ -3,6 +3,7 @@
 import difflib
 import keyword
 import os
+import sys
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -76,6 +77,10 @@ def check_output(folder: Path, report: Report, path: JsonPath = ()) -> None:
     if not name.isidentifier() or keyword.iskeyword(name):
         message = f"the output folder {brief(name)} is not a name that Python can import"
         report.add("bad-config", message, "Use letters, digits and underscores.", path)
+    is_top_level = not os.path.isfile(folder.absolute().parent / "__init__.py")
+    if is_top_level and name in {*sys.stdlib_module_names, "pydantic", "toolmint"}:
+        message = f"the output folder {brief(name)} has the name of a module that Python needs"
+        report.add("name-collision", message, "Choose another name.", path)
 
 
 def _add_package(

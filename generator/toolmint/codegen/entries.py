@@ -8,7 +8,7 @@ from toolmint.runtime._json import Path, brief, listing
 
 from . import limits
 from .envelopes import INPUT_KEYS, Entry
-from .keywords import KEYWORDS, Treatment
+from .keywords import JSON_TYPES, KEYWORDS, Treatment
 from .problems import Report
 from .repairs import type_meaning
 
@@ -19,7 +19,7 @@ _OUTPUT_KEYS = (
     "response_json_schema",
     "response",
 )
-_ARGUMENT_WORDS = ("arg", "param", "input", "schema", "properties", "fields")
+_ARGUMENT_WORDS = ("arg", "param", "input", "schema", "propert", "fields")
 _NEVER_ARGUMENTS = {*_OUTPUT_KEYS, "annotations", "_meta", "meta", "input_examples", "returns"}
 _MOVE_THEM = "Declare the arguments under inputSchema/properties, in the file or with a patch."
 
@@ -124,11 +124,15 @@ def _check_inside_schema(schema: SourceSchema, report: Report) -> None:
         for key, value in unknown.items()
         if _is_typed(value)
         or (isinstance(value, dict) and value and all(map(_is_typed, value.values())))
+        or (isinstance(value, dict | list) and _holds_arguments(key, value))
         or not has_rules
         or (isinstance(value, str) and value and type_meaning(value))
     ]
     # An argument may be called like a keyword that takes any value.
     strays += [key for key in ("id", "default", "format") if not has_rules and key in contents]
+    texts = (key for key in ("title", "description") if contents.get(key) in JSON_TYPES)
+    strays += [] if has_rules else texts
+    strays += ["items"] if "type" not in contents and _is_typed(contents.get("items")) else []
     if not strays:
         return
     if not _declares_arguments(contents):

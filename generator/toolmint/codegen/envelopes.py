@@ -24,13 +24,14 @@ INPUT_KEYS = (
 _WRAPPERS = (
     "result",
     "tools",
-    "toolConfig",
     "toolSpec",
     "function",
     "functions",
     "functionDeclarations",
     "function_declarations",
 )
+# These often hold only settings: Gemini's toolConfig does, and Bedrock's holds the tools.
+_WRAPPERS_WITH_TOOLS = ("toolConfig", "capabilities")
 _SCHEMA_SIGNS = ("properties", "$schema", "$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions")
 _DEFINITIONS_ONLY = {"$schema", "$id", "id", "$comment", "title", "description"}
 _OWN_TOOL_TYPES = (None, "function", "custom", "tool")
@@ -75,7 +76,9 @@ class _Finder:
             self._refuse(f"expected a tool or a list of tools, found {brief(value)}", path)
         elif _is_map_of_tools(value):
             for name, item in value.items():
-                yield from self.find(item, (*path, name), name)
+                yield from self.find(item or {"name": name}, (*path, name), name)
+        elif isinstance(value.get("openapi", value.get("swagger")), str | float):
+            self._report.add("skipped", "it is an OpenAPI document, not a list of tools", "", path)
         elif _is_bare_schema(value):
             yield from self._bare_schema(value, path, key)
         elif _wrappers(value) and not _has_input(value):
@@ -152,18 +155,26 @@ def _has_input(value: dict[str, Any]) -> bool:
 
 
 def _wrappers(value: dict[str, Any]) -> list[str]:
-    return [key for key in _WRAPPERS if isinstance(value.get(key), dict | list)]
+    found = [key for key in _WRAPPERS if isinstance(value.get(key), dict | list)]
+    return found + [
+        key
+        for key in _WRAPPERS_WITH_TOOLS
+        if isinstance(value.get(key), dict) and value[key].get("tools")
+    ]
 
 
 def _is_map_of_tools(value: dict[str, Any]) -> bool:
     """Told apart first, since a tool may be called `name`, `schema` or `properties`."""
-    return bool(value) and all(
-        isinstance(item, dict)
-        and _has_input(item)
-        and not _is_bare_schema(item)
-        and (item.get("name") == key or isinstance(item.get("description"), str))
+    if not all(isinstance(item, dict) and not _is_bare_schema(item) for item in value.values()):
+        return False
+    is_tool = {
+        key: item.get("name") == key or isinstance(item.get("description"), str)
         for key, item in value.items()
-    )
+    }
+    with_input = [key for key, item in value.items() if _has_input(item)]
+    if not any(is_tool[key] or len(value) > 1 for key in with_input):
+        return False
+    return all(is_tool[key] or key in with_input or not item for key, item in value.items())
 
 
 def _is_bare_schema(value: dict[str, Any]) -> bool:
@@ -193,7 +204,8 @@ def _built_in(value: dict[str, Any]) -> str | None:
         return f"custom {value.get('name', '')}".strip()  # OpenAI's free-text tools.
     if isinstance(kind, str) and kind not in _OWN_TOOL_TYPES and type_meaning(kind) is None:
         carries_arguments = value.keys() & {"arguments", "parameter", "params", "properties"}
-        return None if carries_arguments else kind
+        is_described = value.keys() >= {"name", "description"} or "json_schema" in value
+        return None if carries_arguments or is_described else kind
     return _built_in_key(value)
 
 

@@ -12,6 +12,10 @@ _WORD_CATEGORIES = {"Lu", "Ll", "Lt", "Lm", "Lo", "Nd", "Mn", "Mc"}
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
 _MAX_LENGTH = 80
 _PLURALS = (
+    (r"((?:[Cc]ook|[Mm]ov|[Cc]alor|[Ss]elf)ie|[Cc]ache|[Nn]iche)s$", r"\1"),
+    (r"([Aa]lias|[Bb]us|[Bb]onus|[Cc]ampus|[Cc]anvas|[Qq]uiz(?=z))z?es$", r"\1"),
+    (r"([Ii]nd|[Vv]ert)ices$", r"\1ex"),
+    (r"([Aa]naly|[Dd]iagno|[Hh]ypothe)ses$", r"\1sis"),
     (r"(?<=.[^aeiou])ies$", "y"),
     (r"(ss|x|ch|sh|tus)es$", r"\1"),
     (r"(?<=.[^sui])s$", ""),

@@ -25,6 +25,10 @@ class Field:
     nullable: bool
     default: Default | None
     doc: str
+    is_tag: bool = False
+    """A constant with a default, which a model built in Python sends all the same."""
+    rules: dict[str, Any] | None = None
+    """Checked beside the type."""
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,11 @@ _STANDARD_IMPORTS = {
     "typing": ["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias"],
 }
 _LIBRARY_IMPORTS = {
-    "pydantic": ["ConfigDict", "Field"],
+    "pydantic": ["AfterValidator", "ConfigDict", "Field"],
     "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
     "toolmint.runtime": """
-        BaseHandlers CallContext Executor Handler Model Nullable Policy Schema ToolDefinition
-        ToolIndex
+        BaseHandlers CallContext Executor Handler Model Nullable Policy Schema Sent
+        ToolDefinition ToolIndex
     """.split(),
     "typing_extensions": ["TypeAliasType"],
 }
@@ -142,7 +142,9 @@ class Renderer:
         ):
             hint = f"{hint} | None"
         alias = [f"alias={literal(field.wire_name)}"] if field.wire_name != field.name else []
-        code = f"{field.name}: {_annotated(hint, [*alias, *annotation.constraints])}"
+        hint = f"Sent[{hint}]" if field.is_tag else hint
+        rules = [f"AfterValidator(Schema({literal(field.rules)}).check)"] if field.rules else []
+        code = f"{field.name}: {_annotated(hint, [*alias, *annotation.constraints], rules)}"
         if field.default is None:
             return code if field.required else f"{code} = None"
         value = literal(field.default.value)
@@ -153,8 +155,9 @@ class Renderer:
         return f"{code} = {value}"
 
 
-def _annotated(hint: str, arguments: list[str]) -> str:
-    return f"Annotated[{hint}, Field({', '.join(arguments)})]" if arguments else hint
+def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> str:
+    notes = [*([f"Field({', '.join(arguments)})"] if arguments else []), *rules]
+    return f"Annotated[{hint}, {', '.join(notes)}]" if notes else hint
 
 
 def _summary(description: str) -> str:

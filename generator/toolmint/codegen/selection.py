@@ -49,16 +49,17 @@ def _read(sources: Sequence[Path | Mapping[str, Any]], report: Report) -> Iterat
             yield from find_entries(documents or [], None, report.at(_IN_MEMORY))
     files = find_files([source for source in sources if isinstance(source, Path)], report)
     contents = {file: read_documents(file.path, report.at(display(file.path))) for file in files}
-    shared: set[Path] = set()
+    shared: dict[Path, set[str]] = {}
     if not all(file.named for file in files):
         for file, documents in contents.items():
-            shared.update(_files_referred_to(documents, file.path))
+            for target, fragment in _files_referred_to(documents, file.path):
+                shared.setdefault(target, set()).add(fragment)
     for file, documents in contents.items():
         here = report.at(display(file.path))
         found = Report(here.file)
         entries = find_entries(documents or [], file.path, found)
-        is_part = not file.named and file.path.resolve() in shared
-        if is_part and all(entry.is_bare_schema for entry in entries):
+        fragments = shared.get(file.path.resolve(), set())
+        if not file.named and _is_part(fragments, entries, documents or []):
             remedy = "To make a tool of it too, name the file as a source."
             here.add("skipped", "other schemas refer to this one, so it is not a tool", remedy)
         else:
@@ -66,13 +67,21 @@ def _read(sources: Sequence[Path | Mapping[str, Any]], report: Report) -> Iterat
             yield from entries
 
 
-def _files_referred_to(value: Any, file: Path) -> Iterator[Path]:
+def _is_part(fragments: set[str], entries: list[Entry], documents: list[Any]) -> bool:
+    """Lending a definition or a property does not make a schema with arguments a mere part."""
+    is_whole_tool = any(
+        [entry.body] == documents and "properties" in entry.body for entry in entries
+    )
+    is_used = "" in fragments if is_whole_tool else bool(fragments)
+    return is_used and all(entry.is_bare_schema for entry in entries)
+
+
+def _files_referred_to(value: Any, file: Path) -> Iterator[tuple[Path, str]]:
     if isinstance(value, dict) and isinstance(reference := value.get("$ref"), str):
         address, _, fragment = unquote(reference).partition("#")
-        # Borrowing one property of another tool does not make that tool a mere part.
-        if address and "\0" not in address and not fragment.startswith("/properties/"):
+        if address and "\0" not in address:
             target = (file.parent / address).resolve()
-            yield from [target] if target != file.resolve() else []
+            yield from [(target, fragment)] if target != file.resolve() else []
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _files_referred_to(item, file)
@@ -126,6 +135,9 @@ def _patched(entry: Entry, operations: Sequence[Mapping[str, Any]], report: Repo
             return None
     if not isinstance(body, dict):
         report.add("bad-patch", "the patch leaves no tool", "Use exclude to drop a tool.")
+        return None
+    if body.get("name") != entry.body.get("name"):
+        report.add("bad-patch", "a patch cannot change the tool's name", "Use renames.")
         return None
     copies = checked_copies([body], report) if operations else [body]
     return replace(entry, body=copies[0]) if copies else None

@@ -20,7 +20,7 @@ from ._errors import (
 )
 from ._executor import Executor, default_executor
 from ._hooks import Answer, Call, Hook
-from ._model import Model, Nullable
+from ._model import Model, Nullable, Sent
 from ._policy import Policy
 from ._registry import Registry, ToolSpec
 from ._schema import Schema
@@ -52,6 +52,7 @@ __all__ = [
     "Registry",
     "RunLimitExceeded",
     "Schema",
+    "Sent",
     "Session",
     "Store",
     "ToolArgsInvalid",

@@ -177,6 +177,7 @@ class _Explainer:
         return []
 
     def _any_of(self, branches: list[Node], value: Any, path: Path) -> list[Violation]:
+        branches = [branch for branch in branches if self._has_its_keys(branch, value)] or branches
         options = list(dict.fromkeys(tuple(self.reasons(b, value, path)) for b in branches))
         # A form whose only faults lie further down is the one that was meant.
         deep = [found for found in options if all(len(v.path) > len(path) + 1 for v in found)]
@@ -187,6 +188,10 @@ class _Explainer:
         return [
             Violation(path, "matches no allowed form; fix one of these: " + "; or ".join(fixes))
         ]
+
+    def _has_its_keys(self, branch: Node, value: Any) -> bool:
+        required = {key for node in self._merged(branch) for key in node.get("required", ())}
+        return isinstance(value, dict) and bool(required) and required <= value.keys()
 
     def _could_mean(self, branch: Node, value: Any) -> bool:
         return branch is not False and all(

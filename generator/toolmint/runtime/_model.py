@@ -30,6 +30,15 @@ class _KeepsNull:
 Nullable: TypeAlias = Annotated[T | None, _KeepsNull()]
 """An optional field where `None` is sent as null. In other optional fields it means left out."""
 
+
+class _AlwaysSent:
+    def __repr__(self) -> str:
+        return "Sent"
+
+
+Sent: TypeAlias = Annotated[T, _AlwaysSent()]
+"""A union member's tag: a model built in Python sends it, even if it is left to its default."""
+
 _MAX_REREADS = 16
 
 
@@ -105,8 +114,10 @@ class Model(BaseModel):
             return build(data)
         if isinstance(info.context, _WireReading):
             return info.context.read(cls, data, build)
-        absent = _layout(cls).none_is_absent_keys
+        layout = _layout(cls)
+        absent = layout.none_is_absent_keys
         model = build({k: v for k, v in data.items() if v is not None or k not in absent})
+        model.__pydantic_fields_set__ |= layout.always_sent
         if cls.__schema__ is not None:
             try:
                 wire = model.to_wire()
@@ -161,6 +172,7 @@ class _Layout(NamedTuple):
     python_only_names: frozenset[str]
     none_is_absent: frozenset[str]
     none_is_absent_keys: frozenset[str]
+    always_sent: frozenset[str]
     mutable_defaults: dict[str, Any]
 
 
@@ -179,6 +191,11 @@ def _layout(model: type[Model]) -> _Layout:
         python_only_names=frozenset(wire_names) - frozenset(wire_names.values()),
         none_is_absent=none_is_absent,
         none_is_absent_keys=none_is_absent | {wire_names[name] for name in none_is_absent},
+        always_sent=frozenset(
+            name
+            for name, field in fields.items()
+            if any(isinstance(m, _AlwaysSent) for m in field.metadata)
+        ),
         mutable_defaults={
             name: field.default
             for name, field in fields.items()

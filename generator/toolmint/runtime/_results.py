@@ -4,6 +4,8 @@ import copy
 import json
 import logging
 import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -85,12 +87,14 @@ def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
 def _converted(value: Any) -> Any:
     if isinstance(value, Model):
         return _converted(value.to_wire())
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _converted(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: _converted(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return to_jsonable_python({k: _converted(v) for k, v in value.items()}, fallback=str)
+    if isinstance(value, list | tuple | set | frozenset):
         return [_converted(item) for item in value]
     if isinstance(value, BaseModel):
-        return value.model_dump(mode="json", by_alias=True, fallback=str)
+        return _converted(value.model_dump(mode="json", by_alias=True, fallback=str))
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return to_jsonable_python(value, bytes_mode="base64", fallback=str)

@@ -38,6 +38,10 @@ def make_exact(schema: Any, handler: GetCoreSchemaHandler) -> None:
         _wrap(schema, _whole_number)
     elif kind == "float":
         _wrap(schema, _any_number)
+        schema["serialization"] = core_schema.wrap_serializer_function_ser_schema(
+            lambda value, dump: value if type(value) is int else dump(value),
+            schema=schema["schema"],
+        )
     elif kind == "literal" and not all(isinstance(value, str) for value in schema["expected"]):
         _wrap(schema, _literal(schema["expected"]))
     for key in _CHILDREN:

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ._explain import explain
 from ._json import NotJson, Violation, copy_json
 from ._validators import Validators
+
+T = TypeVar("T")
 
 
 class Mismatch(ValueError):
@@ -37,6 +39,11 @@ class Schema:
         """Return a fresh copy of the schema."""
         schema: dict[str, Any] = json.loads(self._text)
         return schema
+
+    def check(self, value: T) -> T:
+        """Return the value if the schema accepts it, or raise `ValueError`."""
+        accepted(self, value)
+        return value
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from toolmint.runtime._validators import Node, Validators, follow
 
-from ..alternatives import COMBINATORS, Alternative, Alternatives, json_types
+from ..alternatives import COMBINATORS, Alternative, Alternatives, accepts_nothing, json_types
 from ..ir import TypeSchema
 from ..keywords import JSON_TYPES
 from ..normalise import UNNAMED
@@ -51,7 +51,7 @@ class TypeBuilder:
 
     def type_of(self, nodes: Sequence[Node], hint: Hint, depth: int) -> TypeSchema | None:
         """The type of the values, other than null, that all of `nodes` accept."""
-        if any(node is False for node in nodes):
+        if any(map(accepts_nothing, nodes)):
             return None
         rules = [n for n in nodes if isinstance(n, dict) and n.keys() & (_TYPED | _REFINING)]
         key = tuple(map(id, rules))

@@ -11,6 +11,10 @@ from .sketches import ClassSketch, Sketch
 RESERVED = frozenset("""
     Annotated Any Config ConfigDict DEFINITION Executor False Field Handler Literal Model None
     Nullable Policy SCHEMA Schema ToolDefinition True TypeAlias TypeAliasType TypedTool
+    AfterValidator Sent
+    AttributeError BaseException ConnectionError Ellipsis Exception ImportError IndexError KeyError
+    LookupError MemoryError NameError NotImplemented OSError PermissionError ReferenceError
+    RuntimeError SyntaxError SystemError TimeoutError TypeError ValueError Warning
 """.split())
 
 

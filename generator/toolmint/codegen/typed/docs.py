@@ -17,7 +17,9 @@ def description(nodes: Iterable[dict[str, Any]]) -> str:
 
 def documented(text: str, nodes: list[dict[str, Any]], unused_default: list[Any]) -> str:
     items = [node["items"] for node in nodes if isinstance(node.get("items"), dict)]
-    notes = [*_rules(nodes), *(f"Each item: {rule}" for rule in _rules(items))]
+    options = [node for node in nodes if "const" in node and node.get("description", text) != text]
+    notes = [f"- {brief(option['const'])}: {option['description']}" for option in options]
+    notes += [*_rules(nodes), *(f"Each item: {rule}" for rule in _rules(items))]
     notes += [f"The schema suggests the default {brief(each, 200)}." for each in unused_default]
     return "\n\n".join(filter(None, [text.strip(), "\n".join(notes)]))
 

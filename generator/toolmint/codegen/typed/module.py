@@ -1,9 +1,10 @@
 """Collect the declarations of one module, named and in the order they are written."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..alternatives import json_types
-from ..ir import Alias, Class, Declaration
+from ..ir import Alias, Class, Declaration, Field
 from .builder import TypeBuilder
 from .class_names import choose_names
 from .objects import is_class
@@ -68,9 +69,17 @@ def _uses(sketch: Sketch) -> list[str]:
     return [key for field in sketch.fields for key in keys_used(field.type)]
 
 
+def _telling(field: Field, owner: ClassSketch) -> Field:
+    """Let a field show which member of a union its class is, on the way out and on the way in."""
+    is_tag = field.default is not None and field.type == {"enum": [field.default.value]}
+    return replace(field, is_tag=is_tag, rules=owner.unshown_rules.get(field.wire_name) or None)
+
+
 def _frozen(sketch: Sketch, name: str) -> Declaration:
     if isinstance(sketch, AliasSketch):
         return Alias(sketch.key, name, sketch.doc, sketch.type, sketch.discriminator)
     assert isinstance(sketch, ClassSketch)
     fields = tuple(sketch.fields)
+    if sketch.needs_telling_apart:
+        fields = tuple(_telling(field, sketch) for field in fields)
     return Class(sketch.key, name, sketch.doc, fields, sketch.closed, sketch.schema_constant)

@@ -18,6 +18,7 @@ from ..alternatives import (
 from ..graph import children, reachable
 from ..identifiers import field_names
 from ..ir import Default, Field, TypeSchema
+from ..keywords import holds_key
 from . import docs
 from .scalars import ANY, NULL, union, whole_number
 from .sketches import AliasSketch, ClassSketch, Hint, key_of, parts_of
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .builder import TypeBuilder
 
 MAX_CLASSES = 2000
+_UNSHOWN = ("pattern", "multipleOf")
 _SHAPE = (
     "properties",
     "required",
@@ -165,14 +167,31 @@ class Objects:
         if schema is None:
             schema = NULL if nullable or not required else ANY
         # A class or alias documents itself; anything else is documented on the field.
+        certain = reachable(types.root, declared, {"allOf"})
         described = declared if "$ref" in schema else reachable(types.root, declared, COMBINATORS)
-        stated = docs.first(reachable(types.root, declared, {"allOf"}), "default")
-        default = None
-        if stated and not required and any(types.accepts(nodes, stated[0]) for nodes in choices):
+        is_choice = "anyOf" in schema or "enum" in schema
+        text = docs.description(certain if is_choice else described)
+        stated, default = self._stated_defaults(choices), None
+        if len(stated) == 1 and not required and self._can_hold(choices, stated[0]):
             default, stated = self._default(stated[0], schema), []
-        stated = [value for value in stated if value is not None]
-        doc = docs.documented(docs.description(described), described, stated)
+        doc = docs.documented(text, described, [value for value in stated if value is not None])
+        if len(choices) == 1 and schema.get("type") in ("string", "number", "integer"):
+            owner.unshown_rules[key] = {k: n[k] for n in certain for k in _UNSHOWN if k in n}
         return Field(name, key, schema, required, nullable, default, doc)
+
+    def _stated_defaults(self, choices: list[list[Node]]) -> list[Any]:
+        """The distinct defaults of a key's alternatives, with `None` for one that has none."""
+        found = [reachable(self._types.root, nodes, {"allOf"}) for nodes in choices]
+        values = [(docs.first(nodes, "default") or [None])[0] for nodes in found]
+        return list({json.dumps(value): value for value in values}.values())
+
+    def _can_hold(self, choices: list[list[Node]], default: Any) -> bool:
+        """Pydantic reads a default as if written in Python, where a field's name is not a key."""
+        models = (each for each in self._types.sketches.values() if isinstance(each, ClassSketch))
+        names = (name for model in models for key, name in model.keys.items() if name != key)
+        if isinstance(default, dict | list) and any(holds_key(default, name) for name in names):
+            return False
+        return default is None or any(self._types.accepts(nodes, default) for nodes in choices)
 
     def _default(self, value: Any, schema: TypeSchema) -> Default | None:
         if value is None:

@@ -56,6 +56,10 @@ class ClassSketch(Sketch):
     keys: dict[str, str] = field(default_factory=dict)
     """Wire names to Python names, known before `fields` is complete."""
     schema_constant: str | None = None
+    unshown_rules: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By wire name, the rules that a field's annotation leaves out."""
+    needs_telling_apart: bool = False
+    """It is in a union with no required tag."""
 
 
 @dataclass(eq=False)

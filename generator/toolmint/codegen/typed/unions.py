@@ -10,6 +10,7 @@ def name_variants(classes: list[ClassSketch], *, is_whole_union: bool) -> str | 
         return None
     tag = next((key for key in classes[0].tags if _tells_apart(key, classes)), None)
     for member in classes:
+        member.needs_telling_apart |= tag is None
         # Without a tag that all share, a member's own constant still describes it best.
         constants = (key for key, values in member.tags.items() if len(values) == 1)
         key = tag or next(constants, None)

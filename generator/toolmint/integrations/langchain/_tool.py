@@ -2,14 +2,15 @@
 
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, Generic, NamedTuple
+from typing import Annotated, Any, Generic, NamedTuple
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
-from pydantic import Field, SkipValidation
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
 from toolmint.runtime import CallContext, Executor, ToolFailed, ToolSpec, ToolTimeout
 from toolmint.runtime._definition import ArgsT, ResultT
 from toolmint.runtime._errors import Refusal
@@ -20,6 +21,7 @@ from ._context import ambient_context
 from ._siblings import beside_siblings
 
 NAME = "langchain"
+_OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
 
 
 class _Request(NamedTuple):
@@ -43,8 +45,8 @@ class _AnyArguments(NamedTuple):
 class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     """A LangChain tool, with `call` and `acall` for typed use from Python."""
 
-    spec: SkipValidation[ToolSpec] = Field(exclude=True, repr=False)
-    executor: SkipValidation[Executor] = Field(exclude=True, repr=False)
+    spec: Annotated[ToolSpec, _OPAQUE] = Field(exclude=True, repr=False)
+    executor: Annotated[Executor, _OPAQUE] = Field(exclude=True, repr=False)
 
     @property
     def args_model(self) -> type[ArgsT]:
