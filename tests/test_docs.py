@@ -10,6 +10,7 @@ from toolmint.codegen import limits
 from toolmint.codegen.config import PACKAGE_KEYS
 from toolmint.codegen.keywords import KEYWORDS, Draft, Treatment
 from toolmint.codegen.problems import SEVERITIES
+from toolmint.runtime import Policy
 
 from support import ROOT, scripted
 
@@ -79,6 +80,8 @@ def test_the_keyword_table_is_the_map_that_the_code_reads():
 def test_every_code_setting_and_limit_is_listed():
     assert dict(re.findall(r"^\| `(.*?)` \| (\w+) \|", page("diagnostics"), re.M)) == SEVERITIES
     assert re.findall(r"^\| `(.*?)` \|", page("configuration"), re.M) == list(PACKAGE_KEYS)
+    settings = page("executor").partition("## Policy")[2].partition("## ")[0]
+    assert re.findall(r"^\| `(.*?)` \|", settings, re.M) == list(Policy.model_fields)
     stated = re.findall(r"^\| [^|]* \| ([\d,]+) \|$", page("limits"), re.M)
     assert stated == [f"{value:,}" for name, value in vars(limits).items() if name.isupper()]
 
