@@ -1,10 +1,13 @@
 import asyncio
 import json
+import os
 import sys
 
 import pytest
 from click.testing import CliRunner
+from postgres_server import Postgres, postgres_programs
 from toolmint.cli import main
+from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import Executor, MemoryStore, Registry
 
 from support import Built, run_module, tool
@@ -54,9 +57,40 @@ def cli(project):
     return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    if postgres_programs() is None:
+        assert not os.environ.get("TOOLMINT_REQUIRE_POSTGRES"), "PostgreSQL is not installed."
+        pytest.skip("PostgreSQL is not installed.")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """The URL of an empty database."""
+    return empty_database(request, tmp_path)
+
+
 @pytest.fixture
-def store():
-    return MemoryStore()
+def database_store(database):
+    with SqlStore(database) as store:
+        yield store
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def store(request, tmp_path):
+    if request.param == "memory":
+        yield MemoryStore()
+        return
+    with SqlStore(empty_database(request, tmp_path)) as store:
+        yield store
+
+
+def empty_database(request, folder):
+    if request.param == "sqlite":
+        return f"sqlite:///{folder / 'store.db'}"
+    return request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from toolmint.codegen.keywords import KEYWORDS, Draft, Treatment
 from toolmint.codegen.problems import SEVERITIES
 from toolmint.runtime import Policy
 
-from support import ROOT, scripted
+from support import ROOT, request, scripted
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -37,7 +37,10 @@ def schemas(project):
 
 @pages_with("python")
 def test_python_examples(path, schemas):
-    names = {"__name__": "example", "model": scripted()}
+    names = {
+        "__name__": "example",
+        "model": scripted([request("refund_order", {"orderId": "A-17"})]),
+    }
     for code in blocks(path, "python"):
         exec(compile(code, path.name, "exec"), names)
 

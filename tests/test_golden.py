@@ -78,3 +78,13 @@ def test_the_example_agent_refunds_the_order(monkeypatch):
     said = run_module("examples.refund_agent", cwd=ROOT, check=True).stdout
     assert 'amountCents: expected integer, got "45.00"' in said
     assert said.endswith("the order is now refunded.\n")
+
+
+def test_the_approval_example_pauses_and_resumes(monkeypatch, project, cli):
+    def example(*arguments):
+        return run_module("refund_approval", "state", *arguments, cwd=project, check=True).stdout
+
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT / 'generated'}:{ROOT / 'examples'}")
+    assert example().startswith("May refund_order run with {'orderId': 'A-17'")
+    assert example("approve") == 'tool: {"refundId": "R-A-17", "amountCents": 4500}\n'
+    assert "approved" in cli("ledger", "--store", "state/toolmint.db").stdout

@@ -8,6 +8,10 @@ import click
 _MODULES = {
     "generate": "generate",
     "list": "list_tools",
+    "approvals": "approvals",
+    "claims": "claims",
+    "ledger": "ledger",
+    "prune": "prune",
 }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, TypeAlias
 
+from ._context import is_stable
 from ._errors import ApprovalDenied, ApprovalPending, ToolFailed, is_control_flow
 from ._flight import Flight
 from ._json import copy_json, digest
@@ -57,6 +58,14 @@ class StoredPort:
     def _attach(self, store: Store) -> None:
         if not self._is_attached:
             self._store, self._is_attached = store, True
+
+
+def require_stable_run(request: ApprovalRequest) -> None:
+    if not is_stable(request.run_id):
+        raise ApprovalPending(
+            f"{request.name} needs approval, but the call has no stable run id, so a decision "
+            'could never find it. Set "thread_id" or "run_id" in config["configurable"].'
+        )
 
 
 def is_gated(flight: Flight) -> bool:

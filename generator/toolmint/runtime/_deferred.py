@@ -4,8 +4,7 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from ._approval import ApprovalRequest, Decision, StoredPort
-from ._context import is_stable
+from ._approval import ApprovalRequest, Decision, StoredPort, require_stable_run
 from ._errors import ApprovalPending
 from ._json import copy_json
 from ._store import Record
@@ -21,11 +20,7 @@ class DeferredApproval(StoredPort):
     """
 
     def __call__(self, request: ApprovalRequest) -> Decision:
-        if not is_stable(request.run_id):
-            raise ApprovalPending(
-                f"{request.name} needs approval, but the call has no stable run id, so a decision "
-                'could never find it. Set "thread_id" or "run_id" in config["configurable"].'
-            )
+        require_stable_run(request)
         record = self._store.update(_KIND, request.id, lambda old: _asked(old, request))
         assert record is not None
         if record["decision"] is None:

@@ -36,13 +36,13 @@ class Leases:
 
     def _work(self) -> None:
         while True:
-            time.sleep(self._seconds / 4)
             with self._lock:
-                chores = list(self._chores.values())
-                if not chores:
+                owners = list(self._chores)
+                if not owners:
                     self._thread = None
                     return
-            for chore in chores:
+            time.sleep(self._seconds / 4)  # Most calls are over by then, and need no renewal.
+            for chore in filter(None, map(self._chores.get, owners)):
                 try:
                     chore()
                 except Exception as error:

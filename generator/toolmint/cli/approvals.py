@@ -1,0 +1,62 @@
+"""`toolmint approvals`."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import click
+from toolmint.runtime import DeferredApproval
+
+from .stores import json_option, json_value, opened, print_json, print_table, store_option
+from .terminal import say
+
+
+@click.group()
+def approvals() -> None:
+    """List, approve and deny the calls that wait under DeferredApproval."""
+
+
+@approvals.command("list")
+@store_option
+@json_option
+def list_waiting(url: str, as_json: bool) -> None:
+    """Show what waits, oldest first."""
+    with opened(url) as store:
+        waiting = DeferredApproval(store).pending()
+    if as_json:
+        print_json([{k: v for k, v in asdict(each).items() if k[0] != "_"} for each in waiting])
+    elif waiting:
+        rows = [[r.id, r.requested_at, r.name, r.run_id, _in_full(r.args)] for r in waiting]
+        print_table("ID, ASKED (UTC), TOOL, RUN, ARGUMENTS", rows)
+    else:
+        say("Nothing waits here. A graph that InterruptApproval paused holds its own requests.")
+
+
+@approvals.command()
+@click.argument("request_id", metavar="ID")
+@click.option("--args", "edited", metavar="JSON", help="Run the call with these arguments instead.")
+@store_option
+def approve(request_id: str, edited: str | None, url: str) -> None:
+    """Let a call run when it is next made."""
+    with opened(url) as store:
+        edited_args = None if edited is None else json_value(edited)
+        if edited is not None and not isinstance(edited_args, dict):
+            raise ValueError("--args must be a JSON object.")
+        DeferredApproval(store).approve(request_id, edited_args=edited_args)
+    say(f"Approved {request_id}.")
+
+
+@approvals.command()
+@click.argument("request_id", metavar="ID")
+@click.option("--reason", default="", help="Tell the model why.")
+@store_option
+def deny(request_id: str, reason: str, url: str) -> None:
+    """Refuse a call."""
+    with opened(url) as store:
+        DeferredApproval(store).deny(request_id, reason=reason)
+    say(f"Denied {request_id}.")
+
+
+def _in_full(args: dict[str, Any]) -> str:
+    """Never cut: this is what gets approved."""
+    return json.dumps(args, ensure_ascii=False)

@@ -1,0 +1,50 @@
+"""`toolmint claims`."""
+
+from dataclasses import asdict, astuple
+
+import click
+from toolmint.runtime import Executor
+
+from .stores import json_option, json_value, opened, print_json, print_table, store_option
+from .terminal import say
+
+
+@click.group()
+def claims() -> None:
+    """Settle calls whose outcome is unknown."""
+
+
+@claims.command("list")
+@store_option
+@json_option
+def list_unsettled(url: str, as_json: bool) -> None:
+    """Show them, oldest first. A call's ID is the idempotency key that its handler got."""
+    with opened(url) as store:
+        calls = Executor(store=store).unsettled()
+    if as_json:
+        print_json(list(map(asdict, calls)))
+    elif calls:
+        print_table("ID, TOOL, CALL, RUN, THREAD, STARTED (UTC)", list(map(astuple, calls)))
+    else:
+        say("No outcome is unknown.")
+
+
+@claims.command()
+@click.argument("claim_id", metavar="ID")
+@click.option("--result", required=True, metavar="JSON", help="What the tool would have returned.")
+@store_option
+def settle(claim_id: str, result: str, url: str) -> None:
+    """Record that a call had its effect. A repeat then gets the result."""
+    with opened(url) as store:
+        Executor(store=store).settle(claim_id, result=json_value(result))
+    say(f"Settled {claim_id}.")
+
+
+@claims.command()
+@click.argument("claim_id", metavar="ID")
+@store_option
+def release(claim_id: str, url: str) -> None:
+    """Record that a call had no effect. A repeat then runs it."""
+    with opened(url) as store:
+        Executor(store=store).release(claim_id)
+    say(f"Released {claim_id}.")

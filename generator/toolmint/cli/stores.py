@@ -1,0 +1,101 @@
+"""What the commands that work on an executor's SQL store share."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+from toolmint.codegen.literals import visible
+from toolmint.runtime import CallError
+
+from .terminal import EXIT_BAD_INPUT, say
+
+if TYPE_CHECKING:
+    from toolmint.integrations.sql import SqlStore
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+store_option = click.option(
+    "--store",
+    "url",
+    required=True,
+    envvar="TOOLMINT_STORE",
+    show_envvar=True,
+    metavar="URL",
+    help="The executor's store: a URL, or a SQLite file.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
+
+
+@contextmanager
+def opened(url: str) -> Iterator["SqlStore"]:
+    """Open a store that is already there, and turn its errors into exit status 2."""
+    try:
+        from sqlalchemy.exc import SQLAlchemyError
+        from toolmint.integrations.sql import SqlStore
+
+        store = SqlStore(url)
+    except ModuleNotFoundError as error:
+        _fail(f"{error.name} is missing. Install toolmint with its sql or postgres extra.")
+    except ValueError as error:
+        _fail(str(error))
+    try:
+        with store:
+            if not store._exists():
+                _fail("There is no toolmint store there. Check --store.")
+            yield store
+    except SQLAlchemyError as error:
+        _fail(f"The store cannot be used: {str(error).splitlines()[0]}")
+    except (CallError, LookupError, ValueError) as error:
+        _fail(str(error))
+
+
+def age(text: str) -> timedelta:
+    if not (match := re.fullmatch(r"([0-9]{1,5})([smhd])", text)):
+        raise ValueError("Expected an age such as 90s, 15m, 12h or 30d.")
+    return timedelta(**{_UNITS[match[2]]: int(match[1])})
+
+
+def moment(text: str) -> datetime:
+    try:
+        return datetime.now(UTC) - age(text)
+    except ValueError:
+        try:
+            given = datetime.fromisoformat(text)
+        except ValueError:
+            raise ValueError("Expected an age such as 12h, or a time such as 2025-01-31.") from None
+    return given if given.tzinfo else given.replace(tzinfo=UTC)
+
+
+def json_value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise ValueError(f"Not JSON: {error}.") from None
+
+
+def print_table(headings: str, rows: Sequence[Sequence[Any]]) -> None:
+    lines = [headings.split(", "), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_json(value: Any) -> None:
+    text = json.dumps(value, indent=2, default=datetime.isoformat)
+    click.echo(text.replace("##", r"#\u0023"))  # A CI runner would obey `##[command]`.
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S}"
+    return "-" if value is None else visible(str(value))
+
+
+def _fail(message: str) -> NoReturn:
+    say(message, label="error: ", colour="red", err=True)
+    sys.exit(EXIT_BAD_INPUT)

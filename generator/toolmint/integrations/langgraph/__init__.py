@@ -1,0 +1,5 @@
+"""Approval through LangGraph's interrupts."""
+
+from ._approval import InterruptApproval
+
+__all__ = ["InterruptApproval"]

@@ -1,0 +1,55 @@
+"""Read the answers to a task's interrupts, and work out which call each is for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from toolmint.runtime import ApprovalRequest, Decision
+
+
+class Question(NamedTuple):
+    turn: int
+    """How many answers the task had when this was asked."""
+    call_id: str
+    request_id: str
+
+
+class Unusable(Exception):
+    """The answer may have been meant for this call, but cannot decide it."""
+
+
+def decision_for(
+    request: ApprovalRequest, answer: Any, turn: int, asked: Sequence[Question], has_siblings: bool
+) -> Decision | None:
+    """`None` if the answer is for another call."""
+    named = answer.get("tool_call_id") if isinstance(answer, Mapping) else None
+    if named is None:
+        waiting = {each.request_id for each in asked if each.turn == turn}
+        if waiting and request.id not in waiting:
+            return None
+        decision = _parsed(request, answer)
+        if has_siblings or waiting != {request.id}:
+            raise Unusable("it has no tool_call_id, and could be meant for another call")
+        return decision
+    if named != request.call_id:
+        return None
+    own = [each for each in asked if each.call_id == named and each.turn <= turn]
+    latest = max((each.turn for each in own), default=None)
+    shown = {each.request_id for each in own if each.turn == latest}
+    if shown and request.id not in shown:
+        raise Unusable("the arguments have changed since")
+    if len(shown) > 1:
+        return Decision(approved=False, reason="several calls have the same id. Make them in turn.")
+    return _parsed(request, answer)
+
+
+def _parsed(request: ApprovalRequest, answer: Any) -> Decision:
+    match answer:
+        case {"type": "approve", **rest} if not rest.keys() & {"edited_action", "args"}:
+            return Decision(approved=True)
+        case {"type": "edit", "edited_action": {"args": dict(args), **action}} if (
+            action.get("name", request.name) == request.name
+        ):
+            return Decision(approved=True, edited_args=args)
+        case {"type": "reject", **rest}:
+            return Decision(approved=False, reason=str(rest.get("message") or ""))
+    raise Unusable('it is not a well-formed "approve", "edit" or "reject"')

@@ -1,0 +1,5 @@
+"""An executor's state in SQLite or PostgreSQL."""
+
+from ._store import SqlStore
+
+__all__ = ["SqlStore"]

@@ -1,0 +1,75 @@
+"""Connect to SQLite or PostgreSQL, with settings that suit many workers."""
+
+import os
+import sqlite3
+import time
+from typing import Any
+from weakref import WeakSet
+
+import sqlalchemy as sa
+
+_WAIT_SECONDS = 30
+_POSTGRES_LIMITS = {"connect_timeout": "10", "tcp_user_timeout": str(_WAIT_SECONDS * 1000)}
+_SHARED_OPTIONS: dict[str, Any] = {
+    "isolation_level": "AUTOCOMMIT",
+    "hide_parameters": True,  # Arguments and results stay out of error messages.
+    "poolclass": sa.QueuePool,
+    "pool_timeout": _WAIT_SECONDS,
+}
+
+_engines: WeakSet[sa.Engine] = WeakSet()
+
+
+def create_engine(location: str | os.PathLike[str]) -> sa.Engine:
+    url = _parsed(os.fspath(location))
+    if url.get_backend_name() == "sqlite":
+        # One connection, since threads queue for it more fairly than for the file's lock.
+        options = {"timeout": _WAIT_SECONDS, "check_same_thread": False}
+        engine = sa.create_engine(
+            url, pool_size=1, max_overflow=0, connect_args=options, **_SHARED_OPTIONS
+        )
+        sa.event.listen(engine, "connect", _use_write_ahead_log)
+    else:
+        url = url.set(query={**_POSTGRES_LIMITS, **url.query})
+        engine = sa.create_engine(url, pool_pre_ping=True, **_SHARED_OPTIONS)
+    if url.database not in (None, "", ":memory:") or url.get_backend_name() != "sqlite":
+        _engines.add(engine)
+    return engine
+
+
+def _parsed(location: str) -> sa.URL:
+    if not location.strip() or "=" in location.partition("?")[0].partition("://")[0]:
+        raise ValueError("The store must be a URL, or the path of a SQLite file.")
+    if "://" not in location:
+        return sa.URL.create("sqlite", database=os.path.abspath(location))
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ValueError("The store's URL is not valid.") from None  # It may hold a password.
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername not in ("sqlite", "sqlite+pysqlite") and "+psycopg" not in url.drivername:
+        raise ValueError(f"The store must be sqlite:// or postgresql://, not {url.drivername}://.")
+    return url
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection, _: object) -> None:
+    """SQLite does not wait for a lock when it changes the journal, so racing processes retry."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _close_idle_connections() -> None:
+    for engine in list(_engines):
+        engine.pool.dispose()
+
+
+if hasattr(os, "register_at_fork"):  # A connection must not be shared with a child process.
+    os.register_at_fork(before=_close_idle_connections)

@@ -1,0 +1,72 @@
+"""Records and ledger entries, to and from their columns."""
+
+import base64
+import json
+import sys
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from toolmint.runtime import LedgerEntry
+from toolmint.runtime._results import as_json_or_text
+from toolmint.runtime._store import Record
+
+_PAYLOADS = ("args", "result", "error")
+_PLAIN = [field.name for field in fields(LedgerEntry) if field.name not in _PAYLOADS]
+
+
+def dump_record(record: Record) -> str:
+    result = {"result": _dump_result(record["result"])} if "result" in record else {}
+    return json.dumps({**record, **result})
+
+
+def load_record(body: str) -> Record:
+    record: dict[str, Any] = json.loads(body)
+    return record | ({"result": _load_result(*record["result"])} if "result" in record else {})
+
+
+def dump_entry(entry: LedgerEntry) -> dict[str, Any]:
+    payloads = {name: getattr(entry, name) for name in _PAYLOADS}
+    is_empty = all(value is None for value in payloads.values())
+    row = {name: column_value(getattr(entry, name)) for name in _PLAIN}
+    return row | {"payloads": None if is_empty else json.dumps(payloads)}
+
+
+def load_entry(row: Any) -> LedgerEntry:
+    values = {name: getattr(row, name) for name in _PLAIN}
+    times = {name: values[name].replace(tzinfo=UTC) for name in ("started_at", "finished_at")}
+    return LedgerEntry(**values | times | json.loads(row.payloads or "{}"))
+
+
+def column_value(value: Any) -> Any:
+    """Times are stored as UTC. A model's text may hold characters that a database refuses."""
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode().replace("\0", r"\x00")
+    return value
+
+
+def _dump_result(result: Any) -> tuple[str, Any]:
+    if isinstance(result, ToolMessage):
+        return "message", as_json_or_text(result.model_dump())
+    graphs = sys.modules.get("langgraph.types")
+    if graphs is not None and isinstance(result, graphs.Command):
+        kind, data = _checkpoint_serializer().dumps_typed(result)
+        return "command", [kind, base64.b64encode(data).decode()]
+    return "json", as_json_or_text(result)
+
+
+def _load_result(form: str, value: Any) -> Any:
+    if form == "message":
+        return ToolMessage(**value)
+    if form == "command":
+        return _checkpoint_serializer().loads_typed((value[0], base64.b64decode(value[1])))
+    return value
+
+
+def _checkpoint_serializer() -> Any:
+    from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer  # An optional dependency.
+
+    return JsonPlusSerializer()

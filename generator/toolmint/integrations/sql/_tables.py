@@ -1,0 +1,74 @@
+"""The stored format. A change here or to a record's fields needs a version and a migration."""
+
+import sqlalchemy as sa
+from toolmint.runtime import ToolFailed
+
+FORMAT_VERSION = 1
+_LOCK_ID = 0x746F6F6C6D696E74  # "toolmint"
+
+_METADATA = sa.MetaData()
+FORMAT = sa.Table("toolmint_format", _METADATA, sa.Column("version", sa.Integer, nullable=False))
+RECORDS = sa.Table(
+    "toolmint_records",
+    _METADATA,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("is_open", sa.Boolean, nullable=False),
+    sa.Column("updated_at", sa.DateTime, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index("toolmint_records_open", "kind", "is_open"),
+    sqlite_with_rowid=False,
+)
+LEDGER = sa.Table(
+    "toolmint_ledger",
+    _METADATA,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("call_id", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, nullable=False, index=True),
+    sa.Column("thread_id", sa.Text, index=True),
+    sa.Column("tool", sa.Text, nullable=False),
+    sa.Column("started_at", sa.DateTime, nullable=False, index=True),
+    sa.Column("finished_at", sa.DateTime, nullable=False),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("cache_hit", sa.Boolean, nullable=False),
+    sa.Column("replayed", sa.Boolean, nullable=False),
+    sa.Column("approval", sa.Text),
+    sa.Column("payloads", sa.Text),
+)
+
+
+def stored_version(connection: sa.Connection) -> int | None:
+    if not sa.inspect(connection).has_table(FORMAT.name):
+        return None
+    version: int | None = connection.scalar(sa.select(sa.func.max(FORMAT.c.version)))
+    return version
+
+
+def prepare(connection: sa.Connection) -> None:
+    """Create the tables unless they are there, and refuse a format that is newer than ours."""
+    version = stored_version(connection) or _create(connection)
+    if version > FORMAT_VERSION:
+        raise ToolFailed(
+            f"The store has format version {version}, which is newer than this toolmint's "
+            f"{FORMAT_VERSION}. Upgrade toolmint."
+        )
+
+
+def _create(connection: sa.Connection) -> int:
+    """One transaction under a lock, so that processes may race."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else "BEGIN")
+    try:
+        if not is_sqlite:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_ID)))
+        version = stored_version(connection)
+        if version is None:
+            _METADATA.create_all(connection)
+            connection.execute(FORMAT.insert().values(version=FORMAT_VERSION))
+        connection.exec_driver_sql("COMMIT")
+    except BaseException:
+        connection.invalidate()  # Closing it rolls back, even if the server has gone.
+        raise
+    return version or FORMAT_VERSION

@@ -1,0 +1,52 @@
+"""A throwaway PostgreSQL server on loopback."""
+
+import glob
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+
+def postgres_programs():
+    found = [*sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")), shutil.which("initdb")]
+    return next((Path(path).resolve().parent for path in found if path), None)
+
+
+class Postgres:
+    def __enter__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="toolmint-postgres-"))
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to be root.
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self._numbers = itertools.count()
+        self._run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-locale")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} -N 200"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def new_database(self):
+        url, name = f"postgresql://test@127.0.0.1:{self._port}", f"test_{next(self._numbers)}"
+        with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{url}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [postgres_programs() / program, "--pgdata", self._folder / "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)

@@ -1,0 +1,241 @@
+"""Approval through LangGraph's interrupts."""
+
+import asyncio
+import os
+import random
+import time
+
+import pytest
+from langchain_core.runnables import RunnableLambda
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
+from toolmint.integrations.langchain import structured_tool
+from toolmint.integrations.langgraph import InterruptApproval
+from toolmint.runtime import ApprovalPending, Executor, Hook, MemoryStore, ToolFailed
+
+from support import Spy, graph_of, on_thread, replies, request, spec
+
+SEED = os.environ.get("TOOLMINT_SEED", "0")
+START_INPUT = {"messages": []}
+
+
+def calls(*numbers):
+    return [request("act", {"n": n}, f"call_{n}") for n in numbers]
+
+
+def approve(n):
+    return {"type": "approve", "tool_call_id": f"call_{n}"}
+
+
+@pytest.fixture(params=["agent", "node"])
+def flow(request, invoke):
+    class Flow:
+        def __init__(self, *turns, handler=None, hooks=(), store=None, **policy):
+            self.spy, self.turns, self.saver = Spy(), turns, InMemorySaver()
+            self.spec = spec(handler or self.spy, confirm=True, **policy)
+            self.restart(hooks, store)
+            self.go(START_INPUT)
+
+        def restart(self, hooks=(), store=None):
+            self.executor = Executor(approval=InterruptApproval(), hooks=hooks, store=store)
+            tool = structured_tool(self.spec, executor=self.executor)
+            self.graph = graph_of(request.param, [tool], *self.turns, checkpointer=self.saver)
+
+        def go(self, given):
+            self.state = invoke(self.graph, given, on_thread())
+            self.asked = self.state.get("__interrupt__", [])
+
+        def answer(self, value):
+            self.go(Command(resume={self.asked[0].id: value}))
+
+    return Flow
+
+
+@pytest.mark.parametrize("named", [{"tool_call_id": "call_1"}, {}])
+@pytest.mark.parametrize(
+    ("answer", "sent", "reply"),
+    [
+        ({"type": "approve"}, [{"n": 1}], '{"n": 1}'),
+        ({"type": "edit", "edited_action": {"name": "act", "args": {"n": 2}}}, [{"n": 2}], "2"),
+        ({"type": "edit", "edited_action": {"args": {"n": ""}}}, [], "approver's edit"),
+        ({"type": "reject", "message": "Too much."}, [], "Too much."),
+    ],
+)
+def test_the_request_and_each_answer(flow, named, answer, sent, reply):
+    run = flow(calls(1))
+    shown = {"type": "tool_approval", "tool_call_id": "call_1", "name": "act", "args": {"n": 1}}
+    assert [each.value for each in run.asked] == [shown | {"description": ""}]
+    run.go(Command(resume=answer | named))
+    assert run.spy.calls == sent and reply in replies(run.state)[0]
+    assert run.executor.ledger()[0].outcome == "pending"
+
+
+def test_a_malformed_answer_runs_nothing_and_leaves_the_thread_resumable(flow):
+    run = flow(calls(1))
+    for answer in [
+        True,
+        "approve",
+        approve(2),
+        {"type": "approved", "tool_call_id": "call_1"},
+        {"type": "edit", "tool_call_id": "call_1"},
+        approve(1) | {"edited_action": {"args": {"n": 0}}},
+        approve(1) | {"type": "edit", "edited_action": {"name": "other", "args": {}}},
+    ]:
+        run.answer(answer)
+        assert run.spy.calls == []
+        assert run.asked[0].value["description"].startswith("The last answer was not used")
+    run.answer(approve(1))
+    assert run.spy.calls == [{"n": 1}]
+
+
+def test_an_answer_with_no_id_is_used_only_where_the_task_has_one_call(flow):
+    run = flow(calls(1, 2))
+    first = run.asked[0].value["args"]
+    has_own_interrupt = len(run.asked) == 2
+    run.answer({"type": "approve"})
+    assert run.spy.calls == ([first] if has_own_interrupt else [])
+
+
+def test_an_answer_to_another_tools_question_approves_nothing():
+    spy, executor = Spy(), Executor(approval=InterruptApproval())
+    specs = [spec(lambda *_: interrupt("Send the newsletter?"), "other"), spec(spy, confirm=True)]
+    tools = [structured_tool(each, executor=executor) for each in specs]
+    graph = graph_of(
+        "node", tools, [request("other", {}, "a"), *calls(1)], checkpointer=InMemorySaver()
+    )
+    for given in (START_INPUT, Command(resume={"type": "approve"})):
+        asyncio.run(graph.ainvoke(given, on_thread()))
+    assert spy.calls == []
+
+
+def test_a_process_that_never_saw_the_question_needs_the_id(flow):
+    run = flow(calls(1))
+    run.restart()
+    run.answer({"type": "approve"})
+    assert run.spy.calls == []
+    run.restart()
+    run.answer(approve(1))
+    assert run.spy.calls == [{"n": 1}]
+
+
+def test_an_answer_does_not_cover_arguments_that_changed_after_the_question(flow):
+    price = {"n": 1}
+    run = flow(calls(1), hooks=[Hook(before=lambda call: price)])
+    price["n"] = 100
+    run.answer(approve(1))
+    assert (run.spy.calls, run.asked[0].value["args"]) == ([], {"n": 100})
+    run.answer(approve(1))
+    assert run.spy.calls == [{"n": 100}]
+
+
+def test_two_calls_with_one_id_never_share_an_approval(flow):
+    run = flow([request("act", {"n": n}, "call_1") for n in (1, 2)])
+    shown = run.asked[0].value["args"]
+    run.answer(approve(1))
+    assert run.spy.calls in ([], [shown])
+
+
+def test_a_reused_id_in_a_later_turn_is_a_new_call(flow):
+    run = flow(calls(1), calls(1))
+    for count in (1, 2):
+        run.answer(approve(1))
+        assert len(run.spy.calls) == count
+    assert run.asked == []
+
+
+def test_a_read_only_call_is_asked_about_and_counted_once(flow):
+    run = flow(calls(1, 2), read_only=True, max_calls_per_run=2)
+    while run.asked:
+        run.answer(approve(run.asked[0].value["args"]["n"]))
+    assert replies(run.state) == ['{"n": 1}', '{"n": 2}'] and len(run.spy.calls) == 2
+
+
+def test_a_handler_can_ask_its_own_question_after_approval(flow):
+    run = flow(calls(1), handler=lambda *_: interrupt("Which card?"))
+    run.answer(approve(1))
+    run.answer("the blue one")
+    assert replies(run.state) == ["the blue one"]
+
+
+def test_an_answer_given_while_the_store_is_down_is_not_lost(flow):
+    class Flaky(MemoryStore):
+        is_down = False
+
+        def update(self, *given):
+            if self.is_down:
+                raise ConnectionError
+            return super().update(*given)
+
+    store = Flaky()
+    run = flow(calls(1), store=store)
+    store.is_down = True
+    with pytest.raises(ToolFailed, match="store failed"):
+        run.go(Command(resume=approve(1)))
+    store.is_down = False
+    run.go(None)
+    assert run.spy.calls == [{"n": 1}]
+
+
+def test_calls_in_a_node_of_your_own_run_once_and_keep_their_turn(invoke):
+    spy = Spy()
+    tool = structured_tool(spec(spy, confirm=True), executor=Executor(approval=InterruptApproval()))
+
+    def node(state):
+        for _ in range(2):
+            tool.invoke({"n": 1})
+        return {"messages": [("ai", interrupt("Anything else?"))]}
+
+    graph = (
+        StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(InMemorySaver())
+    )
+    state = invoke(graph, START_INPUT, on_thread())
+    for _ in range(2):
+        call_id = state["__interrupt__"][0].value["tool_call_id"]
+        state = invoke(
+            graph, Command(resume={"type": "approve", "tool_call_id": call_id}), on_thread()
+        )
+    state = invoke(graph, Command(resume="No."), on_thread())
+    assert (state["messages"][0].content, len(spy.calls)) == ("No.", 2)
+
+
+def test_it_says_what_it_needs():
+    tool = structured_tool(spec(confirm=True), executor=Executor(approval=InterruptApproval()))
+    for runnable in (tool, RunnableLambda(tool.invoke)):
+        with pytest.raises(ToolFailed, match="only inside a LangGraph"):
+            runnable.invoke({}, on_thread())
+    with pytest.raises(ApprovalPending, match="no stable run id"):
+        graph_of("agent", [tool], calls(1)).invoke(START_INPUT)
+
+
+def test_200_jittered_runs_approve_only_the_intended_call_and_repeat_no_sibling(database_store):
+    rng, effects = random.Random(SEED), []
+
+    async def act(arguments, context):
+        await asyncio.sleep(rng.uniform(0, 0.004))
+        effects.append((context.thread_id, arguments["n"]))
+
+    jitter = Hook(before=lambda call: time.sleep(rng.uniform(0, 0.004)))
+    executor = Executor(approval=InterruptApproval(), hooks=[jitter], store=database_store)
+    specs = [spec(act, confirm=True), spec(act, "ungated")]
+    tools = [structured_tool(each, executor=executor) for each in specs]
+    turn = [*calls(0, 1, 2), request("ungated", {"n": 3}, "call_3")]
+    kinds = ("node", "node", "node", "agent")
+    graphs = [graph_of(kind, tools, turn, checkpointer=InMemorySaver()) for kind in kinds]
+    for number in range(200):
+        graph, thread, intended = graphs[number // 2 % 4], f"thread {number}", number % 3
+        given, rounds = START_INPUT, 0
+        effects.clear()
+        while given is not None:
+            if number % 2:
+                state = asyncio.run(graph.ainvoke(given, on_thread(thread)))
+            else:
+                state = graph.invoke(given, on_thread(thread))
+            answers = {
+                each.id: approve(n) | ({} if n == intended else {"type": "reject"})
+                for each in state.get("__interrupt__", ())
+                for n in [each.value["args"]["n"]]
+            }
+            given, rounds = Command(resume=answers) if answers else None, rounds + 1
+        assert sorted(effects) == [(thread, intended), (thread, 3)]
+        assert rounds <= 4

@@ -1,0 +1,181 @@
+"""The SQL store's format and upkeep, and the commands that work on it."""
+
+import asyncio
+import json
+import sqlite3
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+from toolmint.integrations.sql import SqlStore
+from toolmint.runtime import (
+    ApprovalDenied,
+    ApprovalPending,
+    CallError,
+    DeferredApproval,
+    Executor,
+    LedgerEntry,
+    Registry,
+    ToolFailed,
+)
+
+from support import ROOT, Spy, in_run, spec
+
+NOON = datetime(2025, 1, 31, 12, tzinfo=UTC)
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    def call(name, call_id):
+        try:
+            return executor.run_sync(name, {"n": 1}, context=in_run(call_id=call_id))
+        except CallError as error:
+            return type(error).__name__
+
+    with closing(sqlite3.connect(tmp_path / "s.db")) as connection:
+        connection.executescript((ROOT / "tests/stored/store_format_1.sql").read_text())
+    tools = [spec(), spec(name="once", once_per_run=True), spec(name="gated", confirm=True)]
+    tools += [spec(name="read", read_only=True, cache_ttl=1e12)]
+    port = DeferredApproval()
+    executor = Executor(Registry(tools), store=SqlStore(tmp_path / "s.db"), approval=port)
+    assert (len(executor.ledger()), executor.ledger()[0].result) == (8, {"id": "R-1"})
+    assert [each.call_id for each in (*port.pending(), *executor.unsettled())] == [
+        "waiting",
+        "unknown",
+    ]
+    assert [call("act", each) for each in ("done", "error", "unknown")] == [
+        {"id": "R-1"},
+        "ToolError",
+        "OutcomeUnknown",
+    ]
+    assert call("act", "message").content == "Hi."
+    assert [call("once", "b"), call("read", "b"), call("gated", "edited")] == [
+        "RunLimitExceeded",
+        "cached",
+        {"n": 2},
+    ]
+
+
+def test_a_newer_format_is_refused(database, database_store, cli):
+    database_store.open_records("claims")
+    with database_store._engine.connect() as connection:
+        connection.execute(sa.text("UPDATE toolmint_format SET version = 2"))
+    spy = Spy()
+    executor = Executor(Registry([spec(spy)]), store=SqlStore(database))
+    with pytest.raises(ToolFailed, match=r"format version 2.*Upgrade toolmint"):
+        executor.run_sync("act", {}, context=in_run())
+    result = cli("ledger", "--store", database)
+    assert (result.exit_code, spy.calls) == (2, []) and "format version 2" in result.stderr
+
+
+def test_arguments_are_stored_only_while_they_wait_for_approval(tmp_path):
+    def stored():
+        with closing(sqlite3.connect(tmp_path / "s.db")) as connection:
+            return "\n".join(connection.iterdump())
+
+    port, tool = DeferredApproval(), spec(Spy("a result"), confirm=True, cache_ttl=60)
+    executor = Executor(Registry([tool]), store=SqlStore(tmp_path / "s.db"), approval=port)
+    with suppress(ApprovalPending):
+        executor.run_sync("act", {"card": "a secret"}, context=in_run(call_id="a"))
+    assert "a secret" in stored()
+    port.approve(port.pending()[0].id)
+    executor.run_sync("act", {"card": "a secret"}, context=in_run(call_id="a"))
+    assert "a secret" not in stored() and "a result" in stored()
+
+
+def test_ids_may_hold_any_text(database_store):
+    spy, odd = Spy(), "a\x00'; DROP TABLE toolmint_ledger; --\ud800"
+    executor = Executor(Registry([spec(spy, once_per_run=True)]), store=database_store)
+    for _ in range(2):
+        executor.run_sync("act", {}, context=in_run(odd, odd))
+    assert (len(spy.calls), len(executor.ledger(run_id=odd))) == (1, 2)
+
+
+def test_pruning_keeps_what_is_recent_or_unsettled(database, database_store, cli):
+    async def cancelled(arguments, context):
+        raise asyncio.CancelledError
+
+    executor = Executor(Registry([spec(), spec(cancelled, "lost")]), store=database_store)
+    for name in ("act", "lost"):
+        with suppress(asyncio.CancelledError):
+            executor.run_sync(name, {}, context=in_run())
+    assert database_store.prune(older_than=timedelta(hours=1)) == 0
+    assert cli("prune", "--older-than", "0s", "--store", database).stdout == "Deleted 3 rows.\n"
+    assert (executor.ledger(), [call.tool for call in executor.unsettled()]) == ([], ["lost"])
+
+
+def entry(number, tool, outcome, milliseconds, **more):
+    start = NOON + timedelta(minutes=number)
+    usual = {"attempts": 1, "cache_hit": False, "replayed": False, "approval": None}
+    return LedgerEntry(
+        call_id=f"call_{number}",
+        run_id="run",
+        thread_id=None,
+        tool=tool,
+        started_at=start,
+        finished_at=start + timedelta(milliseconds=milliseconds),
+        outcome=outcome,
+        **usual | more,
+    )
+
+
+def test_the_ledger_command(database, database_store, cli):
+    for each in [
+        entry(0, "refund", "pending", 1, attempts=0, approval="pending"),
+        entry(1, "refund", "ok", 20, approval="approved"),
+        entry(2, "refund", "failed", 900, attempts=3),
+        entry(3, "refund", "ok", 40),
+        entry(4, "\x1b[2J##[x]", "not_found", 0, attempts=0),
+    ]:
+        database_store.append(each)
+    assert cli("ledger", "--store", database, "--limit", "3").stdout.splitlines() == [
+        "STARTED (UTC)        TOOL          OUTCOME    MS     NOTES       CALL    RUN",
+        "2025-01-31 12:02:00  refund        failed     900.0  3 attempts  call_2  run",
+        "2025-01-31 12:03:00  refund        ok         40.0   -           call_3  run",
+        r"2025-01-31 12:04:00  \x1b[2J\x23#[x]  not_found  0.0    -           call_4  run",
+        "",
+        "TOOL          CALLS  ERRORS  RATE    P50 MS  P95 MS",
+        r"\x1b[2J\x23#[x]  1      1       100.0%  -       -",
+        "refund        4      1       25.0%   40.0    900.0",
+    ]
+    filters = ["--tool", "refund", "--outcome", "ok", "--since", "2025-01-31T12:02", "--run", "run"]
+    shown = json.loads(cli("ledger", "--store", database, "--json", *filters).stdout)
+    assert [call["call_id"] for call in shown["calls"]] == ["call_3"]
+    assert [(tool["calls"], tool["error_rate"]) for tool in shown["tools"]] == [(1, 0)]
+    assert cli("ledger", "--store", database, "--since", "1h").stdout == "No calls match.\n"
+
+
+def test_the_approvals_command(database, database_store, cli, monkeypatch):
+    monkeypatch.setenv("TOOLMINT_STORE", database)
+    tools = Registry([spec(confirm=True)])
+    executor = Executor(tools, store=database_store, approval=DeferredApproval())
+    for n in (1, 2):
+        with suppress(CallError):
+            executor.run_sync("act", {"n": n}, context=in_run(call_id="a"))
+    first, second = json.loads(cli("approvals", "list", "--json").stdout)
+    assert cli("approvals", "list").stdout.splitlines()[2].endswith('act   run  {"n": 2}')
+    for edit in ("{", "null", '{"n": NaN}'):
+        assert cli("approvals", "approve", first["id"], "--args", edit).exit_code == 2
+    assert cli("approvals", "approve", first["id"]).exit_code == 0
+    assert cli("approvals", "deny", second["id"], "--reason", "Too much.").exit_code == 0
+    assert "already been decided" in cli("approvals", "approve", second["id"]).stderr
+    assert executor.run_sync("act", first["args"], context=in_run(call_id="a")) == {"n": 1}
+    with pytest.raises(ApprovalDenied, match="Too much"):
+        executor.run_sync("act", second["args"], context=in_run(call_id="a"))
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("typo.db", "no toolmint store"),
+        ("notes.txt", "not a database"),
+        ("mysql://user:hunter2@localhost/db", "sqlite:// or postgresql://"),
+        ("postgresql://user:hunter2@localhost:port/db", "not valid"),
+        ("host=localhost password=hunter2", "must be a URL"),
+    ],
+)
+def test_a_wrong_store_is_named_and_nothing_is_created(cli, write, project, url, cause):
+    write("notes.txt", "Mine. " * 100)
+    result = cli("ledger", "--store", url)
+    assert result.exit_code == 2 and cause in result.stderr and "hunter2" not in result.stderr
+    assert [path.name for path in project.iterdir()] == ["notes.txt"]
