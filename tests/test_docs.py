@@ -6,9 +6,9 @@ import shlex
 import shutil
 
 import pytest
+from toolmint._schemas.keywords import KEYWORDS, Draft, Treatment
 from toolmint.codegen import limits
 from toolmint.codegen.config import PACKAGE_KEYS
-from toolmint.codegen.keywords import KEYWORDS, Draft, Treatment
 from toolmint.codegen.problems import SEVERITIES
 from toolmint.runtime import Policy
 

@@ -38,6 +38,7 @@ refund_order.bind(look_up)  # E: arg-type
 RefundOrderArgs()  # E: call-arg
 RefundOrderArgs(order_id=17)  # E: arg-type
 RefundOrderArgs(order_id="A-17", amount=5)  # E: call-arg
+shop.get_tools(provider="claude")  # E: arg-type
 shop.refund_ordre  # E: attr-defined
 shop.refund_order.call(GetOrderArgs(order_id="A-17"))  # E: arg-type
 result = shop.refund_order.call(RefundOrderArgs(order_id="A-17", amount_cents=5))

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from toolmint._schemas.keywords import JSON_TYPES, KEYWORDS, Treatment
 from toolmint.runtime._json import Path, brief, listing
 
 from . import limits
 from .envelopes import INPUT_KEYS, Entry
-from .keywords import JSON_TYPES, KEYWORDS, Treatment
 from .problems import Report
 from .repairs import type_meaning
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from toolmint._schemas.keywords import JSON_TYPES
 from toolmint.runtime._json import Path as JsonPath
 from toolmint.runtime._json import brief
 
-from .keywords import JSON_TYPES
 from .problems import Report
 from .repairs import type_meaning
 

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from toolmint.runtime._json import brief
-from toolmint.runtime._validators import Node
-
-from .alternatives import (
+from toolmint._schemas.alternatives import (
     COMBINATORS,
     CONDITIONALS,
     Alternatives,
@@ -13,8 +10,11 @@ from .alternatives import (
     json_types,
     required_keys,
 )
-from .graph import reachable
-from .keywords import is_rule
+from toolmint._schemas.graph import reachable
+from toolmint._schemas.keywords import is_rule
+from toolmint.runtime._json import brief
+from toolmint.runtime._validators import Node
+
 from .wording import Wording
 
 _NOT_AT_ROOT = COMBINATORS | {"not", "enum", "const"}

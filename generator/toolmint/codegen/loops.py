@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from toolmint._schemas.graph import EVERYWHERE, children, reachable
+from toolmint._schemas.keywords import IN_PLACE
 from toolmint.runtime._json import Path, brief
 from toolmint.runtime._validators import follow
 
 from . import limits
-from .graph import EVERYWHERE, children, reachable
-from .keywords import IN_PLACE
 from .problems import Report
 from .relax import mark
 

@@ -11,13 +11,13 @@ from typing import Any
 from urllib.parse import quote
 
 import jsonschema_rs
+from toolmint._schemas.keywords import KEYWORDS, Draft, map_subschemas
 from toolmint.runtime._json import Path as JsonPath
 from toolmint.runtime._json import brief, copy_json, cut, pointer
 from toolmint.runtime._validators import Node, compile_schema
 
 from . import limits
 from .entries import SourceSchema
-from .keywords import KEYWORDS, Draft, map_subschemas
 from .loops import break_loops
 from .patterns import enforceable
 from .problems import Report

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 
-from .alternatives import Alternatives, json_types
+from toolmint._schemas.alternatives import Alternatives, json_types
+from toolmint._schemas.graph import reachable
+
 from .annotations import Annotations
 from .entries import take_apart
 from .envelopes import Entry
 from .formatting import Formatter, Style
-from .graph import reachable
 from .ir import Tool, ToolNames
 from .normalise import normalise
 from .options import PackageOptions, Project

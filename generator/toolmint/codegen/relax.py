@@ -7,11 +7,10 @@ a wider subschema would narrow the whole, so those are loosened in turn.
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from toolmint._schemas.graph import EVERYWHERE, children, reachable
+from toolmint._schemas.keywords import IN_PLACE, map_subschemas
 from toolmint.runtime._json import Path
 from toolmint.runtime._validators import Node
-
-from .graph import EVERYWHERE, children, reachable
-from .keywords import IN_PLACE, map_subschemas
 
 # No source can hold this key, since it is not valid Unicode.
 _MARKS = "\ud800"

@@ -3,9 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+from toolmint._schemas.keywords import (
+    JSON_TYPES,
+    KEYWORDS,
+    Draft,
+    Holds,
+    Treatment,
+    holds_key,
+    is_rule,
+)
 from toolmint.runtime._json import Path, brief
-
-from .keywords import JSON_TYPES, KEYWORDS, Draft, Holds, Treatment, holds_key, is_rule
 
 Complain = Callable[[str, str, str, Path], None]
 """Takes a code, a message, a remedy and a path within the schema object."""

@@ -9,13 +9,13 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from toolmint._schemas.alternatives import COMBINATORS, declared_keys
+from toolmint._schemas.graph import reachable
+from toolmint._schemas.keywords import KEYWORDS, Holds, holds_key, is_rule, map_subschemas
 from toolmint.runtime._json import Path, brief, cut, dotted, listing
 from toolmint.runtime._validators import Node, follow
 
-from .alternatives import COMBINATORS, declared_keys
 from .flatten import flattened
-from .graph import reachable
-from .keywords import KEYWORDS, Holds, holds_key, is_rule, map_subschemas
 
 MIN_BUDGET = 64_000
 BUDGET_PER_SOURCE_BYTE = 4

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .keywords import KEYWORDS, Draft, Treatment
+from toolmint._schemas.keywords import KEYWORDS, Draft, Treatment
 
 _CAN_REFUSE_NULL = ("$ref", "allOf", "anyOf", "oneOf", "not", "if", "const")
 

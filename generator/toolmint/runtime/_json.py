@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 MAX_DEPTH = 100
@@ -39,6 +40,13 @@ class TooDeep(NotJson):
     pass
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in a call where a value could not be made out, so that the call is refused."""
+
+    reason: str
+
+
 def copy_json(value: Any, depth: int = MAX_DEPTH) -> Any:
     """Return a deep copy of `value`, or raise `NotJson`.
 
@@ -56,6 +64,8 @@ def copy_json(value: Any, depth: int = MAX_DEPTH) -> Any:
         if not math.isfinite(value):
             raise NotJson(f"{value} is not a JSON number")
         return float(value)
+    if isinstance(value, Unreadable):
+        raise NotJson(value.reason)
     if not isinstance(value, dict | list):
         raise NotJson(f"a Python {type(value).__name__} is not a JSON value")
     if depth == 0:

@@ -9,11 +9,17 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from toolmint._schemas.alternatives import (
+    COMBINATORS,
+    Alternative,
+    Alternatives,
+    accepts_nothing,
+    json_types,
+)
+from toolmint._schemas.keywords import JSON_TYPES
 from toolmint.runtime._validators import Node, Validators, follow
 
-from ..alternatives import COMBINATORS, Alternative, Alternatives, accepts_nothing, json_types
 from ..ir import TypeSchema
-from ..keywords import JSON_TYPES
 from ..normalise import UNNAMED
 from . import docs
 from .objects import Objects, is_class

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from ..alternatives import json_types
+from toolmint._schemas.alternatives import json_types
+
 from ..ir import Alias, Class, Declaration, Field
 from .builder import TypeBuilder
 from .class_names import choose_names

@@ -4,9 +4,7 @@ import json
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from toolmint.runtime._validators import Node
-
-from ..alternatives import (
+from toolmint._schemas.alternatives import (
     COMBINATORS,
     CONDITIONALS,
     Alternative,
@@ -15,10 +13,12 @@ from ..alternatives import (
     json_types,
     required_keys,
 )
-from ..graph import children, reachable
+from toolmint._schemas.graph import children, reachable
+from toolmint._schemas.keywords import holds_key
+from toolmint.runtime._validators import Node
+
 from ..identifiers import field_names
 from ..ir import Default, Field, TypeSchema
-from ..keywords import holds_key
 from . import docs
 from .scalars import ANY, NULL, union, whole_number
 from .sketches import AliasSketch, ClassSketch, Hint, key_of, parts_of

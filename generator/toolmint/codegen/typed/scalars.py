@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from ..alternatives import Alternative
+from toolmint._schemas.alternatives import Alternative
+
 from ..ir import TypeSchema
 
 ANY: TypeSchema = {}

@@ -1,5 +1,7 @@
 """Export tools to LangChain and LangGraph, and import LangChain's own."""
 
+from toolmint._providers.rules import Provider
+
 from ._export import INTEGRATION, structured_tool, structured_tools, typed_tool
 from ._import import import_langchain, snapshot_langchain
 from ._tool import TypedTool
@@ -8,6 +10,7 @@ from ._toolkit import BaseToolkit
 __all__ = [
     "INTEGRATION",
     "BaseToolkit",
+    "Provider",
     "TypedTool",
     "import_langchain",
     "snapshot_langchain",

@@ -25,18 +25,21 @@ from ._tool import NAME, TypedTool
 
 def structured_tool(spec: ToolSpec, *, executor: Executor | None = None) -> TypedTool[Any, Any]:
     """Export one spec as a LangChain tool."""
+    return TypedTool(**tool_fields(spec, executor), args_schema=spec.json_schema())
+
+
+def tool_fields(spec: ToolSpec, executor: Executor | None) -> dict[str, Any]:
     definition = spec.definition
-    return TypedTool(
-        name=definition.name,
-        description=definition.description,
-        args_schema=spec.json_schema(),
-        tags=list(spec.tags) or None,
-        metadata={"source_name": definition.source_name},
-        return_direct=spec.kind == NAME and definition.annotations.get("returnDirect") is True,
-        handle_tool_error=True,
-        spec=spec,
-        executor=executor or default_executor(),
-    )
+    return {
+        "name": definition.name,
+        "description": definition.description,
+        "tags": list(spec.tags) or None,
+        "metadata": {"source_name": definition.source_name},
+        "return_direct": spec.kind == NAME and definition.annotations.get("returnDirect") is True,
+        "handle_tool_error": True,
+        "spec": spec,
+        "executor": executor or default_executor(),
+    }
 
 
 def structured_tools(

@@ -109,7 +109,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             _REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments, call_id = _REQUEST.get()
+        arguments, call_id = self._request()
         try:
             result = self.executor._run(self.spec, arguments, ambient_context(call_id))
         except self._shown_errors as error:
@@ -117,12 +117,15 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         return self._reply(result, call_id)
 
     async def _arun(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments, call_id = _REQUEST.get()
+        arguments, call_id = self._request()
         try:
             result = await self.executor._arun(self.spec, arguments, ambient_context(call_id))
         except self._shown_errors as error:
             raise ToolException(str(error)) from error
         return self._reply(result, call_id)
+
+    def _request(self) -> _Request:
+        return _REQUEST.get()
 
     @property
     def _shown_errors(self) -> tuple[type[Exception], ...]:

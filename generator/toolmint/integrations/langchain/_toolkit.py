@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from toolmint._providers.rules import Provider
 from toolmint.runtime import (
     Executor,
     Policy,
@@ -54,28 +55,47 @@ class BaseToolkit(Generic[NameT]):
             raise ValueError(f"policies names {name!r}, but there is no such tool. {hint}")
         if not all(isinstance(p, Policy) for p in (self._default_policy, *self._policies.values())):
             raise TypeError("Each policy must be a Policy, such as Policy(confirm=True).")
-        self._tools: dict[str, TypedTool[Any, Any]] = {}
+        self._tools: dict[tuple[str, Provider | None, bool], TypedTool[Any, Any]] = {}
         self.executor = executor or default_executor()
         self.registry = Registry()
         self.registry._add_lazily({name: partial(self._spec, name) for name in names})
         if executor is not None:
             executor.registry._add_lazily({n: partial(self.registry.__getitem__, n) for n in names})
 
-    def get_tools(self) -> list[BaseTool]:
-        return [self._tool(name) for name in self._index._modules]
+    def get_tools(self, provider: Provider | None = None) -> list[BaseTool]:
+        """With a `provider`, each tool shows the schema that this provider handles best."""
+        return [self._tool(name, provider) for name in self._index._modules]
+
+    def definitions(self, provider: Provider) -> list[dict[str, Any]]:
+        """The tools as plain dicts for the provider's own SDK. See `handle_tool_call`."""
+        from toolmint._providers.views import sdk_definition  # Most programs never need views.
+
+        return [sdk_definition(spec.definition, provider) for spec in self.registry]
 
     def handle_tool_call(
-        self, tool_call: ToolCall | Mapping[str, Any], config: RunnableConfig | None = None
+        self,
+        tool_call: ToolCall | Mapping[str, Any],
+        config: RunnableConfig | None = None,
+        *,
+        provider: Provider | None = None,
     ) -> ToolMessage:
-        """Run one of a model's tool calls by name, as an agent would."""
-        reply: ToolMessage = self._tool(tool_call["name"]).invoke(_complete(tool_call), config)
+        """Run one of a model's tool calls by name, as an agent would.
+
+        Give the `provider` if the model was shown `definitions(provider)`.
+        """
+        tool = self._tool(tool_call["name"], provider, for_sdk=True)
+        reply: ToolMessage = tool.invoke(_complete(tool_call), config)
         return reply
 
     async def ahandle_tool_call(
-        self, tool_call: ToolCall | Mapping[str, Any], config: RunnableConfig | None = None
+        self,
+        tool_call: ToolCall | Mapping[str, Any],
+        config: RunnableConfig | None = None,
+        *,
+        provider: Provider | None = None,
     ) -> ToolMessage:
         """The same as `handle_tool_call`, for async code."""
-        tool = self._tool(tool_call["name"])
+        tool = self._tool(tool_call["name"], provider, for_sdk=True)
         reply: ToolMessage = await tool.ainvoke(_complete(tool_call), config)
         return reply
 
@@ -89,12 +109,21 @@ class BaseToolkit(Generic[NameT]):
                 raise AttributeError(f"The toolkit has no tool or attribute {attribute!r}.")
             return self._tool(self._index._by_module[attribute])
 
-    def _tool(self, name: str) -> TypedTool[Any, Any]:
+    def _tool(
+        self, name: str, provider: Provider | None = None, *, for_sdk: bool = False
+    ) -> TypedTool[Any, Any]:
         if name not in self.registry:
             return structured_tool(find(self.registry, name), executor=self.executor)
-        if name not in self._tools:
-            self._tools[name] = structured_tool(self.registry[name], executor=self.executor)
-        return self._tools[name]
+        key = (name, provider, for_sdk and provider is not None)
+        if key in self._tools:
+            return self._tools[key]
+        if provider is None:
+            tool = structured_tool(self.registry[name], executor=self.executor)
+        else:
+            from ._viewed import viewed_tool  # Most programs never need views.
+
+            tool = viewed_tool(self.registry[name], self.executor, provider, for_sdk=for_sdk)
+        return self._tools.setdefault(key, tool)
 
     def _spec(self, name: str) -> ToolSpec:
         handler = session_handler(self._session, self._index, name)

@@ -30,6 +30,9 @@ class Alternatives:
             result = _product(result, self._expand(node))
         return result
 
+    def of_any(self, choices: Iterable[Iterable[Node]]) -> list[Alternative]:
+        return _distinct(each for nodes in choices for each in self.of(nodes))
+
     def _expand(self, node: Node) -> list[Alternative]:
         if isinstance(node, bool):
             return [()] if node else []

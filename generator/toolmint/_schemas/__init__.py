@@ -1,0 +1,1 @@
+"""Reading normalised schemas. The generator and the provider views share this."""
