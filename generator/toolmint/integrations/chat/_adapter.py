@@ -1,0 +1,118 @@
+"""A `ChatModel` over one of LangChain's."""
+
+from collections.abc import AsyncGenerator, Generator, Sequence
+from dataclasses import dataclass
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+
+from ._binding import LangChainModel, with_stream_usage, with_tools
+from ._blocks import as_blocks, text_of
+from ._callbacks import notify, require_sync
+from ._checks import checked_history
+from ._messages import to_langchain_messages
+from ._replies import merged, to_model_result
+from ._signal import Signal, cancelled_on, check, discarded_on
+from ._types import ChatModel, ModelResult, Msg, OnChunk, Tool
+
+
+def from_langchain(chat_model: LangChainModel) -> ChatModel:
+    """Adapt a LangChain chat model. Sampling settings, such as temperature, belong on it."""
+    if not isinstance(chat_model, Runnable):
+        raise TypeError(
+            "from_langchain takes a LangChain chat model, such as ChatOpenAI(...), "
+            f"not a {type(chat_model).__name__}."
+        )
+    return _Adapter(chat_model)
+
+
+@dataclass(frozen=True, eq=False)
+class _Adapter:
+    _model: LangChainModel
+
+    def generate(
+        self,
+        messages: Sequence[Msg],
+        *,
+        system: str | None = None,
+        tools: Sequence[Tool] = (),
+        signal: Signal | None = None,
+    ) -> ModelResult:
+        with discarded_on(signal):
+            history = checked_history(messages)
+            prompt = to_langchain_messages(history, system=system)
+            reply = with_tools(self._model, tools).invoke(prompt)
+        return to_model_result(reply, history=history)
+
+    async def agenerate(
+        self,
+        messages: Sequence[Msg],
+        *,
+        system: str | None = None,
+        tools: Sequence[Tool] = (),
+        signal: Signal | None = None,
+    ) -> ModelResult:
+        async with cancelled_on(signal):
+            history = checked_history(messages)
+            prompt = to_langchain_messages(history, system=system)
+            reply = await with_tools(self._model, tools).ainvoke(prompt)
+        return to_model_result(reply, history=history)
+
+    def stream(
+        self,
+        messages: Sequence[Msg],
+        *,
+        system: str | None = None,
+        tools: Sequence[Tool] = (),
+        signal: Signal | None = None,
+        on_chunk: OnChunk | None = None,
+    ) -> ModelResult:
+        require_sync("on_chunk", on_chunk)
+        chunks: list[BaseMessage] = []
+        with discarded_on(signal):
+            history = checked_history(messages)
+            prompt = to_langchain_messages(history, system=system)
+            stream = with_tools(with_stream_usage(self._model), tools).stream(prompt)
+            try:
+                for chunk in stream:
+                    check(signal)
+                    chunks.append(chunk)
+                    if on_chunk is not None and (text := _text(chunk)):
+                        on_chunk(text)
+                        check(signal)
+            finally:
+                if isinstance(stream, Generator):
+                    stream.close()
+        return to_model_result(merged(chunks), history=history)
+
+    async def astream(
+        self,
+        messages: Sequence[Msg],
+        *,
+        system: str | None = None,
+        tools: Sequence[Tool] = (),
+        signal: Signal | None = None,
+        on_chunk: OnChunk | None = None,
+    ) -> ModelResult:
+        chunks: list[BaseMessage] = []
+        async with cancelled_on(signal):
+            history = checked_history(messages)
+            prompt = to_langchain_messages(history, system=system)
+            stream = with_tools(with_stream_usage(self._model), tools).astream(prompt)
+            try:
+                async for chunk in stream:
+                    check(signal)
+                    chunks.append(chunk)
+                    if text := _text(chunk):
+                        await notify(on_chunk, text)
+                        check(signal)
+            finally:
+                if isinstance(stream, AsyncGenerator):
+                    await stream.aclose()
+        return to_model_result(merged(chunks), history=history)
+
+
+def _text(chunk: object) -> str:
+    if not isinstance(chunk, BaseMessage):
+        raise TypeError(f"A chat model replies with an AIMessage, not a {type(chunk).__name__}.")
+    return text_of(as_blocks(chunk.content))

@@ -1,0 +1,128 @@
+"""Run the tool calls of an assistant message."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
+
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from toolmint.integrations.langchain import TypedTool, structured_tool
+from toolmint.runtime import Executor, Registry, ToolSpec
+from toolmint.runtime._lookup import find
+
+from ._callbacks import notify, require_sync
+from ._checks import checked, checked_history
+from ._replies import from_langchain_message
+from ._tools import listed, require_distinct
+from ._types import Msg, Tool, ToolCall
+
+_NOT_JSON = "The arguments were cut off, or are not valid JSON. Send one complete JSON object."
+
+
+def run_tool_calls(
+    message: Msg | Sequence[Msg],
+    tools: Sequence[Tool],
+    *,
+    run_id: str,
+    on_reply: Callable[[Msg], object] | None = None,
+    executor: Executor | None = None,
+    config: RunnableConfig | None = None,
+) -> list[Msg]:
+    """Run an assistant message's calls in order, and return the tool messages.
+
+    Given a history, run those calls of its last turn that have no reply yet. `run_id` names the
+    conversation. `on_reply` gets each reply at once, so none is lost if a later call raises.
+    `executor` runs the `ToolSpec`s; other tools have their own.
+    """
+    require_sync("on_reply", on_reply)
+    toolbox, config = _Toolbox(tools, executor), _in_run(config, run_id)
+    replies = []
+    for call in _unanswered(message):
+        reply = _reply(call, toolbox.find(call["name"]).invoke(_request(call), config))
+        replies.append(reply)
+        if on_reply is not None:
+            on_reply(reply)
+    return replies
+
+
+async def arun_tool_calls(
+    message: Msg | Sequence[Msg],
+    tools: Sequence[Tool],
+    *,
+    run_id: str,
+    on_reply: Callable[[Msg], object] | None = None,
+    executor: Executor | None = None,
+    config: RunnableConfig | None = None,
+) -> list[Msg]:
+    """The same as `run_tool_calls`, for async code. `on_reply` may be `async def`."""
+    toolbox, config = _Toolbox(tools, executor), _in_run(config, run_id)
+    replies = []
+    for call in _unanswered(message):
+        reply = _reply(call, await toolbox.find(call["name"]).ainvoke(_request(call), config))
+        replies.append(reply)
+        await notify(on_reply, reply)
+    return replies
+
+
+class _Toolbox:
+    """The tools that were offered. No other can run, even if their executor knows it."""
+
+    def __init__(self, tools: Sequence[Tool], executor: Executor | None) -> None:
+        runnable = [_runnable(tool, executor) for tool in listed(tools)]
+        require_distinct(tool.name for tool in runnable)
+        self._tools = {tool.name: tool for tool in runnable}
+        self._executor = runnable[0].executor if runnable else executor
+
+    def find(self, name: str) -> TypedTool[Any, Any]:
+        if name in self._tools:
+            return self._tools[name]
+        offered = Registry()
+        offered._add([(known, tool.spec) for known, tool in self._tools.items()])
+        return structured_tool(find(offered, name), executor=self._executor)
+
+
+def _runnable(tool: Tool, executor: Executor | None) -> TypedTool[Any, Any]:
+    if isinstance(tool, ToolSpec):
+        return structured_tool(tool, executor=executor)
+    if not isinstance(tool, TypedTool):
+        raise TypeError(
+            f"A {type(tool).__name__} cannot run through an executor. Pass generated tools or "
+            "ToolSpecs; import_langchain makes a spec of any LangChain tool."
+        )
+    if executor is not None and tool.executor is not executor:
+        raise ValueError(
+            f"{tool.name} is bound to another executor, so this one's hooks and limits would not "
+            "apply. Give the executor to the tool's Toolkit."
+        )
+    return tool
+
+
+def _in_run(config: RunnableConfig | None, run_id: str) -> RunnableConfig:
+    if not run_id or not isinstance(run_id, str):
+        raise ValueError("run_id must be a string that names this conversation, and no other.")
+    config = ensure_config(config)
+    return config | {"configurable": {**config["configurable"], "run_id": run_id}}
+
+
+def _unanswered(given: Msg | Sequence[Msg]) -> list[ToolCall]:
+    if isinstance(given, Mapping) or not isinstance(given, Sequence):
+        message = checked(cast(Msg, given))
+        if message["role"] != "assistant":
+            raise ValueError(f"Only an assistant message has calls, not a {message['role']} one.")
+        return list(message.get("tool_calls") or ())
+    answered = set()
+    for message in reversed(checked_history(given)):
+        if message["role"] != "tool":
+            return [call for call in message.get("tool_calls") or () if call["id"] not in answered]
+        answered.add(message["tool_call_id"])
+    return []
+
+
+def _request(call: ToolCall) -> dict[str, Any]:
+    return {"type": "tool_call", "id": call["id"], "name": call["name"], "args": call["args"]}
+
+
+def _reply(call: ToolCall, answer: ToolMessage) -> Msg:
+    reply = from_langchain_message(answer)
+    if isinstance(call["args"], str) and answer.status == "error":
+        reply["content"] = f"{answer.text}\n{_NOT_JSON}"
+    return reply

@@ -1,0 +1,59 @@
+"""Stop a request when the caller's signal is set."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Protocol
+
+# A threading.Event cannot wake an event loop, so it has to be polled.
+_POLL_SECONDS = 0.02
+
+
+class Signal(Protocol):
+    """A `threading.Event`, an `asyncio.Event` or the like."""
+
+    def is_set(self) -> bool: ...
+
+
+class Aborted(Exception):
+    """The signal was set, so there is no reply."""
+
+
+def check(signal: Signal | None) -> None:
+    if signal is not None and signal.is_set():
+        raise Aborted("The request was aborted, because its signal is set.")
+
+
+@contextmanager
+def discarded_on(signal: Signal | None) -> Iterator[None]:
+    check(signal)
+    yield
+    check(signal)
+
+
+@asynccontextmanager
+async def cancelled_on(signal: Signal | None) -> AsyncIterator[None]:
+    if signal is None:
+        yield
+        return
+    # A timeout knows its own cancellation of a task from anyone else's, which must pass through.
+    scope = asyncio.timeout(None)
+    with discarded_on(signal):
+        try:
+            async with scope:
+                watcher = asyncio.create_task(_expire_on(signal, scope))
+                try:
+                    yield
+                finally:
+                    watcher.cancel()
+        except TimeoutError:
+            if not scope.expired():
+                raise
+    if scope.expired():
+        raise Aborted("The request was aborted, because its signal was set for a moment.")
+
+
+async def _expire_on(signal: Signal, scope: asyncio.Timeout) -> None:
+    while not signal.is_set():
+        await asyncio.sleep(_POLL_SECONDS)
+    scope.reschedule(0)
