@@ -1,7 +1,7 @@
 """A `ChatModel` over one of LangChain's."""
 
 from collections.abc import AsyncGenerator, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
@@ -10,6 +10,7 @@ from ._binding import LangChainModel, with_stream_usage, with_tools
 from ._blocks import as_blocks, text_of
 from ._callbacks import notify, require_sync
 from ._checks import checked_history
+from ._hidden_stream import HiddenStream
 from ._messages import to_langchain_messages
 from ._replies import merged, to_model_result
 from ._signal import Signal, cancelled_on, check, discarded_on
@@ -38,11 +39,12 @@ class _Adapter:
         tools: Sequence[Tool] = (),
         signal: Signal | None = None,
     ) -> ModelResult:
+        hidden = HiddenStream()
         with discarded_on(signal):
             history = checked_history(messages)
             prompt = to_langchain_messages(history, system=system)
-            reply = with_tools(self._model, tools).invoke(prompt)
-        return to_model_result(reply, history=history)
+            reply = with_tools(self._model, tools).invoke(prompt, hidden.config())
+        return replace(to_model_result(hidden.as_sent(reply), history=history), raw=reply)
 
     async def agenerate(
         self,
@@ -52,11 +54,12 @@ class _Adapter:
         tools: Sequence[Tool] = (),
         signal: Signal | None = None,
     ) -> ModelResult:
+        hidden = HiddenStream()
         async with cancelled_on(signal):
             history = checked_history(messages)
             prompt = to_langchain_messages(history, system=system)
-            reply = await with_tools(self._model, tools).ainvoke(prompt)
-        return to_model_result(reply, history=history)
+            reply = await with_tools(self._model, tools).ainvoke(prompt, hidden.config())
+        return replace(to_model_result(hidden.as_sent(reply), history=history), raw=reply)
 
     def stream(
         self,

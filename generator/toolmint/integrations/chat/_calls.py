@@ -12,6 +12,8 @@ from ._types import ToolCall
 
 _CUT_OFF = {
     "content_filter",
+    "failed",
+    "incomplete",
     "length",
     "max_output_tokens",
     "max_tokens",

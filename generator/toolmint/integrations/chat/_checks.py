@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._types import Msg
+from ._types import META_KEY, Msg
 
 _ROLES = ("system", "user", "assistant", "tool")
 
@@ -33,8 +33,11 @@ def _problem(message: Mapping[str, Any]) -> str | None:
         return "is a tool message with no tool_call_id. Give it the id of the call that it answers"
     if not isinstance(content, str | list) and not (content is None and calls):
         return f"needs text or a list of blocks as its content, not {type(content).__name__}"
-    if not isinstance(message.get("meta") or {}, Mapping):
-        return "has a meta that is not a dict"
+    if isinstance(content, list) and not all(isinstance(each, dict | str) for each in content):
+        return "has a content block that is not a dict"
+    meta = message.get("meta") or {}
+    if not isinstance(meta, Mapping) or not isinstance(meta.get(META_KEY) or {}, Mapping):
+        return f"has a meta, or a meta[{META_KEY!r}], that is not a dict"
     if not calls:
         return None
     if role != "assistant":

@@ -55,8 +55,11 @@ def restored(
 
 def _is_musing(block: Block) -> bool:
     """Reasoning with no signature or id, which no provider can check."""
-    is_reasoning = block.get("type") in REASONING_TYPES
-    return is_reasoning and _filled_keys(block) <= {"thinking", "reasoning", "text"}
+    if block.get("type") not in REASONING_TYPES:
+        return False
+    inner = block.get(block["type"])
+    keys = _filled_keys(block) | (_filled_keys(inner) if isinstance(inner, dict) else set())
+    return keys <= {*REASONING_TYPES, "text"}
 
 
 def _is_plain(block: Block) -> bool:

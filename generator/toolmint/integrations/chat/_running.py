@@ -1,7 +1,7 @@
 """Run the tool calls of an assistant message."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
@@ -100,12 +100,12 @@ def _in_run(config: RunnableConfig | None, run_id: str) -> RunnableConfig:
     if not run_id or not isinstance(run_id, str):
         raise ValueError("run_id must be a string that names this conversation, and no other.")
     config = ensure_config(config)
-    return config | {"configurable": {**config["configurable"], "run_id": run_id}}
+    return {**config, "configurable": {**config["configurable"], "run_id": run_id}}
 
 
 def _unanswered(given: Msg | Sequence[Msg]) -> list[ToolCall]:
     if isinstance(given, Mapping) or not isinstance(given, Sequence):
-        message = checked(cast(Msg, given))
+        message = checked(given)
         if message["role"] != "assistant":
             raise ValueError(f"Only an assistant message has calls, not a {message['role']} one.")
         return list(message.get("tool_calls") or ())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired, Protocol, TypeAlias
+from typing import Any, Literal, NotRequired, Protocol, TypeAlias, runtime_checkable
 
 from langchain_core.tools import BaseTool
 from toolmint.runtime import ToolSpec
@@ -55,6 +55,7 @@ class ModelResult:
     raw: Any = None
 
 
+@runtime_checkable
 class ChatModel(Protocol):
     """Asks a model for its next message, and never runs a tool.
 
