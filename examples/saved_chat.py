@@ -16,10 +16,10 @@ from typing import Any, Self
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from refund_agent import Shop
 from toolmint.integrations.chat import ChatModel, Msg, Tool, from_langchain, run_tool_calls
 from toolmint.runtime import ApprovalPending, ApprovalRequest, Executor, Policy
 
+from refund_agent import Shop
 from shop_tools import Toolkit
 
 

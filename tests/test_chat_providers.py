@@ -6,11 +6,11 @@ import threading
 import uuid
 
 import pytest
-from chat_server import PATIENCE, SIGNATURE, USAGE, ChatServer, Turn
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 from toolmint.integrations.chat import Aborted, from_langchain, run_tool_calls
 
+from chat_server import PATIENCE, SIGNATURE, USAGE, ChatServer, Turn
 from shop_tools import Toolkit
 from support import Recorder
 
