@@ -20,6 +20,12 @@ def packages(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOOLMINT_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """An empty working folder."""

@@ -1,15 +1,18 @@
 """`toolmint generate`."""
 
+import gc
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 from toolmint.codegen import output
+from toolmint.codegen.building import build_files
+from toolmint.codegen.cache import Cache
 from toolmint.codegen.config import check_output, load_project
 from toolmint.codegen.options import PackageOptions, Project
-from toolmint.codegen.pipeline import load_tools, render_files
 from toolmint.codegen.problems import Report
 from toolmint.codegen.sources import display
 
@@ -27,6 +30,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--enforce-formats", is_flag=True, help="Make `format` a rule, not a hint.")
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
 @click.option("--strict", is_flag=True, help="On a warning, write nothing and exit 1.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 @click.option("--verbose", "-v", is_flag=True, help="List every warning instead of grouping them.")
 def generate(
     sources: tuple[Path, ...],
@@ -37,6 +41,7 @@ def generate(
     enforce_formats: bool,
     check: bool,
     strict: bool,
+    no_cache: bool,
     verbose: bool,
 ) -> None:
     """Write a Python package from tool lists.
@@ -63,7 +68,7 @@ def generate(
         packages = {out: options}
     elif not packages and not report.failed:
         raise click.UsageError("Give SOURCES and --out, or list packages under [tool.toolmint].")
-    plans = _plan(packages, project, report)
+    plans = _plan(packages, project, report, use_cache=not no_cache)
     exit_on_errors(report, verbose=verbose)
     print_problems(report.distinct(), verbose=verbose)
     if strict and any(problem.severity == "warning" for problem in report.problems):
@@ -80,19 +85,33 @@ def generate(
 
 
 def _plan(
-    packages: Mapping[Path, PackageOptions], project: Project, report: Report
+    packages: Mapping[Path, PackageOptions], project: Project, report: Report, use_cache: bool
 ) -> dict[Path, tuple[int, list[output.Change]]]:
     """Work out every package's changes before any is made."""
-    with progress_bar() as progress:
-        loaded = {
-            out: load_tools(each, project, report, progress) for out, each in packages.items()
-        }
-        if report.failed:
-            return {}
-        rendered = {
-            out: render_files(tools, project.style, progress) for out, tools in loaded.items()
-        }
-    return {out: (len(loaded[out]), output.compare(rendered[out], out, report)) for out in loaded}
+    built = {}
+    with progress_bar() as progress, _rarely_collecting():
+        for out, options in packages.items():
+            cache = Cache(out if use_cache else None)
+            built[out] = build_files(options, project, report, cache, progress)
+            if not report.failed:
+                cache.save()
+    if report.failed:
+        return {}
+    return {
+        out: (len(files.keys() - {"py.typed", "__init__.py"}), output.compare(files, out, report))
+        for out, files in built.items()
+    }
+
+
+@contextmanager
+def _rarely_collecting() -> Iterator[None]:
+    """Nearly all that a run allocates lives to its end, so looking for garbage is wasted time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _write(changes: list[output.Change], folder: Path) -> None:

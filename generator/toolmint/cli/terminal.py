@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import click
+from toolmint.codegen.building import Progress
 from toolmint.codegen.literals import visible
-from toolmint.codegen.pipeline import Progress
 from toolmint.codegen.problems import Problem, Report
 
 EXIT_FINDINGS = 1

@@ -50,13 +50,21 @@ class Annotation:
         return _PLACEHOLDER.sub(lambda match: names[match[1]], self.type)
 
 
+KnownTypes = dict[str, list[Any]]
+"""Translations as JSON, by their schema's text, so that a cache can keep them."""
+
+
 class Annotations:
-    def __init__(self, schemas: Iterable[TypeSchema]) -> None:
-        distinct = {json.dumps(schema): schema for schema in schemas}
-        self._known = dict(zip(distinct, _translate(list(distinct.values())), strict=True))
+    def __init__(self, schemas: Iterable[TypeSchema], known: KnownTypes) -> None:
+        """New translations are added to `known`."""
+        new = {text: each for each in schemas if (text := json.dumps(each)) not in known}
+        for text, annotation in zip(new, _translate(list(new.values())), strict=True):
+            known[text] = [annotation.type, *annotation.constraints]
+        self._known = known
 
     def __getitem__(self, schema: TypeSchema) -> Annotation:
-        return self._known[json.dumps(schema)]
+        kind, *constraints = self._known[json.dumps(schema)]
+        return Annotation(kind, tuple(constraints))
 
 
 def _translate(schemas: list[TypeSchema]) -> list[Annotation]:

@@ -1,6 +1,5 @@
 """The generator as Python functions. Each raises `GenerationError` on bad input."""
 
-import keyword
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,19 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from . import output
-from .annotations import Annotations
+from .building import build_files
+from .cache import Cache
 from .config import PACKAGE_KEYS, load_project
 from .documents import checked_copies
-from .entries import SourceSchema
-from .formatting import Formatter
-from .normalise import normalise
 from .options import PackageOptions, Project
-from .pipeline import load_tools, render_files
 from .problems import Problem, Report
-from .references import ProjectFiles
-from .render import FRAGMENT_SCHEMA, Renderer, types_in
-from .typed.class_names import RESERVED
-from .typed.module import Declarations
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -74,9 +66,9 @@ def generate_package(
         report.add("bad-config", "patches must map names to lists of operations", "Correct it.")
     report.raise_on_errors()
     project = _project(line_length, report)
-    tools = load_tools(options, project, report)
+    files = build_files(options, project, report, Cache())
     report.raise_on_errors()
-    return GeneratedPackage(render_files(tools, project.style), report.distinct())
+    return GeneratedPackage(files, report.distinct())
 
 
 def generate_tool(
@@ -102,27 +94,14 @@ def generate_type(
     line_length: int | None = None,
 ) -> GeneratedModule:
     """Generate a module that defines `name`: a model for an object, otherwise a type alias."""
+    from .pipeline import generate_fragment  # Slow to import, and a cached run never needs it.
+
     report = Report()
-    if (
-        not name.isidentifier()
-        or not name[0].isupper()
-        or keyword.iskeyword(name)
-        or name in RESERVED
-    ):
-        report.add("bad-config", f"{name!r} cannot name a type", "Use a name such as Address.")
     project = _project(line_length, report)
     copies = checked_copies([schema if isinstance(schema, bool) else dict(schema)], report)
-    enforced = None
-    if copies:
-        source, files = SourceSchema(copies[0], ()), ProjectFiles(project.folder)
-        enforced = normalise(source, None, files, report, enforce_formats=enforce_formats)
     report.raise_on_errors()
-    assert enforced is not None
-    module = Declarations()
-    module.add_type(enforced.schema, name, enforced.schema.get("description", ""), FRAGMENT_SCHEMA)
-    declarations = module.finish()
-    renderer = Renderer(Annotations(types_in(declarations)), project.style.line_length)
-    code = Formatter(project.style).format(renderer.fragment(name, enforced, declarations))
+    assert copies is not None
+    code = generate_fragment(copies[0], name, project, report, enforce_formats=enforce_formats)
     return GeneratedModule(code, report.distinct())
 
 

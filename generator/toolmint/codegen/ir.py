@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .listings import Listing, ToolNames
 from .normalise import Enforced
 
 TypeSchema = dict[str, Any]
@@ -55,18 +56,8 @@ Declaration = Class | Alias
 
 
 @dataclass(frozen=True)
-class ToolNames:
-    source: str
-    shown: str
-    """Safe for every provider."""
-    python: str
-    """The module, the handler method and the toolkit attribute."""
-    class_stem: str
-
-
-@dataclass(frozen=True)
 class Tool:
-    names: ToolNames
+    listing: Listing
     description: str
     annotations: dict[str, Any]
     input: Enforced
@@ -75,9 +66,13 @@ class Tool:
     declarations: tuple[Declaration, ...]
 
     @property
+    def names(self) -> ToolNames:
+        return self.listing.names
+
+    @property
     def args_type(self) -> str:
-        return f"{self.names.class_stem}Args"
+        return self.listing.args_type
 
     @property
     def result_type(self) -> str:
-        return f"{self.names.class_stem}Result" if self.output else "Any"
+        return self.listing.result_type

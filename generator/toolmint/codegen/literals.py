@@ -32,14 +32,15 @@ def literal(value: Any) -> str:
 
 
 def long_string(text: str, width: int) -> str:
-    """A string in parenthesised pieces that each fit in `width`, where spaces allow."""
+    """A keyword argument's string, in pieces that each fit in `width` where spaces allow."""
     pieces = [""]
     for word in re.findall(r"[^ \n]* *\n*", text):
         if pieces[-1] and (pieces[-1].endswith("\n") or len(literal(pieces[-1] + word)) > width):
             pieces.append("")
         pieces[-1] += word
     lines = [literal(piece) for piece in pieces if piece]
-    return "(\n" + "\n".join(lines) + "\n)" if len(literal(text)) > width - 14 else literal(text)
+    wrapped = "(" + "".join(f"\n        {line}" for line in lines) + "\n    )"
+    return wrapped if len(literal(text)) > width - 9 else literal(text)
 
 
 def docstring(text: str, indent: int, line_length: int) -> str:

@@ -1,6 +1,5 @@
 """Render the IR through the templates. Python decides names, types and escaping."""
 
-import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,11 @@ from typing import Any
 
 import jinja2
 from toolmint.runtime._definition import CONTRACT
-from toolmint.runtime._json import cut
 
 from .annotations import Annotations
+from .formatting import Formatter, Style
 from .ir import Alias, Class, Declaration, Field, Tool, TypeSchema
+from .listings import Listing
 from .literals import docstring, json_block, literal, long_string
 from .normalise import Enforced
 from .output import MARKER
@@ -35,6 +35,13 @@ _LIBRARY_IMPORTS = {
     """.split(),
     "typing_extensions": ["TypeAliasType"],
 }
+_TOOL_NAMES = "Executor Handler Policy Schema ToolDefinition TypedTool typed_tool".split()
+_PACKAGE_NAMES = """
+    BaseHandlers BaseToolkit CallContext Literal TYPE_CHECKING ToolIndex TypeAlias TypedTool
+    abstractmethod
+""".split()
+_STRING = re.compile(r"""("|')(?:\\.|(?!\1)[^\\])*\1""")
+_CAPITALISED = re.compile(r"\b[A-Z]\w*")
 
 
 @dataclass(frozen=True)
@@ -49,42 +56,86 @@ def types_in(declarations: Iterable[Declaration]) -> Iterator[TypeSchema]:
 
 
 class Renderer:
-    def __init__(self, annotations: Annotations, line_length: int) -> None:
+    def __init__(self, annotations: Annotations, style: Style) -> None:
         self._annotations = annotations
-        self._width = line_length
+        self._width = style.line_length
+        self._black = Formatter(style)
 
     def tool(self, tool: Tool) -> str:
         schemas = {INPUT_SCHEMA: tool.input, OUTPUT_SCHEMA: tool.output}
-        body = _template("tool.py.jinja").render(
+        declarations, used = self._declarations(tool.declarations)
+        body = self._render(
+            "tool",
             tool=tool,
-            contract=CONTRACT,
-            description=long_string(tool.description, self._width - 8),
+            definition=self._definition(tool),
             shown=tool.shown and json_block(tool.shown, self._width),
             schemas=[
                 self._schema(name, each, tool.declarations)
                 for name, each in schemas.items()
                 if each
             ],
-            declarations=self._declarations(tool.declarations),
+            declarations=declarations,
         )
-        return _module(f"The {tool.names.shown} tool.", body, tool.declarations)
+        used |= {*_TOOL_NAMES, tool.result_type}
+        return self._module(f"The {tool.names.shown} tool.", body, used)
 
     def fragment(self, name: str, schema: Enforced, declarations: Sequence[Declaration]) -> str:
         is_used = any(isinstance(each, Class) and each.schema_constant for each in declarations)
-        body = _template("fragment.py.jinja").render(
+        blocks, used = self._declarations(declarations)
+        body = self._render(
+            "fragment",
             schemas=[self._schema(FRAGMENT_SCHEMA, schema, declarations)] if is_used else [],
-            declarations=self._declarations(declarations),
+            declarations=blocks,
         )
-        return _module(f"The {name} type.", body, declarations)
+        return self._module(f"The {name} type.", body, used | ({"Schema"} if is_used else set()))
 
-    def package(self, tools: Sequence[Tool]) -> str:
-        summaries = {tool.names.python: _summary(tool.description) for tool in tools}
-        body = _template("package.py.jinja").render(
+    def package(self, tools: Sequence[Listing]) -> str:
+        body = self._render(
+            "package",
             tools=tools,
             renamed=[tool for tool in tools if tool.names.source != tool.names.shown],
-            method_docs={name: docstring(text, 8, self._width) for name, text in summaries.items()},
+            method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
         )
-        return _module("Typed tools. Each tool's module is imported when it is first used.", body)
+        used = {*_PACKAGE_NAMES, *("Awaitable" if tool.has_output else "Any" for tool in tools)}
+        doc = "Typed tools. Each tool's module is imported when it is first used."
+        return self._module(doc, body, used)
+
+    def _render(self, template: str, **values: Any) -> str:
+        return _template(f"{template}.py.jinja").render(values, black=self._black)
+
+    def _module(self, doc: str, body: str, used: set[str]) -> str:
+        groups = [
+            [
+                f"from {module} import {', '.join(names)}"
+                for module, offered in imports.items()
+                if (names := [name for name in offered if name in used])
+            ]
+            for imports in (_STANDARD_IMPORTS, _LIBRARY_IMPORTS)
+        ]
+        text = self._render(
+            "module", marker=MARKER, doc=self._doc(doc, 0), imports=groups, body=body
+        )
+        return self._black.module(text)
+
+    def _doc(self, text: str, depth: int) -> str:
+        written = docstring(text, 4 * depth, self._width)
+        return written and self._black.docstring(written, depth)
+
+    def _definition(self, tool: Tool) -> list[str]:
+        names = tool.names
+        arguments = {
+            "contract": CONTRACT,
+            "name": literal(names.shown),
+            "source_name": names.source != names.shown and literal(names.source),
+            "description": long_string(tool.description, self._width - 8),
+            "annotations": tool.annotations and literal(tool.annotations),
+            "input_schema": INPUT_SCHEMA,
+            "shown_schema": tool.shown and "SHOWN_SCHEMA",
+            "args_model": tool.args_type,
+            "output_schema": tool.output and OUTPUT_SCHEMA,
+            "result_type": tool.output and tool.result_type,
+        }
+        return [f"{name}={value}" for name, value in arguments.items() if value]
 
     def _schema(
         self, name: str, enforced: Enforced, declarations: Sequence[Declaration]
@@ -94,42 +145,38 @@ class Renderer:
         classes = (each for each in declarations if isinstance(each, Class))
         return {
             "name": name,
-            "arguments": [json_block(enforced.schema, self._width), *options],
+            "text": json_block(enforced.schema, self._width),
+            "options": options,
             "model": next((each.name for each in classes if each.schema_constant == name), None),
         }
 
-    def _declarations(self, declarations: Sequence[Declaration]) -> list[str]:
+    def _declarations(self, declarations: Sequence[Declaration]) -> tuple[list[str], set[str]]:
+        """The code of each, and the names that it needs imported."""
         names = {each.key: each.name for each in declarations}
         written: set[str] = set()
-        blocks = []
+        blocks: list[str] = []
+        used: set[str] = set()
         for each in declarations:
             if isinstance(each, Alias):
-                blocks.append(self._alias(each, names, written))
+                blocks.append(self._alias(each, names, written, used))
             else:
-                blocks.append(self._class(each, names))
+                blocks.append(self._class(each, names, used))
             written.add(each.key)
-        return blocks
+        return blocks, used - set(names.values())
 
-    def _alias(self, alias: Alias, names: dict[str, str], written: set[str]) -> str:
+    def _alias(self, alias: Alias, names: dict[str, str], written: set[str], used: set[str]) -> str:
         annotation = self._annotations[alias.type]
         tag = [f"discriminator={literal(alias.discriminator)}"] if alias.discriminator else []
         value = _annotated(annotation.named(names), [*tag, *annotation.constraints])
-        return _template("alias.py.jinja").render(
-            name=alias.name,
-            value=value,
-            looks_ahead=not written.issuperset(keys_used(alias.type)),
-            doc=docstring(alias.doc, 0, self._width),
-        )
+        looks_ahead = not written.issuperset(keys_used(alias.type))
+        used |= {"TypeAliasType" if looks_ahead else "TypeAlias", *_names_in(value)}
+        doc = self._doc(alias.doc, 0)
+        return self._render("alias", name=alias.name, value=value, looks_ahead=looks_ahead, doc=doc)
 
-    def _class(self, model: Class, names: dict[str, str]) -> str:
-        return _template("class.py.jinja").render(
-            model=model,
-            doc=docstring(model.doc, 4, self._width),
-            fields=[
-                _Line(self._field(field, names), docstring(field.doc, 4, self._width))
-                for field in model.fields
-            ],
-        )
+    def _class(self, model: Class, names: dict[str, str], used: set[str]) -> str:
+        fields = [_Line(self._field(each, names), self._doc(each.doc, 1)) for each in model.fields]
+        used.update(["Model"], ["ConfigDict"] * model.closed, *(_names_in(f.code) for f in fields))
+        return self._render("class", model=model, doc=self._doc(model.doc, 1), fields=fields)
 
     def _field(self, field: Field, names: dict[str, str]) -> str:
         annotation = self._annotations[field.type]
@@ -160,36 +207,9 @@ def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> st
     return f"Annotated[{hint}, {', '.join(notes)}]" if notes else hint
 
 
-def _summary(description: str) -> str:
-    """The first paragraph, or as many of its sentences as stay short."""
-    paragraph = " ".join(re.split(r"\n\s*\n", description.strip())[0].split())
-    if len(paragraph) > 240 and ". " in paragraph[:240]:
-        return paragraph[: paragraph.rindex(". ", 0, 240) + 1]
-    return cut(paragraph, 240) or "Run the tool."
-
-
-def _module(doc: str, body: str, declarations: Iterable[Declaration] = ()) -> str:
-    used = _names_in(ast.parse(body)) - {each.name for each in declarations}
-    groups = [
-        [
-            f"from {module} import {', '.join(names)}"
-            for module, offered in imports.items()
-            if (names := [name for name in offered if name in used])
-        ]
-        for imports in (_STANDARD_IMPORTS, _LIBRARY_IMPORTS)
-    ]
-    return _template("module.py.jinja").render(marker=MARKER, doc=doc, imports=groups, body=body)
-
-
-def _names_in(tree: ast.AST) -> set[str]:
-    names = set()
-    for node in ast.walk(tree):
-        match node:
-            case ast.Name(name):
-                names.add(name)
-            case ast.Call(ast.Name("TypeAliasType"), [_, ast.Constant(str(quoted))]):
-                names |= _names_in(ast.parse(quoted))
-    return names
+def _names_in(code: str) -> list[str]:
+    """Every name that is imported for a declaration has a capital, and no field's name does."""
+    return _CAPITALISED.findall(_STRING.sub("", code))
 
 
 @cache
@@ -204,4 +224,5 @@ def _template(name: str) -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.filters["literal"] = literal
+    environment.filters["through"] = lambda text, function: function(text)
     return environment.get_template(name)

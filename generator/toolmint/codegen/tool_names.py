@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from toolmint.runtime._json import brief
 
 from .identifiers import fingerprint, pascal_case, snake_case
-from .ir import ToolNames
+from .listings import ToolNames
 from .problems import Report
 
 SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")

@@ -71,7 +71,7 @@ SHOWN_SCHEMA = r"""
 }
 """
 
-DEFINITION: ToolDefinition[ImportArgs, Any] = ToolDefinition(
+DEFINITION = ToolDefinition(
     contract=1,
     name="import",
     description=(

@@ -18,7 +18,7 @@ INPUT_SCHEMA = Schema(r"""
 """)
 PingArgs.__schema__ = INPUT_SCHEMA
 
-DEFINITION: ToolDefinition[PingArgs, Any] = ToolDefinition(
+DEFINITION = ToolDefinition(
     contract=1,
     name="ping",
     description="",

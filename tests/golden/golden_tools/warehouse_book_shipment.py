@@ -148,21 +148,19 @@ OUTPUT_SCHEMA = Schema(r"""
 }
 """)
 
-DEFINITION: ToolDefinition[WarehouseBookShipmentArgs, WarehouseBookShipmentResult] = (
-    ToolDefinition(
-        contract=1,
-        name="warehouse_book-shipment",
-        source_name="warehouse/book-shipment",
-        description=(
-            "Book a shipment, and reserve a slot at the loading dock for the carrier that "
-            "will collect it.\n\n"
-            "Fails if the dock is closed."
-        ),
-        input_schema=INPUT_SCHEMA,
-        args_model=WarehouseBookShipmentArgs,
-        output_schema=OUTPUT_SCHEMA,
-        result_type=WarehouseBookShipmentResult,
-    )
+DEFINITION = ToolDefinition(
+    contract=1,
+    name="warehouse_book-shipment",
+    source_name="warehouse/book-shipment",
+    description=(
+        "Book a shipment, and reserve a slot at the loading dock for the carrier that "
+        "will collect it.\n\n"
+        "Fails if the dock is closed."
+    ),
+    input_schema=INPUT_SCHEMA,
+    args_model=WarehouseBookShipmentArgs,
+    output_schema=OUTPUT_SCHEMA,
+    result_type=WarehouseBookShipmentResult,
 )
 
 
