@@ -1,22 +1,38 @@
-"""Time one call beside a `StructuredTool` that validates nothing.
-
-Usage: PYTHONPATH=generated python benchmarks/calls.py
-"""
+"""One call, in this process, with nested arguments and a result that has a schema."""
 
 import asyncio
-import statistics
+import importlib
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import BaseModel
+from toolmint.integrations.mcp import McpSession
 
+from measure import Row, interleaved
 from shop_tools import Toolkit
+from shop_tools.refund_order import RefundOrderArgs
 
-ROUNDS, CALLS = 21, 500
+ROUNDS, CALLS = 41, 200
 ARGS = {"orderId": "A-17", "amountCents": 4500, "payTo": {"kind": "voucher", "validDays": 90}}
 RESULT = {"refundId": "R-1", "amountCents": 4500}
-CALL = {"type": "tool_call", "id": "call_1", "name": "refund_order", "args": ARGS}
+REFUND = {"type": "tool_call", "id": "call_1", "name": "refund_order", "args": ARGS}
+LOOK_UP = {"type": "tool_call", "id": "call_1", "name": "get_order", "args": {"orderId": "A-17"}}
+SERVER = str(Path(__file__).parents[1] / "examples" / "shop_server.py")
+
+
+class Voucher(BaseModel):
+    kind: str
+    validDays: int = 365
+
+
+class Refund(BaseModel):
+    orderId: str
+    amountCents: int | None = None
+    payTo: Voucher | None = None
 
 
 class Session:
@@ -24,41 +40,65 @@ class Session:
         return RESULT
 
 
-def invoking(tool: BaseTool) -> Callable[[], None]:
-    def run() -> None:
+class AsyncSession:
+    async def execute(self, name: str, arguments: dict[str, Any], context: object) -> object:
+        return RESULT
+
+
+def stock_tool(schema: Any) -> StructuredTool:
+    async def refund(**arguments: Any) -> object:
+        return RESULT
+
+    return StructuredTool(
+        name="refund", args_schema=schema, func=lambda **_: RESULT, coroutine=refund
+    )
+
+
+def calling(function: Callable[[Any], object], argument: object) -> Callable[[], float]:
+    def microseconds() -> float:
+        start = time.perf_counter()
         for _ in range(CALLS):
-            tool.invoke(CALL)
+            function(argument)
+        return (time.perf_counter() - start) / CALLS * 1e6
 
-    return run
-
-
-def ainvoking(tool: BaseTool) -> Callable[[], None]:
-    async def run() -> None:
-        for _ in range(CALLS):
-            await tool.ainvoke(CALL)
-
-    return lambda: asyncio.run(run())
+    return microseconds
 
 
-def microseconds(run: Callable[[], None]) -> float:
+async def awaiting(tool: BaseTool, call: Any, count: int = CALLS) -> float:
     start = time.perf_counter()
-    run()
-    return (time.perf_counter() - start) / CALLS * 1e6
+    for _ in range(count):
+        assert (await tool.ainvoke(call)).status == "success"
+    return (time.perf_counter() - start) / count * 1e6
 
 
-def compare(label: str, ours: Callable[[], None], peer: Callable[[], None]) -> None:
-    pairs = [(microseconds(ours), microseconds(peer)) for _ in range(ROUNDS)]
-    low, middle, high = statistics.quantiles([first / second for first, second in pairs])
-    times = " against ".join(f"{statistics.median(each):.0f}" for each in zip(*pairs, strict=True))
-    print(f"{label}: {middle:.2f} times ({low:.2f} to {high:.2f}), {times} microseconds")
+def local_rows() -> Iterator[Row]:
+    ours, ours_async = Toolkit(Session()).refund_order, Toolkit(AsyncSession()).refund_order
+    unvalidated = stock_tool(ours.args_schema)
+    for label, peer, target in (
+        ("an unvalidated dict schema", unvalidated, 1.25),
+        ("a Pydantic schema", stock_tool(Refund), 1),
+    ):
+        pairs = interleaved(ROUNDS, calling(ours.invoke, REFUND), calling(peer.invoke, REFUND))
+        yield Row("`invoke`", label, target, "µs", pairs)
+        pairs = [
+            (asyncio.run(awaiting(ours_async, REFUND)), asyncio.run(awaiting(peer, REFUND)))
+            for _ in range(ROUNDS)
+        ]
+        yield Row("`ainvoke`", label, target, "µs", pairs)
+    typed = calling(ours.call, RefundOrderArgs.from_wire(ARGS))
+    pairs = interleaved(ROUNDS, typed, calling(unvalidated.invoke, REFUND))
+    yield Row("Typed `call`", "that unvalidated `invoke`", 0.3, "µs", pairs)
 
 
-def main() -> None:
-    ours = Toolkit(Session()).refund_order
-    peer = StructuredTool(name=ours.name, args_schema=ours.args_schema, func=lambda **_: RESULT)
-    compare("invoke", invoking(ours), invoking(peer))
-    compare("ainvoke", ainvoking(ours), ainvoking(peer))
-
-
-if __name__ == "__main__":
-    main()
+async def mcp_row() -> Row:
+    """Each side has its own stdio server."""
+    adapter = importlib.import_module("langchain.mcp").MCPAdapter  # From the bench extra.
+    config = {"mcpServers": {"shop": {"command": sys.executable, "args": [SERVER]}}}
+    async with McpSession.stdio(sys.executable, [SERVER]) as session, adapter(config) as peer:
+        ours = Toolkit(session).get_order
+        (theirs,) = [tool for tool in await peer.list_tools() if tool.name == ours.name]
+        pairs = [
+            (await awaiting(ours, LOOK_UP, 50), await awaiting(theirs, LOOK_UP, 50))
+            for _ in range(ROUNDS)
+        ]
+    return Row("A call to a stdio MCP server", "`langchain.mcp`", 1, "µs", pairs)

@@ -1,0 +1,43 @@
+"""Measure every speed figure, and print the table of docs/figures.md.
+
+Usage: PYTHONPATH=generated python benchmarks/speed.py [--chart FILE] [PART ...]
+"""
+
+import argparse
+import asyncio
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import calls
+import generating
+import starting
+from chart import svg
+from measure import Row
+
+PARTS: dict[str, Callable[[Path], Iterable[Row]]] = {
+    "generate": generating.beside_the_peer,
+    "scale": generating.at_scale,
+    "start": starting.rows,
+    "call": lambda folder: calls.local_rows(),
+    "mcp": lambda folder: [asyncio.run(calls.mcp_row())],
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart there")
+    arguments, rows = parser.parse_args(), []
+    print("| Work | Compared with | Ours / other | Ratio | At most |\n|---|---|---|---|---|")
+    for part in arguments.parts or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            for row in PARTS[part](Path(folder)):
+                print(row, flush=True)
+                rows.append(row)
+    if arguments.chart:
+        arguments.chart.write_text(svg(rows), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
