@@ -8,6 +8,8 @@ import click
 _MODULES = {
     "generate": "generate",
     "list": "list_tools",
+    "pull": "pull",
+    "diff": "diff",
     "approvals": "approvals",
     "claims": "claims",
     "ledger": "ledger",
