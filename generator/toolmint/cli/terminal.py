@@ -14,17 +14,22 @@ from toolmint.codegen.problems import Problem, Report
 EXIT_FINDINGS = 1
 EXIT_BAD_INPUT = 2
 
-_COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
+COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _EXAMPLES = 3
 # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.
 _CI_COMMAND = re.compile(r"(?<![^\s]):(?=:)|#(?=#(vso)?\[)")
 
 
-def say(text: str, *, label: str = "", colour: str | None = None, err: bool = False) -> None:
-    """Print one line. Whatever the text holds, it cannot move the cursor or command a CI runner."""
-    inert = _CI_COMMAND.sub(lambda match: f"\\x{ord(match[0]):02x}", visible(text))
+def inert(text: str, *, err: bool = False) -> str:
+    """Make text printable, and unable to move the cursor or command a CI runner."""
+    escaped = _CI_COMMAND.sub(lambda match: f"\\x{ord(match[0]):02x}", visible(text))
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    printable = inert.encode(encoding, "backslashreplace").decode(encoding)
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(text: str, *, label: str = "", colour: str | None = None, err: bool = False) -> None:
+    """Print one line of inert text."""
+    printable = inert(text, err=err)
     line = (
         click.style(label, fg=colour, bold=True) + printable
         if label
@@ -44,14 +49,15 @@ def print_problems(problems: Iterable[Problem], *, verbose: bool) -> None:
         alone = verbose or problem.severity == "error"
         groups[index if alone else (problem.file, problem.code)].append(problem)
     for first, *others in groups.values():
-        label, colour = f"{first.severity}[{first.code}] ", _COLOURS[first.severity]
+        label, colour = f"{first.severity}[{first.code}] ", COLOURS[first.severity]
         where = f"{first.file}: {len(others) + 1} places" if others else first.place
         heading = where if others else ": ".join(filter(None, [where, first.message]))
         say(heading, label=label, colour=colour, err=True)
         if others:
             _print_examples([first, *others])
         for remedy in list(dict.fromkeys(p.remedy for p in (first, *others) if p.remedy))[:2]:
-            say(f"  {remedy}", err=True)
+            for line in remedy.split("\n"):
+                say(f"  {line}", err=True)
 
 
 def exit_on_errors(report: Report, *, verbose: bool) -> None:

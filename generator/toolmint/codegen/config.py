@@ -14,7 +14,7 @@ from toolmint.runtime._json import Path as JsonPath
 
 from .documents import read_text
 from .formatting import Style
-from .options import PackageOptions, Project
+from .options import PackageOptions, Project, ServerOptions
 from .problems import Report
 from .sources import display
 
@@ -36,7 +36,25 @@ def _is_text(value: Any) -> bool:
 
 _TOP_KEYS: dict[str, _Check] = {
     "packages": ("an array of tables, written [[tool.toolmint.packages]]", _list_of(dict)),
+    "servers": (
+        "a table of tables, written [tool.toolmint.servers.NAME]",
+        _table_of(lambda value: isinstance(value, dict)),
+    ),
+    "accepted-changes": ("a list of text", _list_of(str)),
 }
+SERVER_KEYS: dict[str, _Check] = {
+    "snapshot": ("a path", _is_text),
+    "command": ("text", _is_text),
+    "args": ("a list of text", _list_of(str)),
+    "env": ("a table of text", _table_of(_is_text)),
+    "cwd": ("a path", _is_text),
+    "url": ("text", _is_text),
+    "headers": ("a table of text", _table_of(_is_text)),
+    "config": ("a path", _is_text),
+    "timeout": ("a number above zero", lambda value: type(value) in (int, float) and value > 0),
+    "elicitation": ("true or false", lambda value: isinstance(value, bool)),
+}
+_GOES_WITH = {"args": "command", "env": "command", "cwd": "command", "headers": "url"}
 PACKAGE_KEYS: dict[str, _Check] = {
     "sources": ("a list of paths", _list_of(str)),
     "output": ("a path", _is_text),
@@ -67,9 +85,14 @@ def load_project(start: Path, report: Report) -> Project:
         report.add("bad-config", f"cannot read the file: {error}", "Fix its syntax.")
         return Project(file.parent)
     packages: dict[Path, PackageOptions] = {}
-    for index, entry in enumerate(_checked(table, _TOP_KEYS, _TABLE, report).get("packages", ())):
+    table = _checked(table, _TOP_KEYS, _TABLE, report)
+    for index, entry in enumerate(table.get("packages", ())):
         _add_package(packages, entry, file.parent, (*_TABLE, "packages", index), report)
-    return Project(file.parent, _style(tools.get("black"), report), packages)
+    servers: dict[str, ServerOptions] = {}
+    for name, entry in table.get("servers", {}).items():
+        _add_server(servers, name, entry, file.parent, report)
+    style = _style(tools.get("black"), report)
+    return Project(file.parent, style, packages, servers, table.get("accepted-changes", ()))
 
 
 def check_output(folder: Path, report: Report, path: JsonPath = ()) -> None:
@@ -104,6 +127,33 @@ def _add_package(
     table["sources"] = [folder / source for source in table["sources"]]
     options = {key.replace("-", "_"): value for key, value in table.items()}
     packages[output] = PackageOptions(**options, origin=report.file)
+
+
+def _add_server(
+    servers: dict[str, ServerOptions],
+    name: str,
+    entry: dict[str, Any],
+    folder: Path,
+    report: Report,
+) -> None:
+    path = (*_TABLE, "servers", name)
+    table = _checked(entry, SERVER_KEYS, path, report)
+    if sum(bool(entry.get(key)) for key in ("command", "url", "config")) != 1:
+        message = "the server needs exactly one of command, url and config"
+        report.add("bad-config", message, "Correct it.", path)
+    for key, needed in _GOES_WITH.items():
+        if key in entry and needed not in entry:
+            report.add("bad-config", f"{key} goes only with {needed}", "Remove it.", (*path, key))
+    if not entry.get("snapshot"):
+        report.add("bad-config", "the server has no snapshot", "Add its path.", path)
+    if not table.get("snapshot"):
+        return
+    table = {"cwd": ".", **table}
+    table |= {key: folder / table[key] for key in table.keys() & {"snapshot", "cwd", "config"}}
+    if any(other.snapshot.resolve() == table["snapshot"].resolve() for other in servers.values()):
+        message = "another server has the same snapshot"
+        report.add("bad-config", message, "Use two files.", (*path, "snapshot"))
+    servers[name] = ServerOptions(name=name, **table)
 
 
 def _checked(

@@ -21,8 +21,10 @@ SEVERITIES: dict[str, Severity] = {
     "no-tools": "error",
     "not-ours": "error",
     "over-limit": "error",
+    "server-failed": "error",
     "unreadable": "error",
     "unwritable": "error",
+    "hidden-secret": "warning",
     "ignored-keyword": "warning",
     "misplaced-argument": "warning",
     "name-collision": "warning",
@@ -33,6 +35,22 @@ SEVERITIES: dict[str, Severity] = {
     "unsatisfiable": "warning",
     "unused-filter": "warning",
     "skipped": "notice",
+    # What `diff` and `pull` find. Here an error is a breaking change.
+    "tool-removed": "error",
+    "input-narrowed": "error",
+    "input-unproven": "error",
+    "field-removed": "error",
+    "result-removed": "error",
+    "result-changed": "error",
+    "result-unproven": "error",
+    "description-changed": "warning",
+    "hint-changed": "warning",
+    "stale-snapshot": "warning",
+    "tool-added": "notice",
+    "field-added": "notice",
+    "input-widened": "notice",
+    "result-added": "notice",
+    "result-narrowed": "notice",
 }
 
 

@@ -1,0 +1,77 @@
+"""Print a command's findings on standard output: as text, as JSON or as GitHub annotations."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+import click
+from toolmint.codegen.problems import Problem
+
+from .terminal import COLOURS, inert, say
+
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "github"]),
+    default="text",
+    help="How to print the findings; github writes workflow annotations.",
+)
+
+
+def print_findings(
+    groups: Mapping[str, Sequence[Problem]], output_format: str, summary: Iterable[str] = ()
+) -> None:
+    """`groups` holds the findings by their heading, which may be empty. Only text has headings."""
+    findings = [problem for group in groups.values() for problem in group]
+    if output_format == "json":
+        _print_json(findings)
+    elif output_format == "github":
+        _print_annotations(findings)
+    else:
+        _print_text(groups)
+    for line in summary:
+        say(line, err=output_format == "json")
+
+
+def _print_text(groups: Mapping[str, Sequence[Problem]]) -> None:
+    for heading, problems in groups.items():
+        if heading and problems:
+            say("", label=f"{heading}:")
+        for problem in problems:
+            label = f"{problem.severity}[{problem.code}] "
+            text = ": ".join(filter(None, [problem.place, problem.message]))
+            say(text, label=label, colour=COLOURS[problem.severity])
+            if problem.remedy:
+                say(f"  {problem.remedy}")
+
+
+def _print_json(findings: Sequence[Problem]) -> None:
+    text = json.dumps({"findings": [asdict(problem) for problem in findings]}, indent=2)
+    click.echo(text.replace("##", r"#\u0023"))  # A CI runner obeys `##[command]` anywhere.
+
+
+def _print_annotations(findings: Sequence[Problem]) -> None:
+    text_of = cache(_text_of)
+    for problem in findings:
+        properties = {"file": problem.file} if problem.file else {}
+        name = re.escape(json.dumps(problem.tool, ensure_ascii=False))
+        if entry := re.search(rf'"name":\s*{name}', text_of(problem.file)):
+            properties["line"] = str(entry.string.count("\n", 0, entry.start()) + 1)
+        properties["title"] = problem.code
+        listed = ",".join(f"{key}={_escaped(value, '%:,')}" for key, value in properties.items())
+        place = problem.place.removeprefix(problem.file).removeprefix(": ")
+        lines = [": ".join(filter(None, [place, problem.message])), problem.remedy]
+        message = "%0A".join(_escaped(line, "%") for line in lines if line)
+        click.echo(f"::{problem.severity} {listed}::{message}")
+
+
+def _text_of(file: str) -> str:
+    return Path(file).read_text("utf-8", "replace") if os.path.isfile(file) else ""
+
+
+def _escaped(text: str, special: str) -> str:
+    return inert(text).translate({ord(each): f"%{ord(each):02X}" for each in special})

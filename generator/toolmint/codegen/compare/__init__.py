@@ -1,0 +1,1 @@
+"""Compare two lists of tools, and say what each difference breaks."""

@@ -1,0 +1,113 @@
+"""Walk two schemas side by side, for the fields that they declare and the notes on them."""
+
+import json
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolmint.runtime._json import Path
+from toolmint.runtime._validators import Node
+
+from ..alternatives import declared_keys
+from ..graph import reachable
+from .cases import Side, identity, leading_items
+
+_NOTES = ("description", "default", "format", "deprecated", "examples")
+_DECLARING = ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
+_MAX_PLACES = 50_000
+
+_Nodes = list[dict[str, Any]]
+_Child = tuple[Path, list[Node], list[Node]]
+
+
+@dataclass
+class Outline:
+    added: list[Path] = field(default_factory=list)
+    removed: list[Path] = field(default_factory=list)
+    notes: list[tuple[Path, list[Any], list[Any]]] = field(default_factory=list)
+    """Each note's path, with its old and its new values; a union may have several."""
+
+
+def outline(old: Side, new: Side) -> Outline:
+    found, seen = Outline(), set[object]()
+    pending: deque[tuple[Path, Sequence[Node], Sequence[Node]]]
+    pending = deque([((), [old.root], [new.root])])
+    while pending and len(seen) < _MAX_PLACES:
+        path, olds, news = pending.popleft()
+        if (key := (identity(olds), identity(news))) in seen:
+            continue
+        seen.add(key)
+        before, after = reachable(old.root, olds, _DECLARING), reachable(new.root, news, _DECLARING)
+        for note in _NOTES:
+            was, now = _values(before, note), _values(after, note)
+            if was.keys() != now.keys():
+                found.notes.append(((*path, note), [*was.values()], [*now.values()]))
+        pairs = _paired(_variants(old, olds), _variants(new, news))
+        kinds = [{case.kind for case in s.cases(n)} for s, n in ((old, olds), (new, news))]
+        children = list(_elements(before, after))
+        for one, other in pairs or [(before, after)]:
+            if "object" in kinds[0] & kinds[1]:
+                _compare_fields(found, path, one, other)
+            children += _fields(one, other)
+        pending += (((*path, *steps), one, other) for steps, one, other in children)
+    return found
+
+
+def _compare_fields(found: Outline, path: Path, before: _Nodes, after: _Nodes) -> None:
+    was, now = declared_keys(before), declared_keys(after)
+    found.removed += [(*path, "properties", key) for key in was if key not in now]
+    found.added += [(*path, "properties", key) for key in now if key not in was]
+
+
+def _values(nodes: _Nodes, note: str) -> dict[str, Any]:
+    return {json.dumps(node[note], sort_keys=True): node[note] for node in nodes if note in node}
+
+
+def _variants(side: Side, nodes: Sequence[Node]) -> dict[str, _Nodes]:
+    """The members of a union of objects, by the constants that tell them apart."""
+    cases = [case for case in side.cases(nodes) if case.kind == "object"]
+    variants: dict[str, _Nodes] = {}
+    for case in cases:
+        tags = {key: tag for key in declared_keys(case.nodes) if (tag := side.constant(case, key))}
+        conditional = [node[k] for node in case.nodes for k in ("then", "else") if k in node]
+        conditional += [node for each in case.rules("dependentSchemas") for node in each.values()]
+        members = variants.setdefault(json.dumps(tags, sort_keys=True), [])
+        members += [*case.nodes, *reachable(side.root, conditional, _DECLARING)]
+    return variants
+
+
+def _paired(old: dict[str, _Nodes], new: dict[str, _Nodes]) -> list[tuple[_Nodes, _Nodes]]:
+    """Pair the members of a union by their tags, and the rest with each other."""
+    if max(len(old), len(new)) < 2:
+        return []
+    lost = [node for tag, nodes in old.items() if tag not in new for node in nodes]
+    gained = [node for tag, nodes in new.items() if tag not in old for node in nodes]
+    pairs = [(nodes, new[tag]) for tag, nodes in old.items() if tag in new]
+    return [*pairs, (lost, gained)] if lost and gained else pairs
+
+
+def _fields(before: _Nodes, after: _Nodes) -> Iterator[_Child]:
+    for key in declared_keys(before):
+        if news := _under(after, "properties", key):
+            yield ("properties", key), _under(before, "properties", key), news
+
+
+def _elements(before: _Nodes, after: _Nodes) -> Iterator[_Child]:
+    """The items of arrays, and the values of maps."""
+    patterns = dict.fromkeys(p for node in before for p in node.get("patternProperties", ()))
+    places: list[tuple[Any, ...]] = [("patternProperties", pattern) for pattern in patterns]
+    places += [("prefixItems", index) for index in range(leading_items(before))]
+    places += [("items",), ("additionalProperties",), ("propertyNames",), ("contains",)]
+    for steps in places:
+        olds, news = _under(before, *steps), _under(after, *steps)
+        # An array whose items lose their schema loses their fields with it.
+        if olds and (news or (steps == ("items",) and "array" in _under(after, "type"))):
+            yield steps, olds, news
+
+
+def _under(nodes: _Nodes, keyword: str, key: Any = None) -> list[Any]:
+    holders = [node[keyword] for node in nodes if keyword in node]
+    if keyword == "prefixItems":
+        return [holder[key] for holder in holders if key < len(holder)]
+    return holders if key is None else [holder[key] for holder in holders if key in holder]
