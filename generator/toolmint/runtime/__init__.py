@@ -4,6 +4,7 @@ from ._approval import ApprovalRequest, Decision
 from ._context import CallContext, current_context
 from ._deferred import DeferredApproval
 from ._definition import ToolDefinition
+from ._envelope import EnvelopeSession
 from ._errors import (
     ApprovalDenied,
     ApprovalPending,
@@ -23,6 +24,7 @@ from ._hooks import Answer, Call, Hook
 from ._model import Model, Nullable, Sent
 from ._policy import Policy
 from ._registry import Registry, ToolSpec
+from ._rich import RichResult
 from ._schema import Schema
 from ._sessions import BaseHandlers, Handler, Session, ToolIndex
 from ._settling import UnsettledCall
@@ -39,6 +41,7 @@ __all__ = [
     "CallError",
     "Decision",
     "DeferredApproval",
+    "EnvelopeSession",
     "Executor",
     "GuardrailBlocked",
     "Handler",
@@ -50,6 +53,7 @@ __all__ = [
     "OutcomeUnknown",
     "Policy",
     "Registry",
+    "RichResult",
     "RunLimitExceeded",
     "Schema",
     "Sent",

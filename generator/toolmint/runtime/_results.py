@@ -15,6 +15,7 @@ from ._definition import ToolDefinition
 from ._errors import ToolResultInvalid
 from ._json import NotJson, copy_json, dotted
 from ._model import Model, view
+from ._rich import RichResult
 from ._schema import Mismatch, accepted
 
 logger = logging.getLogger("toolmint")
@@ -48,7 +49,7 @@ def is_success(definition: ToolDefinition[Any, Any], result: Any) -> bool:
     if definition.output_schema is None:
         return not (hasattr(result, "tool_call_id") and getattr(result, "status", "") == "error")
     try:
-        accepted(definition.output_schema, as_json_or_text(result))
+        accepted(definition.output_schema, as_json_or_text(_data(result)))
     except Mismatch:
         return False
     return True
@@ -56,7 +57,7 @@ def is_success(definition: ToolDefinition[Any, Any], result: Any) -> bool:
 
 def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
     """The tool has run, so the model gets its result even if that breaks the output schema."""
-    data = as_json_or_text(result)
+    data = as_json_or_text(_data(result))
     if definition.output_schema is not None:
         try:
             accepted(definition.output_schema, data)
@@ -67,6 +68,8 @@ def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
             logger.warning(
                 "The result of %s breaks its output schema at %s", definition.name, places
             )
+    if isinstance(result, RichResult):
+        return result.text
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
 
 
@@ -74,7 +77,7 @@ def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
     if definition.output_schema is None:
         return result
     try:
-        data = accepted(definition.output_schema, as_json(result))
+        data = accepted(definition.output_schema, as_json(_data(result)))
         kind = definition.result_type
         if isinstance(kind, type) and issubclass(kind, Model):
             return view(kind, data)
@@ -82,6 +85,11 @@ def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
     except (ValueError, RecursionError) as error:
         message = f"{definition.name} ran, but its result breaks the output schema: {error}"
         raise ToolResultInvalid(message, result) from None
+
+
+def _data(result: Any) -> Any:
+    """The part of a result that its output schema describes."""
+    return result.data if isinstance(result, RichResult) else result
 
 
 def _converted(value: Any) -> Any:

@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
-from toolmint.runtime import CallContext, Executor, ToolFailed, ToolSpec, ToolTimeout
+from toolmint.runtime import CallContext, Executor, RichResult, ToolFailed, ToolSpec, ToolTimeout
 from toolmint.runtime._definition import ArgsT, ResultT
 from toolmint.runtime._errors import Refusal
 from toolmint.runtime._json import NotJson, copy_json
@@ -21,6 +21,7 @@ from ._context import ambient_context
 from ._siblings import beside_siblings
 
 NAME = "langchain"
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
 
 
@@ -143,7 +144,22 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             return result.model_copy(update=ids)
         if isinstance(result, ToolOutputMixin) or (self.spec.kind == NAME and _is_content(result)):
             return result
-        return as_text(self.spec.definition, result)
+        text = as_text(self.spec.definition, result)
+        if not isinstance(result, RichResult) or call_id is None:
+            return text
+        # Providers refuse most media in a tool's message, so it goes where none of them looks.
+        artifact = {"content": result.content, "structured_content": result.data}
+        content = _with_images(text, result) if result.show_images else text
+        return ToolMessage(content, artifact=artifact, tool_call_id=call_id, name=self.name)
+
+
+def _with_images(text: str, result: RichResult) -> str | list[str | dict[str, Any]]:
+    images = [
+        {"type": "image", "base64": block["data"], "mime_type": block["mimeType"]}
+        for block in result.content
+        if block.get("type") == "image" and block.get("data") and block.get("mimeType") in _IMAGES
+    ]
+    return [{"type": "text", "text": text}, *images] if images else text
 
 
 def _is_content(result: Any) -> bool:

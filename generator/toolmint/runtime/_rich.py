@@ -1,0 +1,79 @@
+"""A result that is more than one text or one JSON value."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+_NOTHING = "(The tool returned no content.)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RichResult:
+    """Content blocks in MCP's form, beside the `data` that is the typed result. All of it is JSON.
+
+    A model reads the text and a note on each other block, and sees images if `show_images` is set.
+    """
+
+    content: list[dict[str, Any]] = field(default_factory=list)
+    data: Any = None
+    show_images: bool = False
+
+    @property
+    def text(self) -> str:
+        """What a model reads."""
+        parts = [_readable(block) for block in self.content]
+        if self.data is not None and not self._repeats_data():
+            parts.append(json.dumps(self.data, ensure_ascii=False))
+        text = "\n".join(parts)
+        return text if text.strip() else _NOTHING
+
+    def map_text(self, change: Callable[[str], str]) -> Self:
+        """Return a copy with every string changed, in content and data alike, except media."""
+        content = [_mapped_block(block, change) for block in self.content]
+        return replace(self, content=content, data=_mapped(self.data, change))
+
+    def _repeats_data(self) -> bool:
+        """Servers mostly send data twice, and often wrap it as `{"result": ...}`."""
+        texts = [block.get("text") for block in self.content if block.get("type") == "text"]
+        values = [parsed(text) for text in texts]
+        forms = [self.content, texts, values, *texts, *values] if self.content else []
+        is_wrapper = isinstance(self.data, dict) and len(self.data) == 1
+        return self.data in forms or (is_wrapper and next(iter(self.data.values())) in forms)
+
+
+def parsed(text: Any) -> Any:
+    """The value that a text spells in JSON, or else the text."""
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError, RecursionError):
+        return text
+
+
+def _readable(block: dict[str, Any]) -> str:
+    kind, resource = block.get("type"), block.get("resource")
+    if kind == "text":
+        return str(block.get("text", ""))
+    facts = resource if isinstance(resource, dict) else block
+    keys = ("name", "title", "uri", "mimeType", "description")
+    details = ", ".join(str(facts[key]) for key in keys if facts.get(key))
+    note = f"[{kind}: {details}]" if details else f"[{kind}]"
+    return f"{note}\n{facts['text']}" if "text" in facts else note
+
+
+def _mapped_block(block: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    def mapped(key: str, value: Any) -> Any:
+        if key == "resource" and isinstance(value, dict):
+            return _mapped_block(value, change)
+        is_payload = key == "blob" or (key == "data" and block.get("type") in ("image", "audio"))
+        return value if is_payload or key in ("type", "mimeType") else _mapped(value, change)
+
+    return {key: mapped(key, value) for key, value in block.items()}
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {change(key): _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
