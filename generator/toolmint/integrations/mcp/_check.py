@@ -1,0 +1,59 @@
+"""Compare a server's live tools with those that a package was generated from.
+
+This is the one place outside the command line that uses the generator, so it is imported late.
+"""
+
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from toolmint.codegen.compare.changes import compare
+from toolmint.codegen.compare.contracts import Contract, contracts_in
+from toolmint.codegen.literals import visible
+from toolmint.codegen.normalise import Enforced
+from toolmint.codegen.problems import Report
+from toolmint.runtime import Schema, ToolDefinition, ToolIndex
+
+from ._errors import ToolsChanged
+
+logger = logging.getLogger("toolmint")
+
+
+def check_tools(
+    index: ToolIndex, tools: list[dict[str, Any]], label: str, accepted: Collection[str]
+) -> None:
+    definitions = {each.source_name: each for each in map(index._definition, index._modules)}
+    wanted = [tool for tool in tools if tool["name"] in definitions]
+    live = contracts_in([wanted], None, Path.cwd(), Report(label))
+    generated = {name: _contract(each, live.get(name)) for name, each in definitions.items()}
+    changes = compare(generated, live, label, accepted)
+    for change in changes:
+        if change.severity == "warning":
+            logger.warning("%s", visible(str(change)))
+    if breaking := [change for change in changes if change.severity == "error"]:
+        heading = f"the tools of the MCP server {label} no longer fit the generated ones:"
+        raise ToolsChanged("\n".join([heading, *(visible(str(c)) for c in breaking)]), breaking)
+
+
+def _contract(definition: ToolDefinition[Any, Any], live: Contract | None) -> Contract:
+    contract = Contract(
+        description=definition.description,
+        annotations=definition.annotations,
+        input=_enforced(definition.input_schema),
+        output=_enforced(definition.output_schema) if definition.output_schema else None,
+    )
+    if live is None:
+        return contract
+    # The generator adds paragraphs to a description, and keeps no record of its warnings.
+    is_kept = f"{definition.description}\n\n".startswith(f"{live.description}\n\n")
+    return replace(
+        contract,
+        description=live.description if is_kept or not live.description else contract.description,
+        problems=tuple(problem for problem in live.problems if problem.severity != "error"),
+    )
+
+
+def _enforced(schema: Schema) -> Enforced:
+    return Enforced(schema.to_dict(), strict_integers=schema._options["strict_integers"])

@@ -1,0 +1,182 @@
+"""One connection, from the server's start to its end. All of it runs on the connections' loop."""
+
+import asyncio
+import atexit
+import json
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import Client, ConnectionClosedError, RequestTimeoutError
+from mcp.client.session import ElicitationFnT
+from mcp.types import REQUEST_TIMEOUT, Implementation
+from pydantic import ValidationError
+from toolmint.runtime._json import cut
+
+from ._errors import McpError
+from ._failures import cause_of, first_leaf
+from ._link import EXCHANGE, Exchange, Link, Server
+from ._loop import submit
+from ._secrets import Secrets
+from ._stdio import StdioServer
+
+_SECONDS_FOR_PROBE = 3.0
+_MAX_LINE = 500
+_OPEN: dict["Connection", int] = {}
+"""Each with the process that owns it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    server: Server
+    secrets: Secrets = field(repr=False)
+    connect_timeout: float
+    on_elicit: ElicitationFnT | None = None
+    prepare: Callable[["Connection"], Awaitable[None]] | None = None
+    """Runs within the time to connect, before any call."""
+
+
+class Connection:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._link = Link()
+        self._client: Client | None = None
+        self._error: McpError | None = None
+        self._settled = asyncio.Event()
+        self._scope = anyio.CancelScope()
+        self._requests = 0
+        self._is_retired = False
+        _OPEN[self] = os.getpid()
+        # The SDK must be entered and left by one task, which outlives the caller and its context.
+        self._owner = asyncio.create_task(self._live(), context=Context())
+
+    @property
+    def is_usable(self) -> bool:
+        return not (self._is_retired or (self._link.is_ready and self._link.ended.is_set()))
+
+    @property
+    def has_ended(self) -> bool:
+        return self._owner.done()
+
+    async def ready(self) -> None:
+        await self._settled.wait()
+        if self._error is not None:
+            raise self._error
+
+    def retire(self) -> None:
+        """Take no more calls, and close once those under way have ended."""
+        self._is_retired = True
+        if not self._requests:
+            self._scope.cancel()
+
+    async def close(self) -> None:
+        self._is_retired = True
+        self._scope.cancel()
+        await asyncio.shield(self._owner)
+
+    async def request(self, send: Callable[[Client], Awaitable[object]]) -> dict[str, Any]:
+        """Return the result as the server sent it, made fit to be stored as JSON."""
+        assert self._client is not None
+        exchange = EXCHANGE.get()
+        exchange.reset()
+        self._requests += 1
+        try:
+            await send(self._client)
+        except ValidationError:
+            if exchange.result is None:
+                raise
+        finally:
+            self._requests -= 1
+            if self._is_retired:
+                self.retire()
+        # Servers do send NaN, and text that is cut in the middle of a surrogate pair.
+        text = json.dumps(exchange.result, ensure_ascii=False).encode(errors="replace")
+        result: dict[str, Any] = json.loads(text, parse_constant=str)
+        return result
+
+    def failure(self, cause: str) -> McpError:
+        hide = self.settings.secrets.hide
+        message = cut(hide(f"the MCP server {self.settings.server.label} {cause}"), _MAX_LINE)
+        return McpError(message, [cut(hide(line), _MAX_LINE) for line in self._link.tail])
+
+    async def failure_of_request(self, error: Exception, exchange: Exchange) -> McpError:
+        if isinstance(self.settings.server, StdioServer) and type(error) is ConnectionClosedError:
+            await self.close()  # That brings its exit status and its last lines.
+        return self._explained(error, exchange)
+
+    def _explained(self, error: BaseException, exchange: Exchange) -> McpError:
+        status = self._link.exit_status
+        if isinstance(error, ConnectionClosedError) and status is not None:
+            return self.failure(f"exited with status {status}")
+        return error if isinstance(error, McpError) else self.failure(cause_of(error, exchange))
+
+    async def _live(self) -> None:
+        EXCHANGE.set(exchange := Exchange())
+        seconds = self.settings.connect_timeout
+        self._scope.deadline = deadline = anyio.current_time() + seconds
+        try:
+            with self._scope:
+                await self._serve_either_way()
+            is_late = anyio.current_time() >= deadline
+            error = self.failure(
+                f"did not answer within {seconds:g} s" if is_late else "was closed"
+            )
+        except Exception as raised:
+            error = self._explained(first_leaf(raised), exchange)
+        self._error = None if self._link.is_ready else error
+        self._is_retired = True
+        self._settled.set()
+        del _OPEN[self]
+
+    async def _serve_either_way(self) -> None:
+        try:
+            await self._serve("auto")
+        except Exception as error:
+            is_gone = isinstance(first_leaf(error), ConnectionClosedError)
+            if self._client or not is_gone or not isinstance(self.settings.server, StdioServer):
+                raise
+            await self._serve("legacy")  # Some older servers exit on the newer opening request.
+
+    async def _serve(self, mode: str) -> None:
+        self._link = link = Link()
+        client = Client(
+            self.settings.server.transport(link),
+            mode=mode,
+            client_info=Implementation(name="toolmint", version=version("toolmint")),
+            elicitation_callback=self.settings.on_elicit,
+            validate_tool_results=False,  # The SDK would raise, and lose the result.
+            cache=None,
+            middleware=[self._intercept],
+        )
+        async with client:
+            self._client = client
+            if self.settings.prepare is not None:
+                await self.settings.prepare(self)
+            self._scope.deadline, link.is_ready = float("inf"), True
+            self._settled.set()
+            await link.ended.wait()
+
+    async def _intercept(self, message: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
+        if message.is_notification:
+            return await send(message)
+        exchange = EXCHANGE.get()
+        exchange.reset()
+        if message.method != "server/discover" or not isinstance(self.settings.server, StdioServer):
+            exchange.result = await send(message)
+            return exchange.result
+        # An older server may ignore this request, and the SDK would wait ten seconds.
+        with anyio.move_on_after(min(_SECONDS_FOR_PROBE, self.settings.connect_timeout / 3)):
+            return await send(message)
+        raise RequestTimeoutError(REQUEST_TIMEOUT, "No answer to server/discover")
+
+
+@atexit.register
+def _close_all() -> None:
+    for closing in [submit(each.close()) for each, pid in [*_OPEN.items()] if pid == os.getpid()]:
+        with suppress(TimeoutError):
+            closing.result(timeout=10)

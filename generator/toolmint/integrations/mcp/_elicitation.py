@@ -1,0 +1,115 @@
+"""Pass a server's questions to the user's callback."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import anyio
+from mcp.client.session import ClientRequestContext
+from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorData
+from toolmint.runtime._drivers import is_async
+from toolmint.runtime._threads import in_thread
+
+from ._link import EXCHANGE, Exchange
+
+logger = logging.getLogger("toolmint")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elicitation:
+    """A server's question: a form with a `schema`, or a `url` for the user to visit."""
+
+    message: str
+    schema: dict[str, Any] | None = None
+    url: str | None = None
+
+
+_Reply: TypeAlias = Mapping[str, Any] | bool | None
+OnElicit: TypeAlias = Callable[[Elicitation], _Reply | Awaitable[_Reply]]
+
+
+class Calls:
+    """The calls under way. Their clocks stop while a person is asked, and then start afresh."""
+
+    def __init__(self, timeout: float | None, callback: OnElicit | None) -> None:
+        self._timeout = float("inf") if timeout is None else timeout
+        self._callback = callback
+        self._active: dict[Exchange, tuple[anyio.CancelScope, asyncio.AbstractEventLoop]] = {}
+        self._questions: list[Exchange | None] = []
+
+    @contextmanager
+    def timed(self, exchange: Exchange, caller: asyncio.AbstractEventLoop) -> Iterator[None]:
+        with anyio.fail_after(self._timeout) as scope:
+            self._active[exchange] = scope, caller
+            try:
+                self._set_clocks([exchange])
+                yield
+            finally:
+                del self._active[exchange]
+
+    async def ask(
+        self, context: ClientRequestContext, params: ElicitRequestParams
+    ) -> ElicitResult | ErrorData:
+        question = Elicitation(
+            message=params.message,
+            schema=getattr(params, "requested_schema", None),
+            url=getattr(params, "url", None),
+        )
+        # Over stdio, the older protocols do not say which call a question belongs to.
+        asker = exchange if (exchange := EXCHANGE.get(None)) in self._active else None
+        try:
+            with self._paused(asker):
+                return _result_of(await self._reply_to(question, asker))
+        except Exception as error:
+            logger.exception("The elicitation callback failed")
+            message = f"The client's on_elicit callback failed with {type(error).__name__}."
+            return ErrorData(code=INTERNAL_ERROR, message=message)
+
+    async def _reply_to(self, question: Elicitation, asker: Exchange | None) -> Any:
+        assert self._callback is not None
+        if is_async(self._callback):
+            reply = self._callback(question)
+        else:
+            reply = await asyncio.wrap_future(in_thread(self._callback, question, daemon=True))
+        if not inspect.isawaitable(reply):
+            return reply
+        # The callback's queues and clients belong to its caller's loop.
+        loops = [loop for each, (_, loop) in self._active.items() if asker in (None, each)]
+        loop = loops[-1] if loops else asyncio.get_running_loop()
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(reply), loop))
+
+    @contextmanager
+    def _paused(self, asker: Exchange | None) -> Iterator[None]:
+        self._questions.append(asker)
+        self._set_clocks([asker] if asker else [*self._active])
+        try:
+            yield
+        finally:
+            self._questions.remove(asker)
+            self._set_clocks([asker] if asker else [*self._active])
+
+    def _set_clocks(self, exchanges: list[Exchange]) -> None:
+        for exchange in filter(self._active.__contains__, exchanges):
+            is_paused = None in self._questions or exchange in self._questions
+            seconds = float("inf") if is_paused else self._timeout
+            self._active[exchange][0].deadline = anyio.current_time() + seconds
+
+
+async def decline(context: ClientRequestContext, params: ElicitRequestParams) -> ElicitResult:
+    return ElicitResult(action="decline")
+
+
+async def _awaited(reply: Awaitable[Any]) -> Any:
+    return await reply
+
+
+def _result_of(reply: Any) -> ElicitResult:
+    if reply is None or isinstance(reply, bool):
+        return ElicitResult(action="accept" if reply else "decline")
+    if not isinstance(reply, Mapping):
+        raise TypeError(f"on_elicit must return a dict, a bool or None, not {type(reply).__name__}")
+    return ElicitResult(action="accept", content=dict(reply))

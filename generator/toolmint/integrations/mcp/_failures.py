@@ -1,0 +1,69 @@
+"""Say why a request failed, and whether the tool may have run."""
+
+from enum import Enum, auto
+
+import httpx2
+from mcp import ConnectionClosedError, MCPError
+from pydantic import ValidationError
+
+from ._link import Exchange
+
+# The SDK reports these failures of its own as if the server had sent them.
+_NOT_THE_SERVERS = (
+    "Connection closed",
+    "Failed to parse ",
+    "SSE stream ",
+    "Unexpected content type",
+    "server answered a request with 202",
+)
+
+
+class Fate(Enum):
+    ANSWERED = auto()
+    """The server itself replied with this error."""
+    FORGOTTEN = auto()
+    """The server no longer knows the session, so it turned the request away."""
+    UNDELIVERED = auto()
+    UNKNOWN = auto()
+
+
+def fate_of(error: MCPError, exchange: Exchange) -> Fate:
+    status, body = exchange.http_status, exchange.http_error_body
+    if isinstance(error, ConnectionClosedError):
+        never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+        return Fate.UNDELIVERED if never_connected and status is None else Fate.UNKNOWN
+    if status is None or status < 300:
+        return Fate.UNKNOWN if error.message.startswith(_NOT_THE_SERVERS) else Fate.ANSWERED
+    # The protocol asks for 404; many servers built on the TypeScript SDK send 400.
+    if exchange.had_session and (status == 404 or (status == 400 and b"session" in body.lower())):
+        return Fate.FORGOTTEN
+    if b'"jsonrpc"' in body and status not in (401, 403, 429):
+        return Fate.ANSWERED
+    return Fate.UNDELIVERED if status < 500 else Fate.UNKNOWN
+
+
+def cause_of(error: BaseException, exchange: Exchange) -> str:
+    """Words that follow the server's name. They may hold secrets."""
+    status = exchange.http_status or 200
+    if status in (401, 403):
+        return f"refused the login with HTTP {status}"
+    if isinstance(error, MCPError) and fate_of(error, exchange) is Fate.ANSWERED:
+        return f"answered with error {error.code}: {error.message}"
+    if status >= 300:
+        return f"answered HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
+    if isinstance(error, ConnectionClosedError):
+        if cause := error.__cause__:
+            return f"cannot be reached: {str(cause) or type(cause).__name__}"
+        return "closed the connection"
+    if isinstance(error, OSError):
+        place = f": {error.filename}" if error.filename else ""
+        return f"cannot be started: {error.strerror}{place}"
+    if isinstance(error, ValidationError) or str(error).startswith("Failed to parse"):
+        return "sent a reply that is not MCP"  # The text quotes the reply, cut mid-secret.
+    return f"cannot be used: {error}"
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

@@ -1,0 +1,65 @@
+"""Keep the credentials that a server is given out of messages and snapshots."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import quote, unquote
+
+MASK = "***"
+
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|key|auth(?!or(_|$))|credential|cookie|(\b|_)pat$", re.I
+)
+_URL_SECRETS = re.compile(r"://[^/@\s]*?([^/@:\s]+)@|[?&]([^=&#]*)=([^&#]+)")
+_SHORTEST, _SHORTEST_TOKEN, _LONG = 4, 8, 16
+
+
+class Secrets:
+    """Found among named values: by the name, or by being long and no path or address."""
+
+    def __init__(self, named: Iterable[tuple[str, str]]) -> None:
+        found = {secret for name, value in named for secret in _secrets_in(name, value.strip())}
+        # A shell may have put one of these into an argument.
+        ambient = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
+        found |= {value for value in ambient if _is_token(value) and not os.path.isabs(value)}
+        self._all = _any_of(found)
+        self._tokens = _any_of(filter(_is_token, found))
+
+    def hide(self, text: str) -> str:
+        return self._all.sub(MASK, text)
+
+    def hide_tokens(self, value: Any) -> Any:
+        """A password such as "postgres" is also a word, which a schema must keep."""
+        if isinstance(value, dict):
+            return {self.hide_tokens(key): self.hide_tokens(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.hide_tokens(item) for item in value]
+        return self._tokens.sub(MASK, value) if isinstance(value, str) else value
+
+
+def _secrets_in(name: str, value: str) -> Iterator[str]:
+    if "://" in value:
+        for password, parameter, given in _URL_SECRETS.findall(value):
+            yield from _secrets_in(parameter or "password", unquote(password or given))
+    elif os.path.isabs(value) and (os.path.exists(value) or not _SECRET_NAME.search(name)):
+        return
+    elif _SECRET_NAME.search(name):
+        if len(value) >= _SHORTEST:
+            yield value
+        # The token in "Bearer TOKEN" or "id=TOKEN", and each line of a key file.
+        yield from filter(_is_token, re.split(r"[\s;=]+", value))
+    elif len(value) >= _LONG and not re.search(r"\s", value) and re.search(r"\d", value):
+        yield value
+
+
+def _is_token(value: str) -> bool:
+    is_word = value.isalpha() and (value.islower() or value.istitle())
+    return len(value) >= (_LONG if is_word else _SHORTEST_TOKEN)
+
+
+def _any_of(secrets: Iterable[str]) -> re.Pattern[str]:
+    spellings = {each for s in secrets for each in (s, quote(s, safe=""), json.dumps(s)[1:-1])}
+    longest_first = sorted(spellings, key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")

@@ -1,0 +1,237 @@
+"""A `Session` whose tools run on an MCP server."""
+
+import asyncio
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+from mcp import Client, InputRequiredRoundsExceededError, MCPError
+from mcp.types import URL_ELICITATION_REQUIRED
+from toolmint.runtime import (
+    CallContext,
+    OutcomeUnknown,
+    ToolError,
+    ToolFailed,
+    ToolIndex,
+    ToolTimeout,
+)
+
+from ._connection import Connection, Settings
+from ._elicitation import Calls, OnElicit
+from ._errors import McpError
+from ._failures import Fate, fate_of
+from ._http import HttpServer
+from ._link import EXCHANGE, Exchange, Server
+from ._listing import list_tools
+from ._loop import submit
+from ._results import rich_result, simplest
+from ._secrets import Secrets
+from ._stdio import StdioServer
+
+if TYPE_CHECKING:
+    from toolmint.integrations.langchain import BaseToolkit
+
+_ABOUT_ELICITATION = re.compile("elicit", re.IGNORECASE)
+
+
+class _Options(TypedDict, total=False):
+    timeout: float | None
+    connect_timeout: float
+    on_elicit: OnElicit | None
+    expect: "type[BaseToolkit[Any]] | None"
+    accept: Collection[str]
+    show_images: bool
+
+
+class McpSession:
+    """One lasting connection, which any number of threads and tasks may share.
+
+    Make one with `stdio` or `http`. It connects in `with` or `async with`, or else at the first
+    call, and again after the server has gone. A call that may have run is never sent again.
+
+    `timeout` is for each call, and `connect_timeout` for each start. `on_elicit` answers the
+    server's questions. With `expect`, a generated `Toolkit` class, each start fails on a breaking
+    change that is not listed in `accept`. `show_images` lets the model see images.
+    """
+
+    def __init__(
+        self,
+        _server: Server,
+        /,
+        *,
+        timeout: float | None = 60,
+        connect_timeout: float = 30,
+        on_elicit: OnElicit | None = None,
+        expect: "type[BaseToolkit[Any]] | None" = None,
+        accept: Collection[str] = (),
+        show_images: bool = False,
+    ) -> None:
+        if not (connect_timeout > 0 and (timeout is None or timeout > 0)):
+            raise ValueError("timeout and connect_timeout must be above zero.")
+        if expect is not None and not isinstance(getattr(expect, "_index", None), ToolIndex):
+            raise TypeError("expect must be a generated Toolkit class.")
+        accepted = [accept] if isinstance(accept, str) else list(accept)
+        self._timeout, self._show_images = timeout, show_images
+        self._calls = Calls(timeout, on_elicit)
+        self._settings = Settings(
+            server=_server,
+            secrets=Secrets(_server.named_values()),
+            connect_timeout=connect_timeout,
+            on_elicit=self._calls.ask if on_elicit else None,
+            prepare=partial(_check_tools, expect._index, accepted) if expect else None,
+        )
+        # By process, since a forked one cannot use its parent's. The last is the current one.
+        self._connections: dict[int, list[Connection]] = {}
+        self._entries = 0
+        self._is_closed = False
+
+    @classmethod
+    def stdio(
+        cls,
+        command: str | os.PathLike[str],
+        args: Sequence[str | os.PathLike[str]] = (),
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        **options: Unpack[_Options],
+    ) -> Self:
+        """Run a server as a child process. It gets `env`, and little else of the environment."""
+        if isinstance(args, str):
+            raise TypeError("args is a list of arguments, not one string.")
+        server = StdioServer(os.fspath(command), [*map(str, args)], dict(env or {}), cwd)
+        return cls(server, **options)
+
+    @classmethod
+    def http(
+        cls, url: str, *, headers: Mapping[str, str] | None = None, **options: Unpack[_Options]
+    ) -> Self:
+        """Use a server over streamable HTTP."""
+        return cls(HttpServer(url, dict(headers or {})), **options)
+
+    async def execute(self, name: str, arguments: dict[str, Any], context: CallContext, /) -> Any:
+        """Return text as a `str`, structured content as JSON, and anything more as `RichResult`."""
+        call = self._call(name, arguments, asyncio.get_running_loop())
+        reply = await asyncio.wrap_future(submit(call))
+        result = rich_result(name, reply, show_images=self._show_images)
+        if reply.get("isError"):
+            has_reason = result.content or result.data is not None
+            raise self._tool_error(
+                result.text if has_reason else f"{name} failed without a reason."
+            )
+        return simplest(result)
+
+    def close(self) -> None:
+        """End the connection, and the server if it is a child. Only `with` opens it again."""
+        submit(self._close()).result()
+
+    async def aclose(self) -> None:
+        """The same as `close`, for async code."""
+        await asyncio.shield(asyncio.wrap_future(submit(self._close())))
+
+    def __enter__(self) -> Self:
+        try:
+            submit(self._enter()).result()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        submit(self._leave()).result()
+
+    async def __aenter__(self) -> Self:
+        try:
+            # Shielded, so that every `_leave` has had its `_enter`.
+            await asyncio.shield(asyncio.wrap_future(submit(self._enter())))
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *raised: object) -> None:
+        await asyncio.shield(asyncio.wrap_future(submit(self._leave())))
+
+    def __repr__(self) -> str:
+        return f"<McpSession {self._settings.server.label}>"
+
+    # The rest runs on the connections' loop, and so needs no locks.
+
+    async def _enter(self) -> None:
+        self._entries += 1
+        self._is_closed = False
+        await self._connection()
+
+    async def _leave(self) -> None:
+        self._entries -= 1
+        if not self._entries:
+            await self._close()
+
+    async def _close(self) -> None:
+        self._is_closed = True
+        await asyncio.gather(*(each.close() for each in self._connections.pop(os.getpid(), ())))
+
+    async def _connection(self) -> Connection:
+        if self._is_closed:
+            raise McpError("the session is closed")
+        connections = self._connections.setdefault(os.getpid(), [])
+        if not connections or not connections[-1].is_usable:
+            connections[:] = [each for each in connections if not each.has_ended]
+            connections.append(Connection(self._settings))
+        await (connection := connections[-1]).ready()
+        return connection
+
+    async def _call(
+        self, name: str, arguments: dict[str, Any], caller: asyncio.AbstractEventLoop
+    ) -> dict[str, Any]:
+        async def send(client: Client) -> None:
+            await client.call_tool(name, arguments)
+
+        EXCHANGE.set(exchange := Exchange())
+        may_reconnect = True
+        while True:
+            try:
+                connection = await self._connection()
+            except McpError as error:
+                raise ToolFailed(f"{name} did not run: {error.args[0]}") from error
+            try:
+                with self._calls.timed(exchange, caller):
+                    return await connection.request(send)
+            except TimeoutError:
+                message = f"timed out after {self._timeout:g} s. It may still have had its effect."
+                raise ToolTimeout(f"{name} {message}") from TimeoutError()
+            except InputRequiredRoundsExceededError:
+                raise ToolError(f"{name} kept asking for input, and was given up.") from None
+            except MCPError as error:
+                is_forgotten = fate_of(error, exchange) is Fate.FORGOTTEN
+                if is_forgotten:
+                    connection.retire()
+                if not (is_forgotten and may_reconnect):
+                    raise await self._failure(name, error, exchange, connection) from None
+                may_reconnect = False
+
+    async def _failure(
+        self, name: str, error: MCPError, exchange: Exchange, connection: Connection
+    ) -> Exception:
+        fate = fate_of(error, exchange)
+        if fate is Fate.ANSWERED:
+            details = f" {error.data}" if error.code == URL_ELICITATION_REQUIRED else ""
+            return self._tool_error(error.message + details)
+        failure = await connection.failure_of_request(error, exchange)
+        if fate is Fate.UNKNOWN:
+            return OutcomeUnknown(f"{name} may have run, so it was not sent again: {failure}")
+        return ToolFailed(f"{name} did not run: {failure.args[0]}")
+
+    def _tool_error(self, text: str) -> ToolError:
+        if self._settings.on_elicit is None and _ABOUT_ELICITATION.search(text):
+            text += "\n(The server cannot ask the user: its McpSession has no on_elicit callback.)"
+        return ToolError(self._settings.secrets.hide(text))
+
+
+async def _check_tools(index: ToolIndex, accepted: Collection[str], connection: Connection) -> None:
+    from ._check import check_tools
+
+    listing = await list_tools(connection)
+    label = connection.settings.server.label
+    await asyncio.to_thread(check_tools, index, listing.tools, label, accepted)

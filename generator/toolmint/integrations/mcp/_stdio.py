@@ -1,0 +1,162 @@
+"""A server that runs as a child process.
+
+The SDK's own transport hides the process. It cannot say why a server ended, and it leaves the
+children of one that exits by itself running.
+"""
+
+import codecs
+import json
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.client.stdio import get_default_environment
+from mcp.os.posix.utilities import terminate_posix_process_tree
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+from ._link import Link
+
+_SECONDS_TO_EXIT = 2.0
+_SECONDS_TO_DRAIN = 0.3
+_MAX_KEPT_LINE = 20_000
+_PIPE_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+
+
+@dataclass(frozen=True, repr=False)
+class StdioServer:
+    command: str
+    args: Sequence[str]
+    env: Mapping[str, str]
+    cwd: str | os.PathLike[str] | None
+
+    @property
+    def label(self) -> str:
+        return os.path.basename(self.command.split()[0]) if self.command.strip() else '""'
+
+    def named_values(self) -> Iterable[tuple[str, str]]:
+        yield from self.env.items()
+        for before, argument in pairwise(["", *self.args]):
+            name, _, value = argument.replace(": ", "=", 1).partition("=")
+            if "://" in argument:
+                yield "", argument
+            elif value:
+                yield name, value
+            elif before.startswith("-") and "=" not in before and not argument.startswith("-"):
+                yield before, argument
+
+    @asynccontextmanager
+    async def transport(self, link: Link) -> AsyncIterator[Any]:
+        # Windows finds `npx.cmd` only this way.
+        command = shutil.which(self.command) if sys.platform == "win32" else None
+        process = await anyio.open_process(
+            [command or self.command, *self.args],
+            env=get_default_environment() | dict(self.env),
+            cwd=self.cwd,
+            start_new_session=True,
+        )
+        to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
+        outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
+        stderr_done = anyio.Event()
+        with to_client, incoming, outgoing, from_client:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_read_stderr, process, link, stderr_done)
+                tasks.start_soon(_read_messages, process, link, to_client)
+                tasks.start_soon(_write_messages, process, from_client)
+                tasks.start_soon(_watch, process, link, to_client)
+                try:
+                    yield incoming, outgoing
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await _stop(process, link, stderr_done)
+                    tasks.cancel_scope.cancel()
+
+
+async def _lines(stream: ByteReceiveStream | None) -> AsyncIterator[str]:
+    assert stream is not None
+    decoder, pending = codecs.getincrementaldecoder("utf-8-sig")("replace"), list[str]()
+    with suppress(*_PIPE_ERRORS):
+        async for chunk in stream:
+            *ends, rest = decoder.decode(chunk).split("\n")
+            for end in ends:
+                yield "".join([*pending, end])
+                pending.clear()
+            pending.append(rest)
+    yield "".join(pending)
+
+
+async def _read_stderr(process: Process, link: Link, done: anyio.Event) -> None:
+    with anyio.CancelScope(shield=True):  # Its last words come while it is being stopped.
+        async for line in _lines(process.stderr):
+            _keep(line, link)
+        done.set()
+
+
+async def _read_messages(
+    process: Process, link: Link, to_client: MemoryObjectSendStream[SessionMessage]
+) -> None:
+    with to_client:
+        async for line in _lines(process.stdout):
+            try:
+                message = jsonrpc_message_adapter.validate_python(json.loads(line), by_name=False)
+            except (ValueError, RecursionError):
+                _keep(line, link, "(stdout) ")
+            else:
+                with suppress(*_PIPE_ERRORS):
+                    await to_client.send(SessionMessage(message))
+        link.ended.set()
+
+
+async def _write_messages(
+    process: Process, from_client: MemoryObjectReceiveStream[SessionMessage]
+) -> None:
+    assert process.stdin is not None
+    with from_client, suppress(*_PIPE_ERRORS):
+        async for each in from_client:
+            line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+            await process.stdin.send(f"{line}\n".encode())
+
+
+async def _watch(
+    process: Process, link: Link, to_client: MemoryObjectSendStream[SessionMessage]
+) -> None:
+    """A child of the server may hold its pipes open after it has died."""
+    await _exited(process, poll=0.1)
+    await anyio.sleep(_SECONDS_TO_DRAIN)
+    link.ended.set()
+    to_client.close()
+
+
+async def _exited(process: Process, poll: float) -> None:
+    while process.returncode is None:  # `wait` would wait for the pipes as well.
+        await anyio.sleep(poll)
+
+
+async def _stop(process: Process, link: Link, stderr_done: anyio.Event) -> None:
+    assert process.stdin is not None
+    with anyio.move_on_after(_SECONDS_TO_EXIT if link.is_ready else _SECONDS_TO_DRAIN):
+        with suppress(*_PIPE_ERRORS):
+            await process.stdin.aclose()
+        await _exited(process, poll=0.01)
+    link.exit_status = process.returncode
+    if sys.platform != "win32":
+        await terminate_posix_process_tree(process, _SECONDS_TO_EXIT)
+    elif process.returncode is None:
+        process.kill()
+    with anyio.move_on_after(_SECONDS_TO_DRAIN):
+        await stderr_done.wait()
+    with anyio.move_on_after(_SECONDS_TO_EXIT), suppress(*_PIPE_ERRORS):
+        await process.aclose()
+
+
+def _keep(line: str, link: Link, prefix: str = "") -> None:
+    if line.strip():
+        link.tail.append(prefix + line.rstrip()[:_MAX_KEPT_LINE])
