@@ -12,9 +12,9 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio
-from mcp import Client, ConnectionClosedError, RequestTimeoutError
+from mcp import Client, ConnectionClosedError
 from mcp.client.session import ElicitationFnT
-from mcp.types import REQUEST_TIMEOUT, Implementation
+from mcp.types import Implementation
 from pydantic import ValidationError
 from toolmint.runtime._json import cut
 
@@ -24,8 +24,8 @@ from ._link import EXCHANGE, Exchange, Link, Server
 from ._loop import submit
 from ._secrets import Secrets
 from ._stdio import StdioServer
+from ._tap import tapped
 
-_SECONDS_FOR_PROBE = 3.0
 _MAX_LINE = 500
 _OPEN: dict["Connection", int] = {}
 """Each with the process that owns it."""
@@ -143,15 +143,14 @@ class Connection:
             await self._serve("legacy")  # Some older servers exit on the newer opening request.
 
     async def _serve(self, mode: str) -> None:
-        self._link = link = Link()
+        self._link = link = Link(seconds_for_probe=min(3, self.settings.connect_timeout / 3))
         client = Client(
-            self.settings.server.transport(link),
+            tapped(self.settings.server.transport(link)),
             mode=mode,
             client_info=Implementation(name="toolmint", version=version("toolmint")),
             elicitation_callback=self.settings.on_elicit,
             validate_tool_results=False,  # The SDK would raise, and lose the result.
             cache=None,
-            middleware=[self._intercept],
         )
         async with client:
             self._client = client
@@ -160,19 +159,6 @@ class Connection:
             self._scope.deadline, link.is_ready = float("inf"), True
             self._settled.set()
             await link.ended.wait()
-
-    async def _intercept(self, message: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
-        if message.is_notification:
-            return await send(message)
-        exchange = EXCHANGE.get()
-        exchange.reset()
-        if message.method != "server/discover" or not isinstance(self.settings.server, StdioServer):
-            exchange.result = await send(message)
-            return exchange.result
-        # An older server may ignore this request, and the SDK would wait ten seconds.
-        with anyio.move_on_after(min(_SECONDS_FOR_PROBE, self.settings.connect_timeout / 3)):
-            return await send(message)
-        raise RequestTimeoutError(REQUEST_TIMEOUT, "No answer to server/discover")
 
 
 @atexit.register

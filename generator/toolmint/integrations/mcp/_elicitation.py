@@ -6,15 +6,16 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-import anyio
 from mcp.client.session import ClientRequestContext
 from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorData
 from toolmint.runtime._drivers import is_async
 from toolmint.runtime._threads import in_thread
 
 from ._link import EXCHANGE, Exchange
+
+T = TypeVar("T")
 
 logger = logging.getLogger("toolmint")
 
@@ -36,18 +37,18 @@ class Calls:
     """The calls under way. Their clocks stop while a person is asked, and then start afresh."""
 
     def __init__(self, timeout: float | None, callback: OnElicit | None) -> None:
-        self._timeout = float("inf") if timeout is None else timeout
+        self._timeout = timeout
         self._callback = callback
-        self._active: dict[Exchange, tuple[anyio.CancelScope, asyncio.AbstractEventLoop]] = {}
+        self._active: dict[Exchange, tuple[asyncio.Timeout, asyncio.AbstractEventLoop]] = {}
         self._questions: list[Exchange | None] = []
 
-    @contextmanager
-    def timed(self, exchange: Exchange, caller: asyncio.AbstractEventLoop) -> Iterator[None]:
-        with anyio.fail_after(self._timeout) as scope:
-            self._active[exchange] = scope, caller
+    async def timed(
+        self, call: Awaitable[T], exchange: Exchange, caller: asyncio.AbstractEventLoop
+    ) -> T:
+        async with asyncio.timeout(self._seconds_for(exchange)) as clock:
+            self._active[exchange] = clock, caller
             try:
-                self._set_clocks([exchange])
-                yield
+                return await call
             finally:
                 del self._active[exchange]
 
@@ -94,9 +95,13 @@ class Calls:
 
     def _set_clocks(self, exchanges: list[Exchange]) -> None:
         for exchange in filter(self._active.__contains__, exchanges):
-            is_paused = None in self._questions or exchange in self._questions
-            seconds = float("inf") if is_paused else self._timeout
-            self._active[exchange][0].deadline = anyio.current_time() + seconds
+            clock, seconds = self._active[exchange][0], self._seconds_for(exchange)
+            if not clock.expired():
+                clock.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
+
+    def _seconds_for(self, exchange: Exchange) -> float | None:
+        is_paused = None in self._questions or exchange in self._questions
+        return None if is_paused else self._timeout
 
 
 async def decline(context: ClientRequestContext, params: ElicitRequestParams) -> ElicitResult:

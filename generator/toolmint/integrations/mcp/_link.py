@@ -15,6 +15,7 @@ _TAIL_LINES = 20
 class Link:
     """One process, or one HTTP client."""
 
+    seconds_for_probe: float = 0
     is_ready: bool = False
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     exit_status: int | None = None
@@ -25,6 +26,7 @@ class Link:
 class Exchange:
     """The latest request of one task."""
 
+    request_id: str = ""
     result: dict[str, Any] | None = None
     """As the server sent it: the SDK's models refuse a whole reply for one odd member."""
     http_status: int | None = None

@@ -196,8 +196,7 @@ class McpSession:
             except McpError as error:
                 raise ToolFailed(f"{name} did not run: {error.args[0]}") from error
             try:
-                with self._calls.timed(exchange, caller):
-                    return await connection.request(send)
+                return await self._calls.timed(connection.request(send), exchange, caller)
             except TimeoutError:
                 message = f"timed out after {self._timeout:g} s. It may still have had its effect."
                 raise ToolTimeout(f"{name} {message}") from TimeoutError()

@@ -6,22 +6,31 @@ children of one that exits by itself running.
 
 import codecs
 import json
+import math
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, Process
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from anyio.abc import ByteReceiveStream, ObjectSendStream, Process
+from anyio.streams.memory import MemoryObjectSendStream
 from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import (
+    METHOD_NOT_FOUND,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCRequest,
+    RequestId,
+    jsonrpc_message_adapter,
+)
 
 from ._link import Link
 
@@ -63,21 +72,52 @@ class StdioServer:
             cwd=self.cwd,
             start_new_session=True,
         )
-        to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
-        outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
+        to_client, incoming = anyio.create_memory_object_stream[SessionMessage](math.inf)
         stderr_done = anyio.Event()
-        with to_client, incoming, outgoing, from_client:
+        with to_client, incoming:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_read_stderr, process, link, stderr_done)
                 tasks.start_soon(_read_messages, process, link, to_client)
-                tasks.start_soon(_write_messages, process, from_client)
                 tasks.start_soon(_watch, process, link, to_client)
+                give_up = partial(_give_up_probe, link, to_client)
                 try:
-                    yield incoming, outgoing
+                    yield incoming, _Stdin(process, lambda probe: tasks.start_soon(give_up, probe))
                 finally:
                     with anyio.CancelScope(shield=True):
                         await _stop(process, link, stderr_done)
                     tasks.cancel_scope.cancel()
+
+
+class _Stdin(ObjectSendStream[SessionMessage]):
+    def __init__(self, process: Process, on_probe: Callable[[RequestId], object]) -> None:
+        assert process.stdin is not None
+        self._pipe, self._on_probe = process.stdin, on_probe
+        self._has_probed = False
+
+    async def send(self, item: SessionMessage) -> None:
+        message = item.message
+        if isinstance(message, JSONRPCRequest) and not self._has_probed:
+            self._has_probed = True
+            if message.method == "server/discover":
+                self._on_probe(message.id)
+        line = message.model_dump_json(by_alias=True, exclude_unset=True)
+        try:
+            await self._pipe.send(f"{line}\n".encode())
+        except OSError:
+            raise anyio.BrokenResourceError from None
+
+    async def aclose(self) -> None:
+        pass  # `_stop` closes the pipe.
+
+
+async def _give_up_probe(
+    link: Link, to_client: MemoryObjectSendStream[SessionMessage], request: RequestId
+) -> None:
+    """An older server may ignore the newer opening request, and the SDK would wait ten seconds."""
+    await anyio.sleep(link.seconds_for_probe)
+    error = ErrorData(code=METHOD_NOT_FOUND, message="No answer to server/discover")
+    with suppress(*_PIPE_ERRORS):  # If the server has answered, the SDK drops this.
+        to_client.send_nowait(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request, error=error)))
 
 
 async def _lines(stream: ByteReceiveStream | None) -> AsyncIterator[str]:
@@ -111,18 +151,8 @@ async def _read_messages(
                 _keep(line, link, "(stdout) ")
             else:
                 with suppress(*_PIPE_ERRORS):
-                    await to_client.send(SessionMessage(message))
+                    to_client.send_nowait(SessionMessage(message))
         link.ended.set()
-
-
-async def _write_messages(
-    process: Process, from_client: MemoryObjectReceiveStream[SessionMessage]
-) -> None:
-    assert process.stdin is not None
-    with from_client, suppress(*_PIPE_ERRORS):
-        async for each in from_client:
-            line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-            await process.stdin.send(f"{line}\n".encode())
 
 
 async def _watch(
