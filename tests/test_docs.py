@@ -1,9 +1,11 @@
 """The docs' examples run, and their tables say what the code does."""
 
 import itertools
+import os
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 from toolmint._schemas.keywords import KEYWORDS, Draft, Treatment
@@ -31,8 +33,10 @@ def pages_with(language):
 
 
 @pytest.fixture
-def schemas(project):
-    shutil.copytree(ROOT / "schemas", project / "schemas")
+def schemas(project, monkeypatch):
+    for folder in ("schemas", "examples"):
+        shutil.copytree(ROOT / folder, project / folder)
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
 
 
 @pages_with("python")
