@@ -222,6 +222,12 @@ def test_a_field_that_one_member_of_a_union_loses(findings):
     assert places(found) == [("field-removed", "/inputSchema/properties/v/properties/note")]
 
 
+def test_a_retyped_field_beside_a_catch_all(findings):
+    old, new = (obj(v={"anyOf": [obj(n=n), {"type": "object"}]}) for n in (STRING, INTEGER))
+    found = findings(tool("a", old), tool("a", new))
+    assert places(found) == [("field-retyped", "/inputSchema/properties/v/properties/n")]
+
+
 def test_descriptions_and_hints_are_shown_whole_and_cannot_be_accepted(run_diff, write):
     write("pyproject.toml", '[tool.toolmint]\naccepted-changes = ["*"]')
     text = "Read. " * 200

@@ -53,7 +53,6 @@ def test_safe_means_safe_and_every_example_is_real(draft, tmp_path):
         added = [c.pointer.rpartition("/")[2] for c in changes if c.code == "field-added"]
         for call in calls:
             assert now(call) or any(holds_key(call, key) for key in added), (old, new, call)
-    print(dict(verdicts))
     # Calling everything breaking, or proving nothing, must not pass.
     assert verdicts["safe"] > PAIRS / 3
     assert verdicts["input-narrowed"] > max(PAIRS / 10, 2 * verdicts["input-unproven"])

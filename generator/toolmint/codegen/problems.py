@@ -40,6 +40,7 @@ SEVERITIES: dict[str, Severity] = {
     "input-narrowed": "error",
     "input-unproven": "error",
     "field-removed": "error",
+    "field-retyped": "error",
     "result-removed": "error",
     "result-changed": "error",
     "result-unproven": "error",

@@ -10,7 +10,7 @@ _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multi
 LIMITS_OF = {
     "integer": _NUMBERS,
     "number": _NUMBERS,
-    "string": ("minLength", "maxLength", "pattern", "format"),
+    "string": ("minLength", "maxLength", "pattern"),
     "array": ("minItems", "maxItems", "uniqueItems"),
     "object": ("minProperties", "maxProperties"),
 }
@@ -28,7 +28,7 @@ def keeps_within(case: Case, keyword: str, rule: Any) -> bool:
             return any(Fraction(str(step)) % Fraction(str(rule)) == 0 for step in steps)
         case "uniqueItems":
             return not rule or case.sizes("Items")[1] <= 1
-        case "pattern" | "format":
+        case "pattern":
             return False
         case "minProperties" if len(case.required) >= rule:
             return True

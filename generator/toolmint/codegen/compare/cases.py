@@ -59,11 +59,7 @@ class Side:
     def __init__(self, enforced: Enforced) -> None:
         self.root = enforced.schema
         self.enforced = enforced
-        self.validators = Validators(
-            self.root,
-            enforce_formats=enforced.enforce_formats,
-            strict_integers=enforced.strict_integers,
-        )
+        self.validators = Validators(self.root, strict_integers=enforced.strict_integers)
         self._expanded: dict[int, list[Alternative]] = {}
         self._patterns: dict[str, Any] = {}
 
@@ -71,8 +67,7 @@ class Side:
         return all(self.validators.accepts(node, value) for node in nodes)
 
     def rules_in(self, node: dict[str, Any]) -> dict[str, Any]:
-        formats = self.enforced.enforce_formats
-        return {k: v for k, v in node.items() if is_rule(k) or (formats and k == "format")}
+        return {name: value for name, value in node.items() if is_rule(name)}
 
     def resolved(self, node: Node) -> Node:
         """Look through schemas that do nothing but refer to another."""

@@ -20,6 +20,7 @@ CATEGORIES = {
     "input-narrowed": "calls",
     "input-unproven": "calls",
     "field-removed": "python",
+    "field-retyped": "python",
     "result-removed": "python",
     "result-changed": "python",
     "result-unproven": "python",
@@ -129,6 +130,10 @@ class _ToolChanges:
                 was, now = (gap.inner, gap.outer) if is_input else (gap.outer, gap.inner)
                 words = f"was {was}, is now {now}"
                 yield self._breaking((key, *gap.path), words, harmful.witnesses(gap))
+        # A catch-all member of a union can keep such a value valid, but not its typed field.
+        for path, was, now in (each for each in fields.retyped if each[0] not in covered):
+            covered.add(path)
+            yield self._change("field-retyped", (key, *path), f"was {was}, is now {now}")
         for path in fields.removed:
             yield self._change("field-removed", (key, *path), "the field is gone")
         for path in (path for path in fields.added if path not in covered):

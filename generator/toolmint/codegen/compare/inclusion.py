@@ -155,8 +155,7 @@ class Inclusion:
 
     def _limits(self, case: Case, outer: dict[str, Any]) -> Iterator[Gap]:
         for keyword in LIMITS_OF.get(case.kind, ()):
-            is_rule = keyword != "format" or self.outer.enforced.enforce_formats
-            if is_rule and keyword in outer and not keeps_within(case, keyword, outer[keyword]):
+            if keyword in outer and not keeps_within(case, keyword, outer[keyword]):
                 guesses = partial(self._beyond, case, keyword, outer[keyword])
                 yield Gap(
                     own_limit_words(case, keyword), limit_words(keyword, outer[keyword]), guesses

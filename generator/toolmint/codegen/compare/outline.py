@@ -2,8 +2,9 @@
 
 import json
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from toolmint.runtime._json import Path
@@ -11,11 +12,10 @@ from toolmint.runtime._validators import Node
 
 from ..alternatives import declared_keys
 from ..graph import reachable
-from .cases import Side, identity, leading_items
+from .cases import Case, Side, identity, leading_items
 
 _NOTES = ("description", "default", "format", "deprecated", "examples")
 _DECLARING = ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
-_MAX_PLACES = 50_000
 
 _Nodes = list[dict[str, Any]]
 _Child = tuple[Path, list[Node], list[Node]]
@@ -25,29 +25,35 @@ _Child = tuple[Path, list[Node], list[Node]]
 class Outline:
     added: list[Path] = field(default_factory=list)
     removed: list[Path] = field(default_factory=list)
+    retyped: list[tuple[Path, str, str]] = field(default_factory=list)
     notes: list[tuple[Path, list[Any], list[Any]]] = field(default_factory=list)
     """Each note's path, with its old and its new values; a union may have several."""
 
 
 def outline(old: Side, new: Side) -> Outline:
-    found, seen = Outline(), set[object]()
-    pending: deque[tuple[Path, Sequence[Node], Sequence[Node]]]
-    pending = deque([((), [old.root], [new.root])])
-    while pending and len(seen) < _MAX_PLACES:
+    found, seen = Outline(), set[tuple[int, int]]()
+    pending: deque[_Child] = deque([((), [old.root], [new.root])])
+    while pending:
         path, olds, news = pending.popleft()
-        if (key := (identity(olds), identity(news))) in seen:
+        meetings = set(product(identity(olds), identity(news or [True])))
+        if meetings <= seen:
             continue
-        seen.add(key)
+        seen |= meetings
         before, after = reachable(old.root, olds, _DECLARING), reachable(new.root, news, _DECLARING)
         for note in _NOTES:
             was, now = _values(before, note), _values(after, note)
             if was.keys() != now.keys():
                 found.notes.append(((*path, note), [*was.values()], [*now.values()]))
-        pairs = _paired(_variants(old, olds), _variants(new, news))
-        kinds = [{case.kind for case in s.cases(n)} for s, n in ((old, olds), (new, news))]
+        # The nodes at one place may come from different members of a union.
+        old_cases, new_cases = _cases(old, olds), _cases(new, news)
+        pairs = _paired(_variants(old, old_cases), _variants(new, new_cases))
+        kinds = [dict.fromkeys(case.kind for case in each) for each in (old_cases, new_cases)]
+        shared = _broad(kinds[0]) & _broad(kinds[1])
+        if all(kinds) and not shared:
+            found.retyped.append((path, " or ".join(kinds[0]), " or ".join(kinds[1])))
         children = list(_elements(before, after))
         for one, other in pairs or [(before, after)]:
-            if "object" in kinds[0] & kinds[1]:
+            if "object" in shared:
                 _compare_fields(found, path, one, other)
             children += _fields(one, other)
         pending += (((*path, *steps), one, other) for steps, one, other in children)
@@ -64,11 +70,18 @@ def _values(nodes: _Nodes, note: str) -> dict[str, Any]:
     return {json.dumps(node[note], sort_keys=True): node[note] for node in nodes if note in node}
 
 
-def _variants(side: Side, nodes: Sequence[Node]) -> dict[str, _Nodes]:
+def _cases(side: Side, nodes: Iterable[Node]) -> list[Case]:
+    return [case for node in nodes for case in side.cases([node])]
+
+
+def _broad(kinds: Iterable[str]) -> set[str]:
+    return {"number" if kind == "integer" else kind for kind in kinds}
+
+
+def _variants(side: Side, cases: list[Case]) -> dict[str, _Nodes]:
     """The members of a union of objects, by the constants that tell them apart."""
-    cases = [case for case in side.cases(nodes) if case.kind == "object"]
     variants: dict[str, _Nodes] = {}
-    for case in cases:
+    for case in (case for case in cases if case.kind == "object"):
         tags = {key: tag for key in declared_keys(case.nodes) if (tag := side.constant(case, key))}
         conditional = [node[k] for node in case.nodes for k in ("then", "else") if k in node]
         conditional += [node for each in case.rules("dependentSchemas") for node in each.values()]
@@ -107,7 +120,7 @@ def _elements(before: _Nodes, after: _Nodes) -> Iterator[_Child]:
 
 
 def _under(nodes: _Nodes, keyword: str, key: Any = None) -> list[Any]:
-    holders = [node[keyword] for node in nodes if keyword in node]
+    holders = list({id(node): node[keyword] for node in nodes if keyword in node}.values())
     if keyword == "prefixItems":
         return [holder[key] for holder in holders if key < len(holder)]
     return holders if key is None else [holder[key] for holder in holders if key in holder]
