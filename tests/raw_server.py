@@ -63,6 +63,11 @@ def serve_stdio(settings):
         arguments = request.get("params", {}).get("arguments", {})
         if request["method"] == settings.get("exit_on") or "die" in arguments:
             os._exit(3)
+        if "last_words" in arguments:
+            notice = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+            print(f"{json.dumps(notice)}\n" * 200, end="")
+            send({"id": request["id"], **reply_to(request, settings)})
+            os._exit(0)
         if "ask" in arguments:
             send({"id": "q", "method": "elicitation/create", "params": arguments["ask"]})
             answer = json.loads(sys.stdin.readline())

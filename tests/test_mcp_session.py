@@ -83,6 +83,11 @@ def test_a_death_is_noticed_though_a_child_holds_the_pipes(stdio, executor_for, 
         assert not any(map(is_running, started(log)))
 
 
+def test_a_reply_just_before_the_server_exits_is_kept(stdio, executor_for):
+    with stdio() as session:
+        assert executor_for(session).run_sync("act", {"last_words": 1}) == '{"last_words": 1}'
+
+
 def test_a_server_that_died_idle_is_started_once_for_all_callers(stdio, executor_for, log):
     async def many(executor):
         return await asyncio.gather(*(executor.run("act", {"n": n}) for n in range(5)))

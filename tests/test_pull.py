@@ -151,7 +151,13 @@ def test_a_token_logs_in_and_is_never_saved(cli, saved, monkeypatch, login):
 
 def test_settings_that_are_not_tokens_stay_in_a_schema(pull, saved):
     listed = tool("postgres_query", obj(mode={"enum": ["production", "/srv/data/warehouse1"]}))
-    env = ["PGPASSWORD=postgres", "MODE=production", "ROOT=/srv/data/warehouse1"]
+    listed["description"] = "Asks model-large-2026-01."
+    env = [
+        "MODEL=model-large-2026-01",
+        "PGPASSWORD=postgres",
+        "MODE=production",
+        "ROOT=/srv/data/warehouse1",
+    ]
     pull(*(f"--env={each}" for each in env), tools=[listed])
     assert saved() == [listed]
 
@@ -170,6 +176,13 @@ def test_check_reports_drift_and_writes_nothing(pull, project):
     assert (project / "s.json").read_bytes() == before
     result = pull(tools=new)
     assert (result.exit_code, "written (1 change, 1 breaking)" in result.stdout) == (0, True)
+
+
+def test_a_broken_snapshot_cannot_be_checked_but_can_be_replaced(pull, write, saved):
+    write("s.json", "<<<<<<< HEAD")
+    assert (pull("--check").exit_code, pull().exit_code, names(saved())) == (2, 0, ["act"])
+    write("s.json", [tool("old")])
+    assert "error[tool-removed]" in pull("--check").stdout
 
 
 def test_configured_servers(cli, write, saved, log, project, monkeypatch):

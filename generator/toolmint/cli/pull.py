@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,7 +71,9 @@ def pull(
     Put the server's COMMAND after `--`. With no server given, every one under [tool.toolmint] in
     pyproject.toml is pulled.
     """
-    if find_spec("mcp") is None:
+    try:
+        import_module("toolmint.integrations.mcp")
+    except ImportError:
         say('`toolmint pull` needs the MCP SDK: pip install "toolmint[mcp]"', err=True)
         sys.exit(EXIT_BAD_INPUT)
     report = Report()
@@ -82,7 +84,7 @@ def pull(
         for each in _chosen(project, **address)
     ]
     with _quiet_and_tidy():
-        fetched = [_fetch(each, report.at(display(each.snapshot))) for each in servers]
+        fetched = [_fetch(each, report.at(display(each.snapshot)), check) for each in servers]
     exit_on_errors(report, verbose=False)
     pulled = list(filter(None, fetched))
     stale = [each for each in pulled if each.is_stale]
@@ -198,11 +200,12 @@ def _ask(options: ServerOptions, report: Report) -> "Listing | None":
         return None
 
 
-def _fetch(options: ServerOptions, report: Report) -> _Pulled | None:
+def _fetch(options: ServerOptions, report: Report, check: bool) -> _Pulled | None:
     found = _ask(options, report)
     if found is None:
         return None
-    saved = snapshots.saved_tools(options.snapshot)
+    # A broken snapshot can be replaced, but not checked.
+    saved = snapshots.saved_tools(options.snapshot, report if check else Report())
     if found.had_secrets:
         message = "the server's tools quote a credential, which was replaced with ***"
         report.add("hidden-secret", message, "Tell the server's authors.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .documents import read_documents
+from .envelopes import find_entries
 from .problems import Report
 from .sources import display
 
@@ -16,12 +17,13 @@ _SETS = ("required", "enum")
 Tools = Sequence[dict[str, Any]]
 
 
-def saved_tools(path: Path) -> Tools | None:
-    """The tools in a snapshot, or `None` if the file is not one."""
-    match read_documents(path, Report()):
+def saved_tools(path: Path, report: Report) -> Tools | None:
+    """The tools in a snapshot, or in a list saved some other way. `None` if there are none."""
+    documents = read_documents(path, report) if os.path.exists(path) else None
+    match documents:
         case [{"tools": list(tools)}] if all(isinstance(tool, dict) for tool in tools):
             return tools
-    return None
+    return [entry.body for entry in find_entries(documents or [], path, report)] or None
 
 
 def is_same(old: Tools, new: Tools) -> bool:

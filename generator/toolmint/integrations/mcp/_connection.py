@@ -159,6 +159,8 @@ class Connection:
             self._scope.deadline, link.is_ready = float("inf"), True
             self._settled.set()
             await link.ended.wait()
+            self.retire()  # Its last replies may still be on their way to their callers.
+            await anyio.sleep_forever()
 
 
 @atexit.register

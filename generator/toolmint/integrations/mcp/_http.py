@@ -62,7 +62,10 @@ class HttpServer:
 async def _note_response(response: httpx2.Response) -> None:
     """The SDK sends each request in the context of its caller, and then drops the status."""
     exchange = EXCHANGE.get(None)
-    if exchange is not None and response.request.method == "POST":
+    if exchange is None or response.request.method != "POST":
+        return
+    # Unless it follows a redirect, a later POST is our answer to a question, and not the call.
+    if exchange.http_status is None or httpx2.codes.is_redirect(exchange.http_status):
         exchange.http_status = response.status_code
         exchange.had_session = MCP_SESSION_ID in response.request.headers
         exchange.http_error_body = await response.aread() if response.is_error else b""

@@ -9,22 +9,26 @@ from urllib.parse import quote, unquote
 
 MASK = "***"
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"token|secret|passw|key|auth(?!or(_|$))|credential|cookie|(\b|_)pat$", re.I
 )
 _URL_SECRETS = re.compile(r"://[^/@\s]*?([^/@:\s]+)@|[?&]([^=&#]*)=([^&#]+)")
+_KEY_LIKE = re.compile(r"^sk-|token|secret|(?=[A-Za-z]*\d)[A-Za-z\d]{16}", re.I)
 _SHORTEST, _SHORTEST_TOKEN, _LONG = 4, 8, 16
 
 
 class Secrets:
-    """Found among named values: by the name, or by being long and no path or address."""
+    """Found among named values, by the name or by the look of the value."""
 
     def __init__(self, named: Iterable[tuple[str, str]]) -> None:
-        found = {secret for name, value in named for secret in _secrets_in(name, value.strip())}
+        values = [(name, value.strip()) for name, value in named]
+        found = {secret for name, value in values for secret in _secrets_in(name, value)}
         # A shell may have put one of these into an argument.
-        ambient = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
+        ambient = (value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name))
         found |= {value for value in ambient if _is_token(value) and not os.path.isabs(value)}
-        self._all = _any_of(found)
+        # Masking too much costs little in a message, but would spoil a schema.
+        doubtful = (value for _, value in values if _is_token(value) and "/" not in value)
+        self._all = _any_of([*found, *doubtful])
         self._tokens = _any_of(filter(_is_token, found))
 
     def hide(self, text: str) -> str:
@@ -43,14 +47,14 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
     if "://" in value:
         for password, parameter, given in _URL_SECRETS.findall(value):
             yield from _secrets_in(parameter or "password", unquote(password or given))
-    elif os.path.isabs(value) and (os.path.exists(value) or not _SECRET_NAME.search(name)):
+    elif os.path.isabs(value) and (os.path.exists(value) or not SECRET_NAME.search(name)):
         return
-    elif _SECRET_NAME.search(name):
+    elif SECRET_NAME.search(name):
         if len(value) >= _SHORTEST:
             yield value
         # The token in "Bearer TOKEN" or "id=TOKEN", and each line of a key file.
         yield from filter(_is_token, re.split(r"[\s;=]+", value))
-    elif len(value) >= _LONG and not re.search(r"\s", value) and re.search(r"\d", value):
+    elif _is_token(value) and _KEY_LIKE.search(value) and " " not in value:
         yield value
 
 

@@ -33,7 +33,7 @@ from ._stdio import StdioServer
 if TYPE_CHECKING:
     from toolmint.integrations.langchain import BaseToolkit
 
-_ABOUT_ELICITATION = re.compile("elicit", re.IGNORECASE)
+_ABOUT_ELICITATION = re.compile(r"\belicit", re.IGNORECASE)
 
 
 class _Options(TypedDict, total=False):

@@ -33,6 +33,7 @@ from mcp.types import (
 )
 
 from ._link import Link
+from ._secrets import SECRET_NAME
 
 _SECONDS_TO_EXIT = 2.0
 _SECONDS_TO_DRAIN = 0.3
@@ -57,9 +58,9 @@ class StdioServer:
             name, _, value = argument.replace(": ", "=", 1).partition("=")
             if "://" in argument:
                 yield "", argument
-            elif value:
+            elif value and SECRET_NAME.search(name):
                 yield name, value
-            elif before.startswith("-") and "=" not in before and not argument.startswith("-"):
+            elif before.startswith("-") and "=" not in before and SECRET_NAME.search(before):
                 yield before, argument
 
     @asynccontextmanager
