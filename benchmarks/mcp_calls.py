@@ -15,7 +15,7 @@ from toolmint.integrations.mcp import McpSession
 
 from shop_tools import Toolkit
 
-ROUNDS, CALLS = 21, 100
+ROUNDS, CALLS = 61, 50
 SERVER = str(Path(__file__).parents[1] / "examples" / "shop_server.py")
 CALL = {"type": "tool_call", "id": "call_1", "name": "get_order", "args": {"orderId": "A-17"}}
 

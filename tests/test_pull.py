@@ -152,12 +152,8 @@ def test_a_token_logs_in_and_is_never_saved(cli, saved, monkeypatch, login):
 def test_settings_that_are_not_tokens_stay_in_a_schema(pull, saved):
     listed = tool("postgres_query", obj(mode={"enum": ["production", "/srv/data/warehouse1"]}))
     listed["description"] = "Asks model-large-2026-01."
-    env = [
-        "MODEL=model-large-2026-01",
-        "PGPASSWORD=postgres",
-        "MODE=production",
-        "ROOT=/srv/data/warehouse1",
-    ]
+    env = ["MODEL=model-large-2026-01", "PGPASSWORD=postgres", "MODE=production"]
+    env += ["ROOT=/srv/data/warehouse1"]
     pull(*(f"--env={each}" for each in env), tools=[listed])
     assert saved() == [listed]
 

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from ._link import Exchange
 
+_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
 # The SDK reports these failures of its own as if the server had sent them.
 _NOT_THE_SERVERS = (
     "Connection closed",
@@ -30,7 +31,7 @@ class Fate(Enum):
 def fate_of(error: MCPError, exchange: Exchange) -> Fate:
     status, body = exchange.http_status, exchange.http_error_body
     if isinstance(error, ConnectionClosedError):
-        never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+        never_connected = isinstance(error.__cause__, _NO_CONNECTION)
         return Fate.UNDELIVERED if never_connected and status is None else Fate.UNKNOWN
     if status is None or status < 300:
         return Fate.UNKNOWN if error.message.startswith(_NOT_THE_SERVERS) else Fate.ANSWERED
@@ -49,12 +50,12 @@ def cause_of(error: BaseException, exchange: Exchange) -> str:
         return f"refused the login with HTTP {status}"
     if isinstance(error, MCPError) and fate_of(error, exchange) is Fate.ANSWERED:
         return f"answered with error {error.code}: {error.message}"
+    if isinstance(error, ConnectionClosedError):
+        if not isinstance(cause := error.__cause__, _NO_CONNECTION):
+            return "closed the connection"
+        return f"cannot be reached: {str(cause) or type(cause).__name__}"
     if status >= 300:
         return f"answered HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
-    if isinstance(error, ConnectionClosedError):
-        if cause := error.__cause__:
-            return f"cannot be reached: {str(cause) or type(cause).__name__}"
-        return "closed the connection"
     if isinstance(error, OSError):
         place = f": {error.filename}" if error.filename else ""
         return f"cannot be started: {error.strerror}{place}"
