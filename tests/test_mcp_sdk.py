@@ -113,6 +113,12 @@ def test_a_question_goes_to_the_callback(bank):
     assert bank.unlock.invoke({}) == "Unlocked with Your PIN?"
 
 
+def test_a_server_that_starts_after_the_probe_was_given_up():
+    slowly = ["-c", 'sleep 3; exec "$@"', "sh", *SERVER]
+    with McpSession.stdio("sh", slowly, on_elicit=lambda question: {"pin": "1"}) as session:
+        assert asyncio.run(session.execute("unlock", {}, None)).text == "Unlocked with 1"
+
+
 def test_a_question_without_a_callback_is_explained(url, built):
     async def unlock():
         async with McpSession.http(url) if url else McpSession.stdio(SERVER[0], SERVER[1:]) as live:

@@ -209,6 +209,12 @@ class McpSession:
                 if not (is_forgotten and may_reconnect):
                     raise await self._failure(name, error, exchange, connection) from None
                 may_reconnect = False
+            except Exception as error:
+                if not exchange.request_id:
+                    raise
+                # The executor would retry an unexpected error, but the request has left.
+                message = f"{name} may have run, but the client failed with {type(error).__name__}."
+                raise OutcomeUnknown(message) from error
 
     async def _failure(
         self, name: str, error: MCPError, exchange: Exchange, connection: Connection
