@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: generate test lint golden
+.PHONY: generate test lint golden bench
 
 generate: $(INSTALLED)
 	$(BIN)/toolmint generate
@@ -20,6 +20,10 @@ lint: $(INSTALLED)
 
 golden: $(INSTALLED)
 	cd tests/golden && ../../$(BIN)/toolmint generate
+
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	PYTHONPATH=generated $(BIN)/python benchmarks/speed.py --chart docs/speed.svg
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

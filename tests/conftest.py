@@ -5,11 +5,11 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from postgres_server import Postgres, postgres_programs
 from toolmint.cli import main
 from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import Executor, MemoryStore, Registry
 
+from postgres_server import Postgres, postgres_programs
 from support import Built, run_module, tool
 
 

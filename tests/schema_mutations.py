@@ -2,8 +2,9 @@
 
 import copy
 
+from toolmint._schemas.keywords import subschemas
+
 from random_schemas import DEFINITIONS, KEYS, TYPES
-from toolmint.codegen.keywords import subschemas
 
 
 def nodes_in(schema):

@@ -6,13 +6,13 @@ from collections import Counter
 
 import jsonschema
 import pytest
-from random_schemas import Schemas
-from schema_mutations import mutated
+from toolmint._schemas.keywords import holds_key
 from toolmint.codegen.compare.changes import compare
 from toolmint.codegen.compare.contracts import contracts_in
-from toolmint.codegen.keywords import holds_key
 from toolmint.codegen.problems import Report
 
+from random_schemas import Schemas
+from schema_mutations import mutated
 from support import DRAFTS, tool
 
 SEED = int(os.environ.get("TOOLMINT_SEED", 1))

@@ -8,7 +8,6 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_openai import ChatOpenAI
-from raw_server import command, logged
 from toolmint.integrations.mcp import McpSession
 from toolmint.runtime import (
     EnvelopeSession,
@@ -20,6 +19,7 @@ from toolmint.runtime import (
     ToolResultInvalid,
 )
 
+from raw_server import command, logged
 from support import INTEGER, Built, Recorder, obj, on_thread, request, tool
 
 IMAGE = {"type": "image", "data": "aW1n", "mimeType": "image/png"}

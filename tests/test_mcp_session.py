@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
-from raw_server import command, is_running, logged, serving, started
 from toolmint.integrations.mcp import Elicitation, McpError, McpSession, ToolsChanged
 from toolmint.runtime import (
     Executor,
@@ -22,6 +21,7 @@ from toolmint.runtime import (
     ToolTimeout,
 )
 
+from raw_server import command, is_running, logged, serving, started
 from support import INTEGER, STRING, eventually, in_run, obj, tool
 
 TOKEN = "sk-live-0123456789"

@@ -5,7 +5,6 @@ import signal
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
-import workers
 from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import (
     ApprovalPending,
@@ -16,6 +15,7 @@ from toolmint.runtime import (
     ToolFailed,
 )
 
+import workers
 from support import ROOT, Spy, eventually, in_run, spec
 
 CALL = in_run(call_id="a")

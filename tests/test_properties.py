@@ -7,8 +7,8 @@ import random
 import jsonschema
 import pytest
 from pydantic import ValidationError
-from random_schemas import Schemas
 
+from random_schemas import Schemas
 from support import DRAFTS, run_module, shown, tool
 
 SEED = int(os.environ.get("TOOLMINT_SEED", "0"))

@@ -6,18 +6,18 @@ from typing import get_args
 
 import jsonschema
 import pytest
-import random_schemas
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
+from toolmint.integrations.langchain import Provider
+
+import random_schemas
+from provider_payloads import broken_rules, nodes, outline, sent_schemas
 from random_schemas import Schemas
+from support import INTEGER, STRING, Built, exact, obj, ref, request, tool
 from test_properties import SEED, TOOLS, same_json
 from test_references import DOUBLINGS
-from toolmint.integrations.langchain import Provider
 from view_writer import CannotSay, written
-
-from provider_payloads import broken_rules, nodes, outline, sent_schemas
-from support import INTEGER, STRING, Built, exact, obj, ref, request, tool
 
 PROVIDERS = get_args(Provider)
 NULLABLE = {"type": ["string", "null"]}

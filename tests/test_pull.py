@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from raw_server import command, is_running, logged, serving, started
 
+from raw_server import command, is_running, logged, serving, started
 from support import INTEGER, STRING, eventually, obj, tool
 
 TOKEN = "sk-live-0123456789"

@@ -5,7 +5,7 @@ from typing import Any
 from toolmint._schemas.alternatives import COMBINATORS, CONDITIONALS, declared_keys, required_keys
 from toolmint._schemas.graph import EVERYWHERE, reachable
 from toolmint._schemas.keywords import map_subschemas
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
 
 from .notes import Loss, name_note, noted, rule_note, safe_names
 from .rules import Rules

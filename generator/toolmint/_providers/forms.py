@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from toolmint._schemas.alternatives import Alternative
-from toolmint.runtime._json import listing
+from toolmint._schemas.values import listing
 
 from .dialects import Form
 from .notes import Loss, noted, rule_note

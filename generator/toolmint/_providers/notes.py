@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from toolmint.runtime._json import brief, digest
+from toolmint._schemas.values import brief, digest
 
 from .rules import Rules
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from toolmint._schemas.alternatives import Alternative, required_keys
-from toolmint.runtime._json import NotJson, Unreadable, copy_json
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
+from toolmint._schemas.values import NotJson, Unreadable, copy_json
 
 
 class Judge(NamedTuple):

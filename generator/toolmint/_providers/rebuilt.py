@@ -14,8 +14,8 @@ from toolmint._schemas.alternatives import (
     required_keys,
 )
 from toolmint._schemas.keywords import is_rule
-from toolmint.runtime._json import Path, brief, dotted, listing
-from toolmint.runtime._validators import Validators, follow
+from toolmint._schemas.validators import Validators, follow
+from toolmint._schemas.values import Path, brief, dotted, listing
 
 from .dialects import Form, gemini_adapter_union, openapi_union, strict_union
 from .forms import Forms

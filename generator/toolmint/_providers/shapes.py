@@ -14,7 +14,7 @@ from toolmint._schemas.alternatives import (
 )
 from toolmint._schemas.graph import children, reachable
 from toolmint._schemas.keywords import JSON_TYPES
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
 
 Choices = list[list[Node]]
 """A value must pass every schema of at least one of the lists."""

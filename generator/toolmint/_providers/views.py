@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from toolmint._schemas.alternatives import COMBINATORS
+from toolmint._schemas.values import NotJson, copy_json
 from toolmint.runtime import ToolDefinition
-from toolmint.runtime._json import NotJson, copy_json
 
 from .adjusted import Adjusted
 from .notes import Loss

@@ -1,1 +1,1 @@
-"""Reading normalised schemas. The generator and the provider views share this."""
+"""JSON values and normalised schemas, for the generator, the runtime and the views alike."""

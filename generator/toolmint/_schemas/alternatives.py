@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolmint.runtime._validators import Node, follow
-
 from .keywords import JSON_TYPES, is_rule
+from .validators import Node, follow
 
 Alternative = tuple[dict[str, Any], ...]
 """Schemas that all hold at once, outermost first. Their own combinators are already applied."""

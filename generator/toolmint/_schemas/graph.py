@@ -3,9 +3,8 @@
 from collections.abc import Container, Iterable
 from typing import Any
 
-from toolmint.runtime._validators import Node, follow
-
 from .keywords import KEYWORDS, subschemas
+from .validators import Node, follow
 
 EVERYWHERE = frozenset(KEYWORDS) - {"$defs"}
 

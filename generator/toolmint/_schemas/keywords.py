@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 from typing import Any
 
-from toolmint.runtime._json import Path
-from toolmint.runtime._validators import Node
+from .validators import Node
+from .values import Path
 
 JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from toolmint._schemas.values import listing
 from toolmint.codegen import snapshots
 from toolmint.codegen.compare.changes import Change, compare
 from toolmint.codegen.compare.contracts import contracts_in
@@ -20,7 +21,6 @@ from toolmint.codegen.options import Project, ServerOptions
 from toolmint.codegen.problems import Problem, Report
 from toolmint.codegen.servers import resolved
 from toolmint.codegen.sources import display
-from toolmint.runtime._json import listing
 
 from .diff import by_heading, tally
 from .findings import format_option, print_findings

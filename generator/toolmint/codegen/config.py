@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from toolmint.runtime._json import NotJson, brief, copy_json
-from toolmint.runtime._json import Path as JsonPath
+from toolmint._schemas.values import NotJson, brief, copy_json
+from toolmint._schemas.values import Path as JsonPath
 
 from .documents import read_text
 from .formatting import Style

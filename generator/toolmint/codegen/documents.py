@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from toolmint.runtime._json import NotJson, TooDeep, brief, copy_json
-from toolmint.runtime._json import Path as JsonPath
+from toolmint._schemas.values import NotJson, TooDeep, brief, copy_json
+from toolmint._schemas.values import Path as JsonPath
 
 from . import limits
 from .problems import Report

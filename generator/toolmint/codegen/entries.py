@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolmint._schemas.keywords import JSON_TYPES, KEYWORDS, Treatment
-from toolmint.runtime._json import Path, brief, listing
+from toolmint._schemas.values import Path, brief, listing
 
 from . import limits
 from .envelopes import INPUT_KEYS, Entry

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from toolmint._schemas.keywords import JSON_TYPES
-from toolmint.runtime._json import Path as JsonPath
-from toolmint.runtime._json import brief
+from toolmint._schemas.values import Path as JsonPath
+from toolmint._schemas.values import brief
 
 from .problems import Report
 from .repairs import type_meaning

@@ -12,8 +12,8 @@ from toolmint._schemas.alternatives import (
 )
 from toolmint._schemas.graph import reachable
 from toolmint._schemas.keywords import is_rule
-from toolmint.runtime._json import brief
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
+from toolmint._schemas.values import brief
 
 from .wording import Wording
 

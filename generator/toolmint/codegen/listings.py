@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from toolmint.runtime._json import cut
+from toolmint._schemas.values import cut
 
 
 @dataclass(frozen=True)

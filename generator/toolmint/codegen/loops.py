@@ -4,8 +4,8 @@ from typing import Any
 
 from toolmint._schemas.graph import EVERYWHERE, children, reachable
 from toolmint._schemas.keywords import IN_PLACE
-from toolmint.runtime._json import Path, brief
-from toolmint.runtime._validators import follow
+from toolmint._schemas.validators import follow
+from toolmint._schemas.values import Path, brief
 
 from . import limits
 from .problems import Report

@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 import jsonschema_rs
 from toolmint._schemas.keywords import KEYWORDS, Draft, map_subschemas
-from toolmint.runtime._json import Path as JsonPath
-from toolmint.runtime._json import brief, copy_json, cut, pointer
-from toolmint.runtime._validators import Node, compile_schema
+from toolmint._schemas.validators import Node, compile_schema
+from toolmint._schemas.values import Path as JsonPath
+from toolmint._schemas.values import brief, copy_json, cut, pointer
 
 from . import limits
 from .entries import SourceSchema

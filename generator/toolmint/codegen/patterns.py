@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 import jsonschema_rs
-from toolmint.runtime._validators import compile_schema
+from toolmint._schemas.validators import compile_schema
 
 _TOKEN = re.compile(
     r"""(?P<set>\[(?:\\.|[^\]\\])*\])

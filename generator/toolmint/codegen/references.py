@@ -11,8 +11,8 @@ from urllib.request import url2pathname
 from referencing import Anchor, Registry, Specification
 from referencing.exceptions import Unresolvable
 from toolmint._schemas.keywords import Draft, subschemas
-from toolmint.runtime._json import Path as JsonPath
-from toolmint.runtime._json import brief, copy_json
+from toolmint._schemas.values import Path as JsonPath
+from toolmint._schemas.values import brief, copy_json
 
 from .documents import read_documents
 from .problems import Report

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from toolmint._schemas.graph import EVERYWHERE, children, reachable
 from toolmint._schemas.keywords import IN_PLACE, map_subschemas
-from toolmint.runtime._json import Path
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
+from toolmint._schemas.values import Path
 
 # No source can hold this key, since it is not valid Unicode.
 _MARKS = "\ud800"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from toolmint.runtime._definition import CONTRACT
+from toolmint._contract import CONTRACT
 
 from .annotations import Annotations
 from .formatting import Formatter, Style

@@ -12,7 +12,7 @@ from toolmint._schemas.keywords import (
     holds_key,
     is_rule,
 )
-from toolmint.runtime._json import Path, brief
+from toolmint._schemas.values import Path, brief
 
 Complain = Callable[[str, str, str, Path], None]
 """Takes a code, a message, a remedy and a path within the schema object."""

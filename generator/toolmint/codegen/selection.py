@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import jsonpatch
 from jsonpointer import JsonPointerException
-from toolmint.runtime._json import brief, cut
+from toolmint._schemas.values import brief, cut
 
 from .documents import checked_copies, read_documents
 from .envelopes import Entry, find_entries

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from toolmint.runtime._json import brief, listing
+from toolmint._schemas.values import brief, listing
 
 from .config import SERVER_KEYS
 from .documents import read_documents

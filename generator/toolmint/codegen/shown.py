@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from toolmint._schemas.alternatives import COMBINATORS, declared_keys
 from toolmint._schemas.graph import reachable
 from toolmint._schemas.keywords import KEYWORDS, Holds, holds_key, is_rule, map_subschemas
-from toolmint.runtime._json import Path, brief, cut, dotted, listing
-from toolmint.runtime._validators import Node, follow
+from toolmint._schemas.validators import Node, follow
+from toolmint._schemas.values import Path, brief, cut, dotted, listing
 
 from .flatten import flattened
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
-from toolmint.runtime._json import brief
+from toolmint._schemas.values import brief
 
 from .identifiers import fingerprint, pascal_case, snake_case
 from .listings import ToolNames

@@ -3,8 +3,8 @@
 from typing import Any
 
 from toolmint._schemas.keywords import is_rule
-from toolmint.runtime._json import brief, cut, listing
-from toolmint.runtime._validators import Node, follow
+from toolmint._schemas.validators import Node, follow
+from toolmint._schemas.values import brief, cut, listing
 
 _MAX_LENGTH = 12_000
 _WORDED = {"type", "properties", "required", "$ref", "allOf", "anyOf", "oneOf", "not"}

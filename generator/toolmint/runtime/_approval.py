@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, TypeAlias
 
+from toolmint._schemas.values import copy_json, digest
+
 from ._context import is_stable
 from ._errors import ApprovalDenied, ApprovalPending, ToolFailed, is_control_flow
 from ._flight import Flight
-from ._json import copy_json, digest
 from ._store import MemoryStore, Store
 from ._validation import validated
 

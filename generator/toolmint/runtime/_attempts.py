@@ -4,10 +4,11 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
+from toolmint._schemas.values import copy_json
+
 from ._drivers import Expired
 from ._errors import ToolFailed, ToolResultInvalid, ToolTimeout, handler_failed, is_unexpected
 from ._flight import Flight
-from ._json import copy_json
 from ._policy import Policy
 from ._slots import Gate
 

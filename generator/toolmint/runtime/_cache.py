@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeAlias
 
+from toolmint._schemas.values import digest
+
 from ._drivers import SyncDriver
 from ._errors import ApprovalPending, CallError, ToolFailed
 from ._flight import Flight, logger
-from ._json import digest
 from ._results import is_success, snapshot
 from ._store import Change, Record, Store, unchanged
 

@@ -8,7 +8,8 @@ from itertools import count
 from os import urandom
 from typing import Any
 
-from ._json import NotJson, copy_json, digest
+from toolmint._schemas.values import NotJson, copy_json, digest
+
 from ._store import MemoryStore
 
 _FRESH_RUN = "toolmint-run-"

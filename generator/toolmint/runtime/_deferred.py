@@ -4,9 +4,10 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
+from toolmint._schemas.values import copy_json
+
 from ._approval import ApprovalRequest, Decision, StoredPort, require_stable_run
 from ._errors import ApprovalPending
-from ._json import copy_json
 from ._store import Record
 
 _KIND = "approvals"

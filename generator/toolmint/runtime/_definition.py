@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Any, Generic
 
 from pydantic import create_model
+from toolmint._contract import CONTRACT
+from toolmint._schemas.values import digest
 from typing_extensions import TypeVar
 
-from ._json import digest
 from ._model import Model
 from ._schema import Schema
-
-CONTRACT = 1
-"""The newest contract between generated code and the runtime. All earlier ones keep working."""
 
 ArgsT = TypeVar("ArgsT", bound=Model, default=Any)
 ResultT = TypeVar("ResultT", default=Any)

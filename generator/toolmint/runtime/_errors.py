@@ -4,8 +4,9 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from toolmint._schemas.values import Violation
+
 from ._explain import MAX_VIOLATIONS
-from ._json import Violation
 from ._store import Outcome
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ._json import Path, Violation, brief, cut, listing
-from ._validators import Node, Validators, follow
+from toolmint._schemas.validators import Node, Validators, follow
+from toolmint._schemas.values import Path, Violation, brief, cut, listing
 
 MAX_VIOLATIONS = 20
 

@@ -1,9 +1,10 @@
 """Stage: limits on the calls of one run."""
 
+from toolmint._schemas.values import digest
+
 from ._context import is_stable
 from ._errors import RunLimitExceeded
 from ._flight import Flight, logger
-from ._json import digest
 from ._store import Record
 
 _KIND = "counts"

@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from toolmint._schemas.values import copy_json
+
 from ._context import CallContext
 from ._errors import CallError, ToolFailed
 from ._flight import Flight
-from ._json import copy_json
 from ._registry import ToolSpec
 from ._validation import validated
 

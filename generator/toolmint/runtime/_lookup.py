@@ -3,9 +3,10 @@
 import difflib
 from typing import Any
 
+from toolmint._schemas.values import brief, cut, listing
+
 from ._definition import ToolDefinition
 from ._errors import ToolNotFound
-from ._json import brief, cut, listing
 from ._registry import Registry, ToolSpec
 from ._schema import Schema
 

@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
+from toolmint._schemas.values import MAX_DEPTH, NotJson, Violation, copy_json
 
-from ._json import MAX_DEPTH, NotJson, Violation, copy_json
 from ._scalars import make_exact
 from ._schema import Mismatch, Schema, accepted
 

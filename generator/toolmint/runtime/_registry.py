@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
+from toolmint._schemas.values import Violation
+
 from ._context import CallContext
 from ._definition import ToolDefinition
-from ._json import Violation
 from ._policy import Policy
 
 

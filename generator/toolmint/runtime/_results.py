@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
+from toolmint._schemas.values import NotJson, copy_json, dotted
 
 from ._definition import ToolDefinition
 from ._errors import ToolResultInvalid
-from ._json import NotJson, copy_json, dotted
 from ._model import Model, view
 from ._rich import RichResult
 from ._schema import Mismatch, accepted

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from toolmint._schemas.validators import Validators
+from toolmint._schemas.values import NotJson, Violation, copy_json
+
 from ._explain import explain
-from ._json import NotJson, Violation, copy_json
-from ._validators import Validators
 
 T = TypeVar("T")
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from toolmint._schemas.values import Violation, brief, copy_json
+
 from ._errors import ToolFailed, invalid_arguments
-from ._json import Violation, brief, copy_json
 from ._registry import ToolSpec
 from ._schema import Mismatch, accepted
 

@@ -5,11 +5,11 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolmint.runtime._validators import Node, Validators, follow
+from toolmint._schemas.alternatives import Alternative, accepts_nothing, json_types, required_keys
+from toolmint._schemas.graph import reachable
+from toolmint._schemas.keywords import IN_PLACE, is_rule
+from toolmint._schemas.validators import Node, Validators, follow
 
-from ..alternatives import Alternative, accepts_nothing, json_types, required_keys
-from ..graph import reachable
-from ..keywords import IN_PLACE, is_rule
 from ..normalise import Enforced
 
 NUMERIC = ("integer", "number")

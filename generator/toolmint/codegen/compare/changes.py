@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from toolmint.runtime._json import Path, cut, pointer
+from toolmint._schemas.values import Path, cut, pointer
 
 from ..normalise import Enforced
 from ..problems import SEVERITIES, Problem

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from toolmint.runtime._json import Path, brief, listing
+from toolmint._schemas.values import Path, brief, listing
 
 from .cases import Case, Side
 

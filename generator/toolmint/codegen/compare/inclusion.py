@@ -9,9 +9,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from toolmint.runtime._validators import Node, follow
+from toolmint._schemas.alternatives import accepts_nothing, json_types
+from toolmint._schemas.validators import Node, follow
 
-from ..alternatives import accepts_nothing, json_types
 from .bounds import LIMITS_OF, keeps_within
 from .cases import Case, Side, identity
 from .gaps import Gap, kind_words, limit_words, own_limit_words

@@ -6,11 +6,11 @@ from functools import partial
 from itertools import chain, islice, product
 from typing import TYPE_CHECKING, Any
 
-from toolmint.runtime._json import Path, brief
-from toolmint.runtime._validators import Node
+from toolmint._schemas.alternatives import accepts_nothing, declared_keys, required_keys
+from toolmint._schemas.graph import reachable
+from toolmint._schemas.validators import Node
+from toolmint._schemas.values import Path, brief
 
-from ..alternatives import accepts_nothing, declared_keys, required_keys
-from ..graph import reachable
 from .cases import Case, leading_items
 from .gaps import Gap
 from .matching_text import matching

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from toolmint.runtime._json import Path
-from toolmint.runtime._validators import Node
+from toolmint._schemas.alternatives import declared_keys
+from toolmint._schemas.graph import reachable
+from toolmint._schemas.validators import Node
+from toolmint._schemas.values import Path
 
-from ..alternatives import declared_keys
-from ..graph import reachable
 from .cases import Case, Side, identity, leading_items
 
 _NOTES = ("description", "default", "format", "deprecated", "examples")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
 
 from .cases import NUMERIC, Case, Side
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from toolmint.runtime._validators import Node, follow
+from toolmint._schemas.keywords import map_subschemas, subschemas
+from toolmint._schemas.validators import Node, follow
 
-from ..keywords import map_subschemas, subschemas
 from .cases import Side
 
 _UNORDERED = ("type", "enum", "required")

@@ -7,10 +7,10 @@ from fractions import Fraction
 from itertools import chain, count, islice
 from typing import Any
 
-from toolmint.runtime._json import NotJson, copy_json
-from toolmint.runtime._validators import Node
+from toolmint._schemas.alternatives import declared_keys
+from toolmint._schemas.validators import Node
+from toolmint._schemas.values import NotJson, copy_json
 
-from ..alternatives import declared_keys
 from .cases import NUMERIC, Case, Side, identity, leading_items
 from .matching_text import matching
 

@@ -17,7 +17,7 @@ from toolmint._schemas.alternatives import (
     json_types,
 )
 from toolmint._schemas.keywords import JSON_TYPES
-from toolmint.runtime._validators import Node, Validators, follow
+from toolmint._schemas.validators import Node, Validators, follow
 
 from ..ir import TypeSchema
 from ..normalise import UNNAMED

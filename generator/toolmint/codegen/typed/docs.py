@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolmint.runtime._json import brief
+from toolmint._schemas.values import brief
 
 
 def first(nodes: Iterable[dict[str, Any]], keyword: str) -> list[Any]:

@@ -15,7 +15,7 @@ from toolmint._schemas.alternatives import (
 )
 from toolmint._schemas.graph import children, reachable
 from toolmint._schemas.keywords import holds_key
-from toolmint.runtime._validators import Node
+from toolmint._schemas.validators import Node
 
 from ..identifiers import field_names
 from ..ir import Default, Field, TypeSchema

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, AIMessageChunk
+from toolmint._schemas.values import NotJson, copy_json
 from toolmint.runtime._context import fresh_id
-from toolmint.runtime._json import NotJson, copy_json
 
 from ._types import ToolCall
 

@@ -14,6 +14,8 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.pydantic import get_fields
 from pydantic import BaseModel, ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
+from toolmint._schemas.validators import compile_schema
+from toolmint._schemas.values import Violation, cut
 from toolmint.runtime import (
     CallContext,
     Policy,
@@ -23,9 +25,7 @@ from toolmint.runtime import (
     ToolError,
     ToolSpec,
 )
-from toolmint.runtime._json import Violation, cut
 from toolmint.runtime._sessions import JsonHandler
-from toolmint.runtime._validators import compile_schema
 
 from ._tool import NAME
 

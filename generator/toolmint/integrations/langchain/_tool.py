@@ -11,10 +11,10 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
+from toolmint._schemas.values import NotJson, copy_json
 from toolmint.runtime import CallContext, Executor, RichResult, ToolFailed, ToolSpec, ToolTimeout
 from toolmint.runtime._definition import ArgsT, ResultT
 from toolmint.runtime._errors import Refusal
-from toolmint.runtime._json import NotJson, copy_json
 from toolmint.runtime._results import as_text, as_typed
 
 from ._context import ambient_context

@@ -7,10 +7,10 @@ that they draw, and each goes on drawing until the pool holds its own.
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
+from toolmint._schemas.values import digest
 from toolmint.integrations.langchain._context import current_task
 from toolmint.runtime import ApprovalRequest, Decision, ToolFailed
 from toolmint.runtime._approval import StoredPort, require_stable_run
-from toolmint.runtime._json import digest
 from toolmint.runtime._store import Record, unchanged
 
 from ._answers import Question, Unusable, decision_for

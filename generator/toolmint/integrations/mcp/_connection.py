@@ -16,7 +16,7 @@ from mcp import Client, ConnectionClosedError
 from mcp.client.session import ElicitationFnT
 from mcp.types import Implementation
 from pydantic import ValidationError
-from toolmint.runtime._json import cut
+from toolmint._schemas.values import cut
 
 from ._errors import McpError
 from ._failures import cause_of, first_leaf

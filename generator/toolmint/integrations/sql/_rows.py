@@ -3,12 +3,12 @@
 import base64
 import json
 import sys
-from dataclasses import fields
+from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from toolmint.runtime import LedgerEntry
+from toolmint.runtime import LedgerEntry, RichResult
 from toolmint.runtime._results import as_json_or_text
 from toolmint.runtime._store import Record
 
@@ -51,6 +51,8 @@ def column_value(value: Any) -> Any:
 def _dump_result(result: Any) -> tuple[str, Any]:
     if isinstance(result, ToolMessage):
         return "message", as_json_or_text(result.model_dump())
+    if isinstance(result, RichResult):
+        return "rich", as_json_or_text(asdict(result))
     graphs = sys.modules.get("langgraph.types")
     if graphs is not None and isinstance(result, graphs.Command):
         kind, data = _checkpoint_serializer().dumps_typed(result)
@@ -61,6 +63,8 @@ def _dump_result(result: Any) -> tuple[str, Any]:
 def _load_result(form: str, value: Any) -> Any:
     if form == "message":
         return ToolMessage(**value)
+    if form == "rich":
+        return RichResult(**value)
     if form == "command":
         return _checkpoint_serializer().loads_typed((value[0], base64.b64decode(value[1])))
     return value

@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 import jsonschema_rs
 
-from ._json import pointer
+from .values import pointer
 
 Node = dict[str, Any] | bool
 
