@@ -7,6 +7,7 @@ from typing import Any
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+_VERBS = ["get", "list", "create", "update"]
 _WORDS = """
     account address amount batch branch budget card charge comment contact customer date draft event
     file folder invoice issue item label limit member message note order owner page payment project
@@ -54,7 +55,7 @@ def made_tools(count: int) -> list[dict[str, Any]]:
 
     return [
         {
-            "name": f"{rng.choice(['get', 'list', 'create', 'update'])}_{rng.choice(_WORDS)}_{number}",
+            "name": f"{rng.choice(_VERBS)}_{rng.choice(_WORDS)}_{number}",
             "description": sentence(),
             "inputSchema": record(2),
         }

@@ -16,16 +16,17 @@ def svg(rows: Sequence[Row]) -> str:
         'font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<path d="M{_LEFT + _UNIT} {_LINE}V{height - 10}" stroke="#bbb"/>',
-        f'<text x="{_LEFT}" y="14">Ours over the other; shorter is better. A tick is the target.</text>',
+        f'<text x="{_LEFT}" y="14">Shorter is better. A tick is the target.</text>',
     ]
     for number, row in enumerate(shown, 1):
         ratio, top = row.ratios[1], number * _LINE + 4
         label = escape(f"{row.work}, against {row.peer}".replace("`", ""))
         colour = "#2a7ab0" if ratio <= row.target else "#d0743c"
+        width = f"{ratio * _UNIT:.0f}"
         end = _LEFT + max(ratio, row.target) * _UNIT
         parts += [
             f'<text x="{_LEFT - 8}" y="{top + 11}" text-anchor="end">{label}</text>',
-            f'<rect x="{_LEFT}" y="{top}" width="{ratio * _UNIT:.0f}" height="14" fill="{colour}"/>',
+            f'<rect x="{_LEFT}" y="{top}" width="{width}" height="14" fill="{colour}"/>',
             f'<path d="M{_LEFT + row.target * _UNIT:.0f} {top - 2}v18" stroke="black"/>',
             f'<text x="{end + 6:.0f}" y="{top + 11}">{ratio:.2f}</text>',
         ]

@@ -4,11 +4,20 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+# A child starts with its parent's peak memory, so the parent must be a small process.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+child = os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 
 
 @dataclass(frozen=True)
@@ -49,14 +58,7 @@ def interleaved(
 def run_python(*arguments: str | Path, cwd: Path) -> Usage:
     """Time a whole process. Its toolmint cache is under `cwd`."""
     environment = os.environ | {"TOOLMINT_CACHE_DIR": str(cwd / "cache")}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    quiet = subprocess.DEVNULL
-    start = time.perf_counter()
-    command = [sys.executable, *arguments]
-    process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    return Usage(time.perf_counter() - start, megabytes)
+    command = [sys.executable, "-S", "-c", _LAUNCHER, *arguments]
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, check=True)
+    seconds, peak = map(float, done.stdout.splitlines()[-1].split())
+    return Usage(seconds, peak / (1024**2 if sys.platform == "darwin" else 1024))

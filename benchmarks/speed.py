@@ -5,9 +5,12 @@ Usage: PYTHONPATH=generated python benchmarks/speed.py [--chart FILE] [PART ...]
 
 import argparse
 import asyncio
+import compileall
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
+
+import toolmint
 
 import calls
 import generating
@@ -29,6 +32,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--chart", type=Path, help="write an SVG chart there")
     arguments, rows = parser.parse_args(), []
+    compileall.compile_dir(toolmint.__path__[0], quiet=1)  # As an install does.
     print("| Work | Compared with | Ours / other | Ratio | At most |\n|---|---|---|---|---|")
     for part in arguments.parts or PARTS:
         with tempfile.TemporaryDirectory() as folder:

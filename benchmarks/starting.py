@@ -39,7 +39,7 @@ assert Toolkit(Session()).probe.invoke({"text": "a"}) == "ran"
 
 
 def timer(folder: Path, before: str, timed: str) -> Callable[[], float]:
-    code = f"import time\n{before}\nstart = time.perf_counter()\n{timed}\n"
+    code = f"import gc, time\n{before}\ngc.collect()\nstart = time.perf_counter()\n{timed}\n"
     command = [sys.executable, "-c", f"{code}print((time.perf_counter() - start) * 1000)"]
     return lambda: float(
         subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout

@@ -55,27 +55,27 @@ class Forms:
         is_clear = len(plain) == len(values) and self._are_literals(list(plain))
         return plain if is_clear else {json.dumps(v, ensure_ascii=False): v for v in values}
 
-    def enums(self, values: list[Any], node: dict[str, Any]) -> list[Form]:
+    def enums(self, values: list[Any], node: dict[str, Any], gains_null: bool) -> list[Form]:
         by_kind = defaultdict(list)
         for value in values:
             by_kind[KINDS[type(value)]].append(value)
         return [
             (
                 {"type": kind, "enum": own}
-                if self._takes_enum(own, node)
+                if self._takes_enum(own, node, gains_null)
                 else {"type": kind, "description": f"One of: {listing(own, 30_000)}."}
             )
             for kind, own in by_kind.items()
         ]
 
-    def _takes_enum(self, values: list[Any], node: dict[str, Any]) -> bool:
+    def _takes_enum(self, values: list[Any], node: dict[str, Any], gains_null: bool) -> bool:
         subset = self._subset
         if not self._are_literals(values):
             self._losses.append(Loss("rule-in-words", node, "enum is only described"))
             return False
         count, characters = subset.max_long_enum or (len(values), 0)
         is_too_long = len(values) > count and sum(len(str(v)) for v in values) > characters
-        total = self._enum_values + len(values) + 1  # It may gain a null.
+        total = self._enum_values + len(values) + gains_null
         if is_too_long or total > (subset.max_enum_values or total):
             message = (
                 f"an enum of {len(values):,} values is over the limit, so it is only described"

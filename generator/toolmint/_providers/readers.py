@@ -23,6 +23,7 @@ class Reader:
     is_text: bool = False
     takes_anything: bool = False
     takes_strings: bool = False
+    keeps_null: bool = False
     labels: dict[str, Any] = field(default_factory=dict)
     """The enum values that are shown as strings."""
     item: "Reader | None" = None

@@ -37,9 +37,11 @@ class _Spot(NamedTuple):
     path: Path
     outer: dict[frozenset[int], tuple[Path, Reader]]
     """The containers that this place is inside, by the identity of their schemas."""
+    is_filled: bool = False
+    """Null stands for a missing key here."""
 
-    def inside(self, step: str | int) -> "_Spot":
-        return _Spot((*self.path, step), self.outer)
+    def inside(self, step: str | int, is_filled: bool = False) -> "_Spot":
+        return _Spot((*self.path, step), self.outer, is_filled)
 
 
 class Rebuilt:
@@ -80,10 +82,8 @@ class Rebuilt:
                 return [(node,)]
         return [each or ({},) for each in self._alternatives.of_any(choices)]
 
-    def _place(
-        self, choices: Choices, spot: _Spot, *, is_filled: bool = False
-    ) -> tuple[Form, Reader] | None:
-        """`None` if no value can stand there. With `is_filled`, null stands for a missing key."""
+    def _place(self, choices: Choices, spot: _Spot) -> tuple[Form, Reader] | None:
+        """`None` if no value can stand there."""
         self._places_left -= 1
         if self._places_left < 0:
             raise TooLarge
@@ -99,7 +99,8 @@ class Rebuilt:
         if not forms and not shapes.takes_null:
             return None
         is_null_text = shapes.takes_anything or (reader.is_text and not self._subset.is_strict)
-        takes_null = is_filled or (shapes.takes_null and not is_null_text)
+        takes_null = spot.is_filled or (shapes.takes_null and not is_null_text)
+        reader.keeps_null = shapes.takes_null and not is_null_text
         schema = self._joined(forms, takes_null, spot)
         text = next((node["description"] for node in shared if node.get("description")), "")
         notes = [
@@ -134,7 +135,8 @@ class Rebuilt:
                 like = f"`{dotted(path).replace('[0]', '[]')}`" if path else "the tool's arguments"
                 return self._as_text(reader, "carried-as-text", "a recursive value", like)
             if len(spot.path) >= self._depth:
-                code = "too-deep" if self._depth == self._subset.max_depth else "carried-as-text"
+                is_limit = self._subset.is_strict and self._depth == self._subset.max_depth
+                code = "too-deep" if is_limit else "carried-as-text"
                 return self._as_text(reader, code, f"a value nested over {self._depth} levels deep")
             spot = _Spot(
                 spot.path, spot.outer | ({identity: (spot.path, reader)} if identity else {})
@@ -143,7 +145,9 @@ class Rebuilt:
         if shapes.values:
             is_alone = not (forms or shapes.objects or shapes.arrays or self._subset.is_strict)
             reader.labels = self._forms.labels(shapes.values) if is_alone else {}
-            enums = self._forms.enums(list(reader.labels) or shapes.values, node)
+            enums = self._forms.enums(
+                list(reader.labels) or shapes.values, node, shapes.takes_null or spot.is_filled
+            )
             notes = [
                 f"{brief(n['const'])}: {own_text(each)}"
                 for each in reader.alternatives
@@ -221,10 +225,15 @@ class Rebuilt:
         for key, choices in fields.items():
             is_filled = is_strict and key not in always
             name = names.get(key, key)
-            place = self._place(choices, spot.inside(name), is_filled=is_filled)
+            place = self._place(choices, spot.inside(name, is_filled))
             properties[name], own.fields[key] = place or (self._unusable(), Reader([]))
             own.keys[name] = key
             own.fillers |= {key} if is_filled else set()
+            if is_filled and own.fields[key].keeps_null:
+                message = f"{key} takes null, so it arrives as null whenever it is not given"
+                self.losses.append(
+                    Loss("cannot-leave-out", own.fields[key].alternatives[0][0], message)
+                )
             self._describe(properties[name], key, name, node)
         if overflow := self._overflow(group, bool(fields), spot):
             own.overflow = _OVERFLOW + "_" * max(

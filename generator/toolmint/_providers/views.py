@@ -29,13 +29,20 @@ class View(Protocol):
 
 def view_of(definition: ToolDefinition[Any, Any], provider: Provider, *, for_sdk: bool) -> View:
     """LangChain inlines references, so only a view for a provider's own SDK keeps them."""
-    rules, enforced = rules_of(provider), definition.input_schema.to_dict()
+    shown = definition._shown() if definition.shown_schema else None
+    return build_view(definition.input_schema.to_dict(), shown, provider, for_sdk=for_sdk)
+
+
+def build_view(
+    enforced: dict[str, Any], shown: dict[str, Any] | None, provider: Provider, *, for_sdk: bool
+) -> View:
+    rules = rules_of(provider)
     if rules.subset is not None:
         return _rebuilt(enforced, rules, rules.subset.max_depth, for_sdk)
     is_plain = not enforced.keys() & {*COMBINATORS, "not", "enum", "const"}
-    if definition.shown_schema is None or (for_sdk and is_plain):
-        return Adjusted(enforced, {"properties": {}, **enforced, "type": "object"}, rules)
-    return Adjusted(enforced, definition._shown(), rules)
+    if shown is None or (for_sdk and is_plain):
+        shown = {"properties": {}, **enforced, "type": "object"}
+    return Adjusted(enforced, shown, rules)
 
 
 def restored(view: View, arguments: object) -> object:

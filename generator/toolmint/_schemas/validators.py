@@ -68,7 +68,7 @@ class Validators:
         if node is self.root:
             return self.whole
         if id(node) not in self._parts:
-            reference = {"$ref": f"{_ROOT_URI}#{quote(self._pointers[id(node)])}"}
+            reference = {"$ref": f"{_ROOT_URI}#{quote(self.pointers[id(node)])}"}
             validator = compile_schema(reference, registry=self._registry, **self._options)
             self._parts[id(node)] = validator
         return self._parts[id(node)]
@@ -81,7 +81,8 @@ class Validators:
         return jsonschema_rs.Registry([(_ROOT_URI, self.root)], retriever=_refuse_to_fetch)
 
     @cached_property
-    def _pointers(self) -> dict[int, str]:
+    def pointers(self) -> dict[int, str]:
+        """The JSON Pointer of each object and list in the root, by its `id()`."""
         found = {}
         pending: list[tuple[str, Any]] = [("", self.root)]
         while pending:

@@ -8,6 +8,7 @@ import click
 _MODULES = {
     "generate": "generate",
     "list": "list_tools",
+    "lint": "lint",
     "pull": "pull",
     "diff": "diff",
     "approvals": "approvals",

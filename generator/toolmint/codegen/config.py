@@ -64,6 +64,8 @@ PACKAGE_KEYS: dict[str, _Check] = {
     "renames": ("a table of names; quote a name that holds a dot", _table_of(_is_text)),
     "patches": ("a table of lists of JSON Patch operations", _table_of(_list_of(dict))),
     "enforce-formats": ("true or false", lambda value: isinstance(value, bool)),
+    "providers": ("a list of providers' names", _list_of(str)),
+    "lint-ignore": ("a list of text", _list_of(str)),
 }
 
 

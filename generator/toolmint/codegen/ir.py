@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from toolmint._schemas.values import Path
+
 from .listings import Listing, ToolNames
 from .normalise import Enforced
 
@@ -59,8 +61,13 @@ Declaration = Class | Alias
 class Tool:
     listing: Listing
     description: str
+    has_own_description: bool
+    """Otherwise `description` holds at most the rules that were put into words."""
     annotations: dict[str, Any]
     input: Enforced
+    input_path: Path
+    """Where the input schema is in the tool's entry."""
+    file: str
     shown: dict[str, Any] | None
     output: Enforced | None
     declarations: tuple[Declaration, ...]

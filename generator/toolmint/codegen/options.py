@@ -18,6 +18,8 @@ class PackageOptions:
     renames: Mapping[str, str] = field(default_factory=dict)
     patches: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     enforce_formats: bool = False
+    providers: Sequence[str] = ()
+    lint_ignore: Sequence[str] = ()
     origin: str = ""
     """The file that these options came from, for messages."""
 

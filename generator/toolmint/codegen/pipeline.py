@@ -117,8 +117,11 @@ def _load_tool(
     return Tool(
         listing=Listing(names, summary_of(description), has_output=output is not None),
         description=description,
+        has_own_description=bool(text.strip()),
         annotations=parts.annotations,
         input=arguments,
+        input_path=parts.input.path,
+        file=entry.label,
         shown=shown.schema,
         output=output,
         declarations=declarations.finish(),

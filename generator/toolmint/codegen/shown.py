@@ -49,6 +49,12 @@ def shown_form(root: dict[str, Any], source_size: int) -> Shown:
     return Shown(schema, (*rules, *notes))
 
 
+def inlined_size(schema: dict[str, Any]) -> int:
+    """The bytes of a shown schema once its references are inlined."""
+    top = {name: value for name, value in schema.items() if name != "$defs"}
+    return len(json.dumps(_Inliner(schema, repeat=True, explain=True).inline(top, None)))
+
+
 class _Pending(NamedTuple):
     shown: dict[str, Any]
     source: dict[str, Any]

@@ -1,0 +1,78 @@
+"""`toolmint lint`."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import filter as matching
+from pathlib import Path
+
+import click
+from toolmint._providers.rules import RULES, Provider
+from toolmint.codegen import lint as checks
+from toolmint.codegen.config import load_project
+from toolmint.codegen.options import PackageOptions
+from toolmint.codegen.pipeline import load_tools
+from toolmint.codegen.problems import SEVERITIES, Problem, Report
+
+from .findings import format_option, print_findings
+from .terminal import EXIT_FINDINGS, counted, exit_on_errors, progress_bar
+
+
+@click.command()
+@click.argument("sources", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--provider",
+    "providers",
+    multiple=True,
+    type=click.Choice(list(RULES)),
+    help="Check for this one.",
+)
+@click.option("--ignore", multiple=True, metavar="[TOOL:]CODE", help="Silence a rule; globs work.")
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
+@format_option
+def lint(
+    sources: tuple[Path, ...],
+    providers: tuple[Provider, ...],
+    ignore: tuple[str, ...],
+    strict: bool,
+    output_format: str,
+) -> None:
+    """Report what a provider will refuse or lose, and what is hard for a model to use.
+
+    With no SOURCES, the configured packages are checked, each for its own providers.
+    """
+    report = Report()
+    project = load_project(Path.cwd(), report)
+    packages = [PackageOptions(sources=sources)] if sources else list(project.packages.values())
+    if not packages and not report.failed:
+        raise click.UsageError("Give SOURCES, or list packages under [tool.toolmint].")
+    findings: list[Problem] = []
+    with progress_bar() as progress:
+        for options in packages:
+            own, ignored = Report(options.origin), [*ignore, *options.lint_ignore]
+            _check_settings(options.providers, ignored, own)
+            tools = load_tools(options, project, own, progress)
+            if own.failed:
+                report.problems.extend(own.problems)
+                continue
+            wanted = [each for each in RULES if each in (providers or options.providers)]
+            checks.lint(tools, wanted, own)
+            findings += [each for each in own.distinct() if not checks.is_ignored(each, ignored)]
+    exit_on_errors(report, verbose=False)
+    counts = Counter(each.severity for each in findings)
+    order = ["notice", "warning", "error"]
+    findings.sort(key=lambda each: order.index(each.severity))
+    summary = ", ".join(
+        counted(counts[each], each) for each in sorted(counts, key=order.index)[::-1]
+    )
+    print_findings({"": findings}, output_format, [summary or "no findings"])
+    if counts["error"] or (strict and counts["warning"]):
+        sys.exit(EXIT_FINDINGS)
+
+
+def _check_settings(providers: Sequence[str], ignored: Sequence[str], report: Report) -> None:
+    for name in (each for each in providers if each not in RULES):
+        report.add("bad-config", f"unknown provider {name!r}", f"Use one of: {', '.join(RULES)}.")
+    for entry in ignored:
+        if not matching(SEVERITIES, entry.rpartition(":")[2]):
+            report.add("bad-config", f"{entry!r} names no rule", "Write CODE, or TOOL:CODE.")
