@@ -39,7 +39,7 @@ def main(folder: Path, answer: str | None) -> None:
             given = Command(
                 resume={"type": answer, "tool_call_id": waiting[0].value["tool_call_id"]}
             )
-        state = agent.invoke(given, THREAD)
+        state = agent.invoke(given, THREAD, durability="sync")
     if "__interrupt__" in state:
         request = state["__interrupt__"][0].value
         print(f"May {request['name']} run with {request['args']}? Add approve or reject.")

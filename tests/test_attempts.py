@@ -162,6 +162,21 @@ def test_cancellation_passes_through_and_frees_the_slot():
     assert [entry.outcome for entry in executor.ledger()] == ["cancelled"] * 3 + ["ok"]
 
 
+def test_a_sync_call_does_not_wait_for_a_slot_that_its_own_loop_holds():
+    async def handler(arguments, context):
+        return await asyncio.sleep(0.01, "done")
+
+    async def scenario():
+        task = asyncio.create_task(executor.run("act", {}))
+        await asyncio.sleep(0)
+        with pytest.raises(ToolFailed, match="Call it asynchronously"):
+            executor.run_sync("act", {})
+        return [await task, executor.run_sync("act", {})]
+
+    executor = alone(handler, max_concurrency=1)
+    assert asyncio.run(scenario()) == ["done", "done"]
+
+
 def test_a_plain_sync_call_uses_no_thread_and_no_loop():
     def handler(arguments, context):
         with pytest.raises(RuntimeError):

@@ -74,6 +74,36 @@ def test_a_result_that_is_not_json_reads_the_same_to_a_model(executor_of):
     assert first == second and first[0] == "2024-01-31"
 
 
+def test_hooks_see_the_same_form_of_a_result_the_first_time_and_again(executor_of):
+    seen = []
+    tools = [spec(Spy(date.min)), spec(Spy(date.min), "read", read_only=True, cache_ttl=60)]
+    executor = executor_of(*tools, hooks=[Hook(after=lambda call, result: seen.append(result))])
+    for name in ("act", "act", "read", "read"):
+        executor.run_sync(name, {}, context=CALL)
+    assert seen == seen[:1] * 4
+
+
+def test_a_retried_handler_does_not_repeat_the_calls_inside_it(executor_of, run):
+    def handler(arguments, context):
+        return [executor.run_sync("pay", {}) for _ in range(2)], flaky(arguments, context)
+
+    flaky, paid = Spy(KeyError(), KeyError()), Spy()
+    executor = executor_of(spec(handler, retries=2, backoff=0), spec(paid, "pay"))
+    run(executor, context=CALL)
+    assert (len(flaky.calls), len(paid.calls)) == (3, 2)
+
+
+def test_a_full_memory_store_keeps_a_running_claim():
+    def slow(arguments, context):
+        for number in range(10):
+            executor.run_sync("other", {"n": number})
+        return [record["tool"] for record in store.open_records("claims").values()]
+
+    store = MemoryStore(max_records=3)
+    executor = Executor(Registry([spec(slow), spec(name="other")]), store=store)
+    assert executor.run_sync("act", {}, context=CALL) == ["act"]
+
+
 def test_200_concurrent_repeats_wait_for_one_run(executor_of):
     spy = Spy("done", seconds=0.05)
     assert in_parallel(executor_of(spec(spy)), [("act", {}, CALL)] * 200) == ["done"] * 200

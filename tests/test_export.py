@@ -197,6 +197,24 @@ def test_a_handler_may_return_a_message_and_the_cache_readdresses_it(invoke):
         assert (reply.tool_call_id, reply.name, reply.artifact) == (call_id, "act", 1)
 
 
+@pytest.mark.parametrize("as_command", [False, True])
+def test_a_cached_message_keeps_the_conversation_in_order(as_command):
+    def handler(arguments, context):
+        message = ToolMessage("Hi.", tool_call_id=context.call_id, id=context.call_id)
+        return Command(update={"messages": [message]}) if as_command else message
+
+    turns = [[request("act", {}, call_id)] for call_id in "ab"]
+    graph = graph_of("agent", [exported(handler, cache_ttl=60)], *turns)
+    messages = graph.invoke({"messages": []}, on_thread())["messages"]
+    assert [getattr(each, "tool_call_id", None) for each in messages] == [
+        None,
+        "a",
+        None,
+        "b",
+        None,
+    ]
+
+
 def test_batch():
     calls = [request("act", {"n": n}, f"call_{n}") for n in [*range(20), "bad"]]
     for batch in (exported().batch(calls), asyncio.run(exported().abatch(calls))):

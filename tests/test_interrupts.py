@@ -3,18 +3,31 @@
 import asyncio
 import os
 import random
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 from toolmint.integrations.langchain import structured_tool
 from toolmint.integrations.langgraph import InterruptApproval
-from toolmint.runtime import ApprovalPending, Executor, Hook, MemoryStore, ToolFailed
+from toolmint.runtime import (
+    ApprovalPending,
+    Executor,
+    GuardrailBlocked,
+    Hook,
+    MemoryStore,
+    ToolFailed,
+)
 
-from support import Spy, graph_of, on_thread, replies, request, spec
+from support import ScriptedModel, Spy, graph_of, on_thread, replies, request, spec
 
 SEED = os.environ.get("TOOLMINT_SEED", "0")
 START_INPUT = {"messages": []}
@@ -85,7 +98,7 @@ def test_a_malformed_answer_runs_nothing_and_leaves_the_thread_resumable(flow):
         run.answer(answer)
         assert run.spy.calls == []
         assert run.asked[0].value["description"].startswith("The last answer was not used")
-    run.answer(approve(1))
+    run.answer({"decisions": [approve(1)]})
     assert run.spy.calls == [{"n": 1}]
 
 
@@ -127,6 +140,70 @@ def test_an_answer_does_not_cover_arguments_that_changed_after_the_question(flow
     assert (run.spy.calls, run.asked[0].value["args"]) == ([], {"n": 100})
     run.answer(approve(1))
     assert run.spy.calls == [{"n": 100}]
+
+
+def test_an_answer_does_not_cover_a_call_that_was_rewritten_in_the_state(flow):
+    run = flow(calls(1))
+    message = run.state["messages"][-1].model_copy(
+        update={"tool_calls": [request("act", {"n": 9}, "call_1")]}
+    )
+    run.graph.update_state(on_thread(), {"messages": [message]}, as_node="model")
+    run.go(Command(resume=approve(1)))
+    assert (run.spy.calls, run.asked[0].value["args"]) == ([], {"n": 9})
+
+
+@pytest.mark.parametrize("upset", ["update_state", "fork", "new run id", "hook"])
+def test_a_finished_sibling_is_replayed_however_the_thread_is_resumed(invoke, upset):
+    def enough_left(call):
+        if upset == "hook" and call.name == "pay" and paid.calls:
+            raise GuardrailBlocked("Nothing is left.")
+
+    paid, executor = Spy("paid"), Executor(
+        approval=InterruptApproval(), hooks=[Hook(before=enough_left)]
+    )
+    tools = [
+        structured_tool(each, executor=executor) for each in (spec(paid, "pay"), spec(confirm=True))
+    ]
+    graph = graph_of(
+        "node", tools, [request("pay", {}, "a"), *calls(1)], checkpointer=InMemorySaver()
+    )
+    config = on_thread()
+    invoke(graph, START_INPUT, config)
+    if upset == "update_state":
+        graph.update_state(config, {"messages": []}, as_node="model")
+    elif upset == "fork":
+        invoke(graph, None, graph.get_state(config).config)
+    elif upset == "new run id":
+        config["configurable"]["run_id"] = "second request"
+    state = invoke(graph, Command(resume=approve(1)), config)
+    assert (replies(state), len(paid.calls)) == (["paid", '{"n": 1}'], 1)
+
+
+def test_two_resumes_past_langchains_own_approval_pay_once():
+    spy, saver, both = Spy(seconds=0.05), InMemorySaver(), threading.Barrier(2, timeout=30)
+    hooks = [Hook(before=lambda call: {"n": 1} if both.wait() >= 0 else None)]
+    tool = structured_tool(spec(spy), executor=Executor(hooks=hooks))
+    model = ScriptedModel(messages=iter([AIMessage("", tool_calls=calls(1)), "Done.", "Done."]))
+    gate = HumanInTheLoopMiddleware({"act": True})
+    agent = create_agent(model, [tool], middleware=[gate], checkpointer=saver)
+    agent.invoke(START_INPUT, on_thread())
+    paused, resume = agent.get_state(on_thread()).config, Command(
+        resume={"decisions": [{"type": "approve"}]}
+    )
+    with ThreadPoolExecutor(2) as pool:
+        states = list(pool.map(lambda _: agent.invoke(resume, paused), "12"))
+    assert (list(map(replies, states)), len(spy.calls)) == ([['{"n": 1}']] * 2, 1)
+
+
+def test_the_same_message_given_again_is_a_new_call():
+    spy, message = Spy(), AIMessage("", tool_calls=calls(1))
+    node = ToolNode([structured_tool(spec(spy), executor=Executor())])
+    graph = (
+        StateGraph(MessagesState).add_node(node).add_edge(START, "tools").compile(InMemorySaver())
+    )
+    for _ in range(2):
+        graph.invoke({"messages": [message]}, on_thread())
+    assert len(spy.calls) == 2
 
 
 def test_two_calls_with_one_id_never_share_an_approval(flow):

@@ -69,6 +69,13 @@ def view(built, provider):
             {"v": {"a": None}, "additional_properties": None},
             {"v": {}},
         ),
+        (
+            "openai-strict",
+            obj(["k"], k=STRING, x=NULLABLE, y=INTEGER, z=NULLABLE)
+            | {"dependentRequired": {"x": ["y"], "k": ["z"]}},
+            {"k": "a", "x": None, "y": None, "z": None},
+            {"k": "a", "z": None},
+        ),
         ("openai-strict", obj(v={"type": "object"}), {"v": '{"a": null}'}, {"v": {"a": None}}),
         (
             "openai-strict",

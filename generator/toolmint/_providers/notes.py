@@ -1,7 +1,7 @@
 """What a view says in descriptions, and what it reports as lost."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from toolmint._schemas.values import brief, digest
@@ -17,8 +17,10 @@ class Loss(NamedTuple):
     message: str
 
 
-def noted(text: str, notes: Iterable[str]) -> dict[str, str]:
+def noted(text: str, notes: Collection[str]) -> dict[str, str]:
     """The `description` entry of a schema, if there is anything to say."""
+    if not notes:
+        return {"description": text} if text else {}
     joined = "\n".join(dict.fromkeys(filter(None, [text, *notes])))
     return {"description": joined} if joined else {}
 

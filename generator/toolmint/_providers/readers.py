@@ -89,6 +89,13 @@ class ObjectReader:
             for keeps in [self._allows_null] * judge.keeps_optional_nulls + [self._needs_null]
             for each in self.alternatives
         ]
+        if len(nulls) > 1 and judge.keeps_optional_nulls and not _accepts(*candidates[0], judge):
+            candidates += [
+                (each, _toggled(found, key, result))
+                for each, found in candidates
+                for key in nulls
+                if self._allows_null(key, each, judge)
+            ]
         by_size = sorted(candidates, key=lambda candidate: -len(candidate[1]))
         accepted = (found for each, found in by_size if _accepts(each, found, judge))
         return next(((found, True) for found in accepted), (candidates[0][1], False))
@@ -104,6 +111,11 @@ class ObjectReader:
 
     def _needs_null(self, key: str, alternative: Alternative, judge: Judge) -> bool:
         return key in required_keys(alternative) and self._allows_null(key, alternative, judge)
+
+
+def _toggled(found: dict[str, Any], key: str, whole: dict[str, Any]) -> dict[str, Any]:
+    """Rules between keys may need one null and refuse another."""
+    return {k: v for k, v in whole.items() if (k in found) != (k == key)}
 
 
 def _spread(result: dict[str, Any], overflow: str) -> None:

@@ -22,7 +22,7 @@ from .forms import Forms
 from .notes import JSON_TEXT, Loss, name_note, noted, rule_note, safe_names
 from .readers import Judge, ObjectReader, Reader
 from .rules import Rules, Subset
-from .shapes import Choices, Shapes, field_choices, item_choices, shapes_of, tags_of
+from .shapes import Choices, Shapes, bare_scalar, field_choices, item_choices, shapes_of, tags_of
 
 _ADVICE = ("default", "examples", "deprecated")
 _CONTENTS = {"properties", "items", "prefixItems"}
@@ -87,6 +87,9 @@ class Rebuilt:
         self._places_left -= 1
         if self._places_left < 0:
             raise TooLarge
+        if bare := bare_scalar(choices):  # Most places are.
+            kind = [bare["type"], "null"] if spot.is_filled else bare["type"]
+            return {"type": kind} | noted(bare.get("description", ""), ()), Reader([(bare,)])
         options = self._options(choices)
         shapes = shapes_of(self._root, options)
         reader = Reader(options, False, shapes.takes_anything, shapes.takes_strings)

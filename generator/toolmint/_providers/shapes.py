@@ -20,6 +20,7 @@ Choices = list[list[Node]]
 """A value must pass every schema of at least one of the lists."""
 
 KINDS = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_BARE = {"type", "description", "title"}
 _BRANCHES = CONDITIONALS - {"if"}
 
 
@@ -38,6 +39,14 @@ class Shapes:
     def takes_strings(self) -> bool:
         kinds = [*(kind for kind, _ in self.scalars), *(KINDS.get(type(v)) for v in self.values)]
         return self.takes_anything or "string" in kinds
+
+
+def bare_scalar(choices: Choices) -> dict[str, Any] | None:
+    """The schema, if it is only a scalar type and its description."""
+    node = choices[0][0] if len(choices) == 1 and len(choices[0]) == 1 else None
+    if not isinstance(node, dict) or not node.keys() <= _BARE:
+        return None
+    return node if node.get("type") in ("string", "integer", "number", "boolean") else None
 
 
 def shapes_of(root: dict[str, Any], alternatives: list[Alternative]) -> Shapes:

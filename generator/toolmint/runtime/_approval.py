@@ -27,7 +27,7 @@ class ApprovalRequest:
     thread_id: str | None
     requested_at: datetime
     _claimant: str = field(default="", repr=False, compare=False)
-    """The same for a call and its resumptions, and for no other."""
+    """The same for a call and its resumptions, and for no other. Empty for a finished call."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from ._drivers import Expired
 from ._errors import ToolFailed, ToolResultInvalid, ToolTimeout, handler_failed, is_unexpected
 from ._flight import Flight
 from ._policy import Policy
-from ._slots import Gate
+from ._slots import Gate, WouldDeadlock
 
 _jitter = random.SystemRandom()
 
@@ -45,17 +45,24 @@ async def _attempt(flight: Flight) -> Any:
         await gate.enter(driver, policy.timeout)
     except Expired:
         raise ToolTimeout(f"{name} timed out behind earlier calls that never ended.") from None
+    except WouldDeadlock:
+        raise ToolFailed(
+            f"{name} did not run: tasks of the event loop that this sync call blocks "
+            "hold its slots. Call it asynchronously."
+        ) from None
     driver.thread = None  # Until now it may have been a hook's.
     try:
         return await _run_handler(flight)
     finally:
-        gate.leave(driver.thread)
+        gate.leave(driver)
 
 
 async def _run_handler(flight: Flight) -> Any:
     spec, timeout = flight.spec, flight.spec.policy.timeout
     flight.driver.checkpoint()
     flight.attempts += 1
+    assert flight.context._call is not None
+    flight.context._call.start_again()  # The calls that it makes again are repeats.
     try:
         arguments = copy_json(flight.args)
         return await flight.driver.call(spec.handler, arguments, flight.context, timeout=timeout)

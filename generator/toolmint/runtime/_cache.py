@@ -11,7 +11,7 @@ from toolmint._schemas.values import digest
 from ._drivers import SyncDriver
 from ._errors import ApprovalPending, CallError, ToolFailed
 from ._flight import Flight, logger
-from ._results import is_success, snapshot
+from ._results import is_reusable, snapshot
 from ._store import Change, Record, Store, unchanged
 
 _KIND = "cache"
@@ -19,7 +19,7 @@ _KIND = "cache"
 
 class _Run(NamedTuple):
     outcome: Future[Record | CallError | None]
-    """`None` if the run was cancelled or paused, which says nothing about the other calls."""
+    """`None` if the run says nothing about the other calls, as when it was cancelled."""
     thread: int
 
 
@@ -42,8 +42,9 @@ async def cached(flight: Flight, attempts: _Attempts) -> Any:
             return snapshot(shared["result"])
     outcome: Record | CallError | None = None
     try:
-        outcome = await _stored_or_fresh(flight, store, key, attempts)
-        return snapshot(outcome["result"])
+        record = await _stored_or_fresh(flight, store, key, attempts)
+        outcome = record if is_reusable(flight.spec.definition, record["result"]) else None
+        return snapshot(record["result"])
     except CallError as error:
         outcome = None if isinstance(error, ApprovalPending) else error
         raise
@@ -59,9 +60,9 @@ async def _stored_or_fresh(flight: Flight, store: Store, key: str, attempts: _At
         flight.cache_hit = True
         return stored
     fresh = {"result": snapshot(await attempts(flight)), "stored_at": time.time()}
-    if is_success(flight.spec.definition, fresh["result"]):
-        await _update(flight, store, key, lambda _: fresh)
-    return fresh
+    if not is_reusable(flight.spec.definition, fresh["result"]):
+        return fresh
+    return await _update(flight, store, key, lambda _: fresh) or fresh
 
 
 async def _update(flight: Flight, store: Store, key: str, change: Change) -> Record | None:

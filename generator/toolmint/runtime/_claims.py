@@ -26,7 +26,7 @@ from ._errors import (
 )
 from ._flight import Flight, logger
 from ._results import snapshot
-from ._store import Change, Record
+from ._store import Change, MemoryStore, Record, unchanged
 from ._threads import in_thread
 
 KIND = "claims"
@@ -40,6 +40,14 @@ def needs_claim(flight: Flight, has_checks: bool) -> bool:
     """A resumed graph repeats finished calls, which must not be asked or counted twice."""
     is_rerun = has_checks and flight.context._task is not None
     return is_stable(flight.context.run_id) and (is_rerun or not flight.spec.read_only)
+
+
+async def has_succeeded(flight: Flight, has_checks: bool) -> bool:
+    if not needs_claim(flight, has_checks):
+        return False
+    store, key = flight.services.store, flight.context.idempotency_key
+    record = await flight.update(store, KIND, key, unchanged)
+    return record is not None and record["state"] == "done"
 
 
 def has_lapsed(record: Record) -> bool:
@@ -105,8 +113,12 @@ class Claim:
                 raise OutcomeUnknown(f"Another worker took this call of {name} over.")
             self.record = record
 
-    async def succeed(self, result: Any) -> None:
+    async def succeed(self, result: Any) -> Any:
+        """Return the result in its stored form, so that hooks see what they would on a replay."""
         await self._finish(_success(result))
+        is_converted = not isinstance(self._flight.services.store, MemoryStore)
+        is_stored = self.record["state"] == "done" and self.record["owner"] == self._owner
+        return snapshot(self.record["result"]) if is_converted and is_stored else result
 
     async def fail(self, error: BaseException) -> None:
         thread = self._flight.driver.thread if self._flight.attempts else None
@@ -149,7 +161,7 @@ class Claim:
         change = self._if_ours({"state": "free", "open": False, "error": None, **fields})
 
         def write() -> None:
-            self._update_directly(change)
+            self.record = self._update_directly(change) or self.record
             self._leases.stop(self._owner)
 
         try:
@@ -193,8 +205,8 @@ class Claim:
     async def _update(self, change: Change) -> Record | None:
         return await self._flight.update(self._flight.services.store, KIND, self._key, change)
 
-    def _update_directly(self, change: Change) -> None:
-        self._flight.services.store.update(KIND, self._key, change)
+    def _update_directly(self, change: Change) -> Record | None:
+        return self._flight.services.store.update(KIND, self._key, change)
 
 
 def _success(result: Any) -> Record:

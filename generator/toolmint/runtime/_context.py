@@ -41,6 +41,9 @@ class Scope(ABC):
     @abstractmethod
     def id(self) -> str: ...
 
+    def start_again(self) -> None:
+        self._counters.clear()
+
     def call_id(self, tool: str, arguments: object) -> str:
         try:
             call = digest(tool, copy_json(arguments))
@@ -82,6 +85,7 @@ class CallContext:
     """LangGraph's `Runtime`, with its `context` and `store`; `None` outside a graph."""
 
     _task: Scope | None = field(default=None, repr=False, compare=False)
+    _origin: str | None = field(default=None, repr=False, compare=False)
     _call: CallScope | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -115,6 +119,8 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
     call_id = given.call_id or (
         scope.call_id(tool, arguments) if scope and is_stable(run_id) else fresh_id()
     )
+    # A graph may be resumed under another run id.
+    place = (thread_id or run_id, given._origin or task.id) if task else (run_id, None)
     ambient = outer if outer and not given.config else given
     return CallContext(
         call_id=call_id,
@@ -123,5 +129,5 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         config=ambient.config,
         runtime=ambient.runtime,
         _task=task,
-        _call=CallScope((run_id, task.id if task else None, call_id, tool), parent),
+        _call=CallScope((*place, call_id, tool), parent),
     )

@@ -6,9 +6,9 @@ from typing import Any
 from . import _approval, _guards, _hooks, _ledger
 from ._attempts import attempts
 from ._cache import cached
-from ._claims import Claim, needs_claim
+from ._claims import Claim, has_succeeded, needs_claim
 from ._context import CURRENT, fresh_id
-from ._errors import ApprovalPending, CallError
+from ._errors import ApprovalPending, CallError, Refusal
 from ._flight import Flight
 from ._lookup import require_found
 from ._validation import validated
@@ -36,7 +36,7 @@ async def _with_hooks(flight: Flight, arguments: object) -> Any:
     try:
         require_found(flight.spec)
         flight.args = flight.context._call.arguments = validated(flight.spec, arguments)
-        answer = await _hooks.before(flight)
+        answer = await _before(flight) if flight.services.hooks else None
         return await _hooks.after(flight, answer.result if answer else await _once(flight))
     except CallError as error:
         is_pause = isinstance(error, ApprovalPending)
@@ -45,8 +45,25 @@ async def _with_hooks(flight: Flight, arguments: object) -> Any:
     return await _hooks.after(flight, answer.result)
 
 
+async def _before(flight: Flight) -> _hooks.Answer | None:
+    """It is too late to stop a call that has run: the model must hear what came of it."""
+    try:
+        answer = await _hooks.before(flight)
+    except Refusal:
+        if not await has_succeeded(flight, _has_checks(flight)):
+            raise
+        return None
+    if answer and await has_succeeded(flight, _has_checks(flight)):
+        answer, flight.answered = None, False
+    return answer
+
+
+def _has_checks(flight: Flight) -> bool:
+    return _guards.is_guarded(flight) or _approval.is_gated(flight)
+
+
 async def _once(flight: Flight) -> Any:
-    has_checks = _guards.is_guarded(flight) or _approval.is_gated(flight)
+    has_checks = _has_checks(flight)
     if not needs_claim(flight, has_checks):
         if has_checks:
             await _admit(flight, claimant=fresh_id(), is_counted=False)
@@ -62,8 +79,7 @@ async def _once(flight: Flight) -> Any:
     except BaseException as error:
         await claim.fail(error)
         raise
-    await claim.succeed(result)
-    return result
+    return await claim.succeed(result)
 
 
 async def _admit(flight: Flight, claimant: str, *, is_counted: bool) -> None:

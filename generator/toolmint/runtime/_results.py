@@ -44,8 +44,10 @@ def snapshot(result: Any) -> Any:
         return result
 
 
-def is_success(definition: ToolDefinition[Any, Any], result: Any) -> bool:
-    """Whether a result fits the output schema, and is not LangChain's message for an error."""
+def is_reusable(definition: ToolDefinition[Any, Any], result: Any) -> bool:
+    """Whether a result is a success that could answer another call."""
+    if hasattr(result, "goto"):  # A LangGraph `Command` names the call that it answers.
+        return False
     if definition.output_schema is None:
         return not (hasattr(result, "tool_call_id") and getattr(result, "status", "") == "error")
     try:

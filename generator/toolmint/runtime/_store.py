@@ -5,6 +5,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any, Literal, Protocol, TypeAlias
 
 Record: TypeAlias = Mapping[str, Any]
@@ -96,7 +97,10 @@ class MemoryStore:
             if record is not None:
                 records[key] = record
             if len(records) > self._max_records:
-                records.popitem(last=False)
+                # What still waits for someone goes last.
+                oldest = islice(records.items(), 1000)
+                closed = (key for key, each in oldest if not each.get("open"))
+                del records[next(closed, next(iter(records)))]
             return record
 
     def open_records(self, kind: str) -> dict[str, Record]:

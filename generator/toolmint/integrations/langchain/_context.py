@@ -3,9 +3,10 @@
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables.config import var_child_runnable_config
 from toolmint.runtime import CallContext, current_context
 from toolmint.runtime._context import Scope
@@ -38,14 +39,36 @@ def ambient_context(call_id: str | None, config: Mapping[str, Any] | None = None
     config = config or var_child_runnable_config.get() or {}
     configurable, outer, runtime = config.get("configurable") or {}, current_context(), _runtime()
     run_id, thread_id = configurable.get("run_id"), configurable.get("thread_id")
+    task = _task(runtime)
     return CallContext(
         call_id=str(call_id or ""),
         run_id=outer.run_id if outer else "" if run_id is None else str(run_id),
         thread_id=None if thread_id is None else str(thread_id),
         config=config,
         runtime=runtime,
-        _task=_task(runtime),
+        _task=task,
+        _origin=_message_id(call_id) if task and call_id else None,
     )
+
+
+def graph_messages() -> Sequence[Any]:
+    """The messages in the graph's state. LangGraph has no public way for a tool to read them."""
+    try:
+        config: Any = var_child_runnable_config.get()
+        messages = config["configurable"]["__pregel_read"]("messages", False)
+    except (LookupError, TypeError):
+        return ()
+    return messages if isinstance(messages, list) else ()
+
+
+def _message_id(call_id: str) -> str | None:
+    """The message that made a call outlasts its task, whose id changes with the checkpoint."""
+    for message in reversed(graph_messages()):
+        if isinstance(message, ToolMessage) and message.tool_call_id == call_id:
+            return None  # It has its reply, so whoever makes it again means a new call.
+        if isinstance(message, AIMessage):
+            return message.id if any(c["id"] == call_id for c in message.tool_calls) else None
+    return None
 
 
 def current_task() -> Task | None:

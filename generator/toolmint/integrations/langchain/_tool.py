@@ -141,7 +141,8 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     def _reply(self, result: Any, call_id: str | None) -> Any:
         if isinstance(result, ToolMessage):  # A cached one answers the call that first made it.
             ids = {"tool_call_id": call_id or result.tool_call_id, "name": result.name or self.name}
-            return result.model_copy(update=ids)
+            is_reused = ids["tool_call_id"] != result.tool_call_id
+            return result.model_copy(update={**ids, "id": None if is_reused else result.id})
         if isinstance(result, ToolOutputMixin) or (self.spec.kind == NAME and _is_content(result)):
             return result
         text = as_text(self.spec.definition, result)

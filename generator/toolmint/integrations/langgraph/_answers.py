@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from toolmint._schemas.values import digest
 from toolmint.runtime import ApprovalRequest, Decision
 
 
@@ -10,32 +11,42 @@ class Question(NamedTuple):
     turn: int
     """How many answers the task had when this was asked."""
     call_id: str
-    request_id: str
+    call: str
+    """The `fingerprint` of what was shown."""
 
 
 class Unusable(Exception):
     """The answer may have been meant for this call, but cannot decide it."""
 
 
+def fingerprint(request: ApprovalRequest) -> str:
+    return digest(request.call_id, request.name, request.args)
+
+
 def decision_for(
     request: ApprovalRequest, answer: Any, turn: int, asked: Sequence[Question], has_siblings: bool
 ) -> Decision | None:
     """`None` if the answer is for another call."""
+    match answer:
+        case {"decisions": [only]}:  # The middleware's batched form.
+            answer = only
     named = answer.get("tool_call_id") if isinstance(answer, Mapping) else None
     if named is None:
-        waiting = {each.request_id for each in asked if each.turn == turn}
-        if waiting and request.id not in waiting:
+        waiting = {each.call for each in asked if each.turn == turn}
+        if waiting and fingerprint(request) not in waiting:
             return None
         decision = _parsed(request, answer)
-        if has_siblings or waiting != {request.id}:
+        if has_siblings or waiting != {fingerprint(request)}:
             raise Unusable("it has no tool_call_id, and could be meant for another call")
         return decision
     if named != request.call_id:
+        if all(each.call_id != named for each in asked):
+            raise Unusable("its tool_call_id is not that of a call that asked")
         return None
     own = [each for each in asked if each.call_id == named and each.turn <= turn]
     latest = max((each.turn for each in own), default=None)
-    shown = {each.request_id for each in own if each.turn == latest}
-    if shown and request.id not in shown:
+    shown = {each.call for each in own if each.turn == latest}
+    if shown and fingerprint(request) not in shown:
         raise Unusable("the arguments have changed since")
     if len(shown) > 1:
         return Decision(approved=False, reason="several calls have the same id. Make them in turn.")

@@ -4,18 +4,20 @@ LangGraph hands a task's answers to whichever of its calls asks next. So the cal
 that they draw, and each goes on drawing until the pool holds its own.
 """
 
+from contextlib import suppress
+
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 from toolmint._schemas.values import digest
-from toolmint.integrations.langchain._context import current_task
+from toolmint.integrations.langchain._context import Task, current_task, graph_messages
 from toolmint.runtime import ApprovalRequest, Decision, ToolFailed
 from toolmint.runtime._approval import StoredPort, require_stable_run
 from toolmint.runtime._store import Record, unchanged
 
-from ._answers import Question, Unusable, decision_for
+from ._answers import Question, Unusable, decision_for, fingerprint
 
-_KIND = "questions"
+_QUESTIONS, _SHOWN = "questions", "shown"
 
 
 class InterruptApproval(StoredPort):
@@ -34,23 +36,41 @@ class InterruptApproval(StoredPort):
                 "graph. Elsewhere, use DeferredApproval."
             )
         require_stable_run(request)
-        key, has_siblings = digest(request.run_id, task.id), _has_siblings()
         with task.lock:
-            asked, turn, note = _questions(self._store.update(_KIND, key, unchanged)), 0, ""
-            while True:
-                if turn == len(task.answers):
-                    task.answers.append(self._draw(request, key, turn, note))
-                try:
-                    decision = decision_for(request, task.answers[turn], turn, asked, has_siblings)
-                except Unusable as error:
-                    decision, note = None, f"The last answer was not used: {error}.\n\n"
-                if decision is not None:
-                    return decision
-                turn += 1
+            asked = _questions(self._store.update(_QUESTIONS, digest(task.id), unchanged))
+            if not request._claimant:
+                return self._keep_turn(request, task, asked)
+            return self._decide(request, task, asked)
+
+    def _decide(self, request: ApprovalRequest, task: Task, asked: list[Question]) -> Decision:
+        has_siblings, note = _has_siblings(), ""
+        if all(each.call_id != request.call_id for each in asked):
+            # The question may have been put by an earlier task, as before an `update_state`.
+            shown = self._store.update(_SHOWN, _call_key(request), unchanged)
+            asked = [*asked, *([Question(-1, request.call_id, shown["call"])] if shown else [])]
+        turn = 0
+        while True:
+            if turn == len(task.answers):
+                task.answers.append(self._draw(request, digest(task.id), turn, note))
+            try:
+                decision = decision_for(request, task.answers[turn], turn, asked, has_siblings)
+            except Unusable as error:
+                decision, note = None, f"The last answer was not used: {error}.\n\n"
+            if decision is not None:
+                return decision
+            turn += 1
+
+    def _keep_turn(self, request: ApprovalRequest, task: Task, asked: list[Question]) -> Decision:
+        """A finished call draws its old answers, or the task's next interrupt would get them."""
+        last = max((each.turn for each in asked if each.call_id == request.call_id), default=-1)
+        with suppress(GraphInterrupt):
+            while len(task.answers) <= last:
+                task.answers.append(interrupt(None))
+        return Decision(approved=True)
 
     def _draw(self, request: ApprovalRequest, key: str, turn: int, note: str) -> object:
         """Return the task's next answer. If there is none yet, record the question and pause."""
-        question = Question(turn, request.call_id, request.id)
+        question = Question(turn, request.call_id, fingerprint(request))
 
         def with_question(record: Record | None) -> Record:
             return {"asked": list(dict.fromkeys([*_questions(record), question]))}
@@ -66,23 +86,20 @@ class InterruptApproval(StoredPort):
                 }
             )
         except GraphInterrupt:
-            self._store.update(_KIND, key, with_question)
+            self._store.update(_QUESTIONS, key, with_question)
+            self._store.update(_SHOWN, _call_key(request), lambda _: {"call": question.call})
             raise
 
 
 def _has_siblings() -> bool:
-    """Whether the task is a node for several tool calls, which may ask questions that we never see.
-
-    LangGraph has no public way to tell. If this one goes, the recorded questions still decide.
-    """
-    config = get_config()
-    if "__pregel_push" in config.get("metadata", {}).get("langgraph_path", ()):
+    """Whether the task is a node for several tool calls, which may ask what we never see."""
+    if "__pregel_push" in get_config().get("metadata", {}).get("langgraph_path", ()):
         return False  # It was sent for one call.
-    try:
-        messages = config["configurable"]["__pregel_read"]("messages", False)
-        return len(messages[-1].tool_calls) > 1
-    except (LookupError, AttributeError, TypeError):
-        return False
+    return any(len(getattr(last, "tool_calls", ())) > 1 for last in graph_messages()[-1:])
+
+
+def _call_key(request: ApprovalRequest) -> str:
+    return digest(request.thread_id or request.run_id, request.call_id)
 
 
 def _questions(record: Record | None) -> list[Question]:

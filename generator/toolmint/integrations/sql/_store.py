@@ -58,7 +58,7 @@ class SqlStore:
                     values = {**place, "as_read": row.revision, **_columns(new)}
                     written = connection.execute(_DELETE if new is None else _REPLACE, values)
                 if written.rowcount == 1:
-                    return new
+                    return load_record(values["body"]) if new and "result" in new else new
 
     def open_records(self, kind: str) -> dict[str, Record]:
         query = sa.select(RECORDS).where(RECORDS.c.kind == kind, RECORDS.c.is_open)
