@@ -57,4 +57,6 @@ def at_scale(folder: Path) -> Iterator[Row]:
 
     yield Row("One tool changed among 1,000", "our cold run", 0.25, "s", against_first(edited))
     yield Row("10,000 tools", "our run on 1,000", 11, "s", against_first(tenfold))
-    yield Row("Its peak memory", "1 GB", 1, "MB", [(run.megabytes, 1000) for run in tenfold])
+    yield Row(
+        "Peak memory for 10,000 tools", "1 GB", 1, "MB", [(run.megabytes, 1000) for run in tenfold]
+    )

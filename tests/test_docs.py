@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from toolmint._schemas.keywords import KEYWORDS, Draft, Treatment
@@ -60,6 +61,7 @@ def test_commands_print_what_the_docs_show(schemas, cli):
     ran = 0
     for session in (text for path in PAGES for text in blocks(path, "console")):
         shutil.rmtree("shop_tools", ignore_errors=True)
+        Path("schemas/live.json").unlink(missing_ok=True)
         for command, output in re.findall(r"^\$ toolmint (.*)\n((?:[^$].*\n)*)", session, re.M):
             assert cli(*shlex.split(command)).stdout == output
             ran += 1

@@ -270,4 +270,4 @@ def test_only_pull_needs_the_sdk(write, project):
             assert not main(line.split(), standalone_mode=False)
         main(["pull", "--out", "s.json", "server"])"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, 'pip install "toolmint[mcp]"' in done.stderr) == (2, True)
+    assert (done.returncode, "with its mcp extra" in done.stderr) == (2, True)

@@ -74,7 +74,7 @@ def pull(
     try:
         import_module("toolmint.integrations.mcp")
     except ImportError:
-        say('`toolmint pull` needs the MCP SDK: pip install "toolmint[mcp]"', err=True)
+        say("`toolmint pull` needs the MCP SDK. Install toolmint with its mcp extra.", err=True)
         sys.exit(EXIT_BAD_INPUT)
     report = Report()
     project = load_project(Path.cwd(), report)

@@ -5,6 +5,6 @@ try:
     from ._errors import McpError, ToolsChanged
     from ._session import McpSession
 except ImportError as error:
-    raise ImportError('This needs the MCP SDK: pip install "toolmint[mcp]"') from error
+    raise ImportError("This needs the MCP SDK. Install toolmint with its mcp extra.") from error
 
 __all__ = ["Elicitation", "McpError", "McpSession", "ToolsChanged"]
