@@ -81,7 +81,9 @@ def test_a_run_killed_while_writing_leaves_the_old_files_whole(cli, write, proje
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
         main()
     """
-    assert subprocess.run([sys.executable, "-B", "-c", script, *GENERATE]).returncode < 0
+    assert (
+        subprocess.run([sys.executable, "-B", "-c", script, *GENERATE, "--no-cache"]).returncode < 0
+    )
     assert 20_000 in [path.stat().st_size for path in project.glob("out/.toolmint-staging-*/*")]
     assert {name: Path("out", name).read_bytes() for name in before} == before
     cli(*GENERATE)

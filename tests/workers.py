@@ -60,8 +60,8 @@ def checkpointer(url):
 
 def advance(url, effects, kind, answer, barrier=None):
     """Start the graph, or resume it, and return its questions and its tools' replies."""
-    executor = Executor(approval=InterruptApproval(), store=SqlStore(url))
     specs = [spec(recording(effects), confirm=True), spec(recording(effects), "ungated")]
+    executor = Executor(Registry(specs), approval=InterruptApproval(), store=SqlStore(url))
     tools = [structured_tool(each, executor=executor) for each in specs]
     turn = [request("act", {"n": 1}, "call_1"), request("ungated", {"n": 2}, "call_2")]
     with checkpointer(url) as saver:

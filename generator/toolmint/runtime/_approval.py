@@ -10,6 +10,7 @@ from toolmint._schemas.values import copy_json, digest
 from ._context import is_stable
 from ._errors import ApprovalDenied, ApprovalPending, ToolFailed, is_control_flow
 from ._flight import Flight
+from ._registry import Registry, ToolSpec
 from ._store import MemoryStore, Store
 from ._validation import validated
 
@@ -55,10 +56,12 @@ class StoredPort:
     def __init__(self, store: Store | None = None) -> None:
         self._store: Store = MemoryStore() if store is None else store
         self._is_attached = store is not None
+        self._registry = Registry()
 
-    def _attach(self, store: Store) -> None:
+    def _attach(self, store: Store, registry: Registry) -> None:
         if not self._is_attached:
             self._store, self._is_attached = store, True
+        self._registry = registry
 
 
 def require_stable_run(request: ApprovalRequest) -> None:
@@ -69,9 +72,9 @@ def require_stable_run(request: ApprovalRequest) -> None:
         )
 
 
-def is_gated(flight: Flight) -> bool:
-    confirm = flight.spec.policy.confirm
-    return confirm is True or (confirm == "unless_read_only" and not flight.spec.read_only)
+def is_gated(spec: ToolSpec) -> bool:
+    confirm = spec.policy.confirm
+    return confirm is True or (confirm == "unless_read_only" and not spec.read_only)
 
 
 async def approve(flight: Flight, claimant: str) -> None:
@@ -88,7 +91,7 @@ async def approve(flight: Flight, claimant: str) -> None:
 
 async def keep_turn(flight: Flight) -> None:
     port = flight.services.approval
-    if is_gated(flight) and isinstance(port, StoredPort) and port._is_positional:
+    if is_gated(flight.spec) and isinstance(port, StoredPort) and port._is_positional:
         await _ask(flight, claimant="")
 
 

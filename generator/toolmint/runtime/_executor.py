@@ -46,7 +46,7 @@ class Executor:
         self.registry = Registry() if registry is None else registry
         store = MemoryStore() if store is None else store
         if isinstance(approval, StoredPort):
-            approval._attach(store)
+            approval._attach(store, self.registry)
         self._services = Services(
             store=store,
             hooks=hooks,

@@ -59,7 +59,7 @@ async def _before(flight: Flight) -> _hooks.Answer | None:
 
 
 def _has_checks(flight: Flight) -> bool:
-    return _guards.is_guarded(flight) or _approval.is_gated(flight)
+    return _guards.is_guarded(flight) or _approval.is_gated(flight.spec)
 
 
 async def _once(flight: Flight) -> Any:
@@ -85,7 +85,7 @@ async def _once(flight: Flight) -> Any:
 async def _admit(flight: Flight, claimant: str, *, is_counted: bool) -> None:
     """A call counts only once it is approved, so the guards are asked on both sides of that."""
     must_count = _guards.is_guarded(flight) and not is_counted
-    if _approval.is_gated(flight):
+    if _approval.is_gated(flight.spec):
         if must_count:
             await _guards.check(flight)
         await _approval.approve(flight, claimant)

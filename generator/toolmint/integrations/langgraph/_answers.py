@@ -24,7 +24,7 @@ def fingerprint(request: ApprovalRequest) -> str:
 
 
 def decision_for(
-    request: ApprovalRequest, answer: Any, turn: int, asked: Sequence[Question], has_siblings: bool
+    request: ApprovalRequest, answer: Any, turn: int, asked: Sequence[Question], has_rivals: bool
 ) -> Decision | None:
     """`None` if the answer is for another call."""
     match answer:
@@ -36,7 +36,7 @@ def decision_for(
         if waiting and fingerprint(request) not in waiting:
             return None
         decision = _parsed(request, answer)
-        if has_siblings or waiting != {fingerprint(request)}:
+        if has_rivals or waiting != {fingerprint(request)}:
             raise Unusable("it has no tool_call_id, and could be meant for another call")
         return decision
     if named != request.call_id:

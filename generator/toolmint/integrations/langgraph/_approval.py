@@ -11,8 +11,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 from toolmint._schemas.values import digest
 from toolmint.integrations.langchain._context import Task, current_task, graph_messages
-from toolmint.runtime import ApprovalRequest, Decision, ToolFailed
-from toolmint.runtime._approval import StoredPort, require_stable_run
+from toolmint.runtime import ApprovalRequest, Decision, Registry, ToolFailed
+from toolmint.runtime._approval import StoredPort, is_gated, require_stable_run
 from toolmint.runtime._store import Record, unchanged
 
 from ._answers import Question, Unusable, decision_for, fingerprint
@@ -43,7 +43,7 @@ class InterruptApproval(StoredPort):
             return self._decide(request, task, asked)
 
     def _decide(self, request: ApprovalRequest, task: Task, asked: list[Question]) -> Decision:
-        has_siblings, note = _has_siblings(), ""
+        has_rivals, note = _has_rivals(request, self._registry), ""
         if all(each.call_id != request.call_id for each in asked):
             # The question may have been put by an earlier task, as before an `update_state`.
             shown = self._store.update(_SHOWN, _call_key(request), unchanged)
@@ -53,7 +53,7 @@ class InterruptApproval(StoredPort):
             if turn == len(task.answers):
                 task.answers.append(self._draw(request, digest(task.id), turn, note))
             try:
-                decision = decision_for(request, task.answers[turn], turn, asked, has_siblings)
+                decision = decision_for(request, task.answers[turn], turn, asked, has_rivals)
             except Unusable as error:
                 decision, note = None, f"The last answer was not used: {error}.\n\n"
             if decision is not None:
@@ -91,11 +91,13 @@ class InterruptApproval(StoredPort):
             raise
 
 
-def _has_siblings() -> bool:
-    """Whether the task is a node for several tool calls, which may ask what we never see."""
+def _has_rivals(request: ApprovalRequest, registry: Registry) -> bool:
+    """Whether another call of this task might ask too, even if no question of its is on record."""
     if "__pregel_push" in get_config().get("metadata", {}).get("langgraph_path", ()):
-        return False  # It was sent for one call.
-    return any(len(getattr(last, "tool_calls", ())) > 1 for last in graph_messages()[-1:])
+        return False  # The task was sent for one call.
+    calls = [call for last in graph_messages()[-1:] for call in getattr(last, "tool_calls", ())]
+    names = [call["name"] for call in calls if call["id"] != request.call_id]
+    return len(calls) > 1 and any(n not in registry or is_gated(registry[n]) for n in names)
 
 
 def _call_key(request: ApprovalRequest) -> str:
