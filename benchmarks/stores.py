@@ -9,8 +9,10 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from uuid import uuid4
 
 from toolmint.integrations.sql import SqlStore
+from toolmint.integrations.sql._tables import LEDGER, RECORDS
 from toolmint.runtime import (
     CallContext,
     Executor,
@@ -39,10 +41,29 @@ def calls_per_second(executor: Executor, numbers: range) -> float:
     return len(numbers) / (time.perf_counter() - start)
 
 
+def fill(store: SqlStore, executor: Executor, numbers: range) -> None:
+    """Make one real call, and copy its rows in bulk under other ids, which is far quicker."""
+    calls_per_second(executor, numbers[:1])
+    with store._engine.connect() as connection:
+        claim = connection.execute(RECORDS.select().limit(1)).one()._asdict()
+        entry = connection.execute(LEDGER.select().limit(1)).one()._asdict()
+        del entry["id"]
+        threads = [f"thread_{number // 10}" for number in numbers[1:]]
+        connection.exec_driver_sql("BEGIN")
+        connection.execute(RECORDS.insert(), [claim | {"key": uuid4().hex} for _ in threads])
+        connection.execute(
+            LEDGER.insert(), [entry | {"run_id": t, "thread_id": t} for t in threads]
+        )
+        connection.exec_driver_sql("COMMIT")
+
+
 def measure(label: str, store: Store) -> None:
     executor, medians, stored = Executor(Registry([REFUND]), store=store), [], 0
     for size in SIZES:
-        calls_per_second(executor, range(stored, size))
+        if isinstance(store, SqlStore):
+            fill(store, executor, range(stored, size))
+        else:
+            calls_per_second(executor, range(stored, size))
         stored = size + BATCH * BATCHES
         starts = range(size, stored, BATCH)
         rates = [calls_per_second(executor, range(first, first + BATCH)) for first in starts]
