@@ -7,8 +7,8 @@ from typing import Any
 import click
 from toolmint.runtime import DeferredApproval
 
-from .stores import json_option, json_value, opened, print_json, print_table, store_option
-from .terminal import say
+from .stores import json_option, json_value, opened, print_table, store_option
+from .terminal import print_json, say
 
 
 @click.group()

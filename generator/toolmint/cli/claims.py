@@ -5,8 +5,8 @@ from dataclasses import asdict, astuple
 import click
 from toolmint.runtime import Executor
 
-from .stores import json_option, json_value, opened, print_json, print_table, store_option
-from .terminal import say
+from .stores import json_option, json_value, opened, print_table, store_option
+from .terminal import print_json, say
 
 
 @click.group()

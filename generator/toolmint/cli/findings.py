@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 from toolmint.codegen.problems import Problem
 
-from .terminal import COLOURS, inert, say
+from .terminal import COLOURS, inert, print_json, say
 
 format_option = click.option(
     "--format",
@@ -28,7 +28,7 @@ def print_findings(
     """`groups` holds the findings by their heading, which may be empty. Only text has headings."""
     findings = [problem for group in groups.values() for problem in group]
     if output_format == "json":
-        _print_json(findings)
+        print_json({"findings": [asdict(problem) for problem in findings]})
     elif output_format == "github":
         _print_annotations(findings)
     else:
@@ -47,11 +47,6 @@ def _print_text(groups: Mapping[str, Sequence[Problem]]) -> None:
             say(text, label=label, colour=COLOURS[problem.severity])
             if problem.remedy:
                 say(f"  {problem.remedy}")
-
-
-def _print_json(findings: Sequence[Problem]) -> None:
-    text = json.dumps({"findings": [asdict(problem) for problem in findings]}, indent=2)
-    click.echo(text.replace("##", r"#\u0023"))  # A CI runner obeys `##[command]` anywhere.
 
 
 def _print_annotations(findings: Sequence[Problem]) -> None:

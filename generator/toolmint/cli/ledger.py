@@ -9,8 +9,8 @@ import click
 from toolmint.runtime import Executor, LedgerEntry
 from toolmint.runtime._store import Outcome
 
-from .stores import json_option, moment, opened, print_json, print_table, store_option
-from .terminal import say
+from .stores import json_option, moment, opened, print_table, store_option
+from .terminal import print_json, say
 
 _NOT_ERRORS = ("ok", "answered", "pending", "interrupted")
 

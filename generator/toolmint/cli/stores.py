@@ -85,11 +85,6 @@ def print_table(headings: str, rows: Sequence[Sequence[Any]]) -> None:
         say("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def print_json(value: Any) -> None:
-    text = json.dumps(value, indent=2, default=datetime.isoformat)
-    click.echo(text.replace("##", r"#\u0023"))  # A CI runner would obey `##[command]`.
-
-
 def _cell(value: Any) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}"

@@ -1,10 +1,13 @@
 """What the commands print: problems, progress, and text that is safe for a terminal or a CI log."""
 
+import json
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
 
 import click
 from toolmint.codegen.building import Progress
@@ -36,6 +39,11 @@ def say(text: str, *, label: str = "", colour: str | None = None, err: bool = Fa
         else click.style(printable, fg=colour)
     )
     click.echo(line, err=err)
+
+
+def print_json(value: Any) -> None:
+    text = json.dumps(value, indent=2, default=datetime.isoformat)
+    click.echo(text.replace("##", r"#\u0023"))  # A CI runner obeys `##[command]` anywhere.
 
 
 def counted(count: int, noun: str) -> str:
