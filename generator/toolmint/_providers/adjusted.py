@@ -9,6 +9,7 @@ from toolmint._schemas.validators import Node
 
 from .notes import Loss, name_note, noted, rule_note, safe_names
 from .rules import Rules
+from .shapes import declarations
 
 _IN_PLACE = COMBINATORS | CONDITIONALS
 
@@ -85,7 +86,7 @@ class Adjusted:
 
 
 def _rules_for(key: str, nodes: list[dict[str, Any]]) -> list[Node]:
-    declared = [node["properties"][key] for node in nodes if key in node.get("properties", ())]
+    declared = declarations(key, nodes)
     others = [
         n[k] for n in nodes for k in ("additionalProperties", "unevaluatedProperties") if k in n
     ]

@@ -9,6 +9,8 @@ from toolmint._schemas.alternatives import Alternative, required_keys
 from toolmint._schemas.validators import Node
 from toolmint._schemas.values import NotJson, Unreadable, copy_json
 
+from .shapes import declarations
+
 
 class Judge(NamedTuple):
     accepts: Callable[[Node, Any], bool]
@@ -102,9 +104,7 @@ class ObjectReader:
 
     def _allows_null(self, key: str, alternative: Alternative, judge: Judge) -> bool:
         """Where anything goes, a real null is the text `null`, so a bare one is a filler."""
-        rules = [
-            node["properties"][key] for node in alternative if key in node.get("properties", ())
-        ]
+        rules = declarations(key, alternative)
         if key not in required_keys(alternative) and (not rules or self.fields[key].takes_anything):
             return False
         return all(judge.accepts(rule, None) for rule in rules)

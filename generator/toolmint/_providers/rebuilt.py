@@ -238,7 +238,7 @@ class Rebuilt:
                     Loss("cannot-leave-out", own.fields[key].alternatives[0][0], message)
                 )
             self._describe(properties[name], key, name, node)
-        if overflow := self._overflow(group, bool(fields), spot):
+        if overflow := self._overflow(group, bool(fields)):
             own.overflow = _OVERFLOW + "_" * max(
                 (len(k) for k in fields if _OVERFLOW in k), default=0
             )
@@ -262,7 +262,7 @@ class Rebuilt:
         elif key == "title" and not self._subset.is_strict:
             schema.setdefault("description", "The title.")  # Or the adapter makes one up.
 
-    def _overflow(self, group: list[Alternative], has_fields: bool, spot: _Spot) -> Form | None:
+    def _overflow(self, group: list[Alternative], has_fields: bool) -> Form | None:
         """A field for the keys that a schema describes without naming them."""
         keywords = ("additionalProperties", "patternProperties", "unevaluatedProperties")
         stated = [

@@ -89,8 +89,8 @@ def field_choices(root: dict[str, Any], group: list[Alternative]) -> dict[str, C
             key for n in nodes for keys in n.get("dependentRequired", {}).values() for key in keys
         ]
         for key in dict.fromkeys([*declared_keys(nodes), *required_keys(nodes), *needed]):
-            certain = _declarations(key, each)
-            choices = [certain] if certain else [[rule] for rule in _declarations(key, possible)]
+            certain = declarations(key, each)
+            choices = [certain] if certain else [[rule] for rule in declarations(key, possible)]
             found.setdefault(key, []).extend(choices)
     return {key: choices or [[]] for key, choices in found.items()}
 
@@ -108,12 +108,12 @@ def item_choices(arrays: list[Alternative]) -> Choices:
 
 def tags_of(alternative: Alternative) -> dict[str, str]:
     """The required keys that take one fixed string."""
-    rules = {key: _declarations(key, alternative) for key in required_keys(alternative)}
+    rules = {key: declarations(key, alternative) for key in required_keys(alternative)}
     fixed = {k: _fixed_values(tuple(r for r in v if isinstance(r, dict))) for k, v in rules.items()}
     return {k: v[0] for k, v in fixed.items() if v and len(v) == 1 and isinstance(v[0], str)}
 
 
-def _declarations(key: str, nodes: Alternative | list[dict[str, Any]]) -> list[Node]:
+def declarations(key: str, nodes: Alternative | list[dict[str, Any]]) -> list[Node]:
     return [node["properties"][key] for node in nodes if key in node.get("properties", ())]
 
 
