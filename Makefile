@@ -10,12 +10,13 @@ generate: $(INSTALLED)
 	PYTHONPATH=generated $(BIN)/python examples/refund_agent.py
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses=auto
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/black --check --quiet .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/toolmint generate --check --strict
 
 golden: $(INSTALLED)

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from toolmint._schemas.keywords import KEYWORDS, Draft, Treatment
-from toolmint.codegen import limits
-from toolmint.codegen.config import PACKAGE_KEYS
-from toolmint.codegen.problems import SEVERITIES
+from toolmint._catalog import limits
+from toolmint._catalog.problems import SEVERITIES
+from toolmint._project.config import PACKAGE_KEYS
+from toolmint._schema.keywords import KEYWORDS, Draft, Treatment
 from toolmint.runtime import Policy
 
 from support import ROOT, request, scripted

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from toolmint.codegen.compare.changes import Change, compare
-from toolmint.codegen.compare.contracts import read_contracts
-from toolmint.codegen.config import load_project
-from toolmint.codegen.problems import Problem, Report
-from toolmint.codegen.sources import display
+from toolmint._catalog.problems import Problem, Report
+from toolmint._catalog.reading.sources import display
+from toolmint._checks.diff.changes import Change, compare
+from toolmint._checks.diff.contracts import read_contracts
+from toolmint._project.config import load_project
 
 from .findings import format_option, print_findings
 from .terminal import EXIT_FINDINGS, counted, exit_on_errors, print_problems

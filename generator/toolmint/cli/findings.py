@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import click
-from toolmint.codegen.problems import Problem
+from toolmint._catalog.problems import Problem
 
 from .terminal import COLOURS, inert, print_json, say
 

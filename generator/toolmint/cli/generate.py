@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
-from toolmint.codegen import output
+from toolmint._catalog.problems import Report
+from toolmint._catalog.reading.sources import display
+from toolmint._project.config import check_output, load_project
+from toolmint._project.options import PackageOptions, Project
 from toolmint.codegen.building import build_files
-from toolmint.codegen.cache import Cache
-from toolmint.codegen.config import check_output, load_project
-from toolmint.codegen.options import PackageOptions, Project
-from toolmint.codegen.problems import Report
-from toolmint.codegen.sources import display
+from toolmint.codegen.writing import output
+from toolmint.codegen.writing.cache import Cache
 
 from .terminal import EXIT_FINDINGS, counted, exit_on_errors, print_problems, progress_bar, say
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 from toolmint.runtime import Executor, LedgerEntry
-from toolmint.runtime._store import Outcome
+from toolmint.runtime._internal import Outcome
 
 from .stores import json_option, moment, opened, print_table, store_option
 from .terminal import print_json, say

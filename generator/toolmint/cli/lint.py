@@ -7,12 +7,12 @@ from fnmatch import filter as matching
 from pathlib import Path
 
 import click
-from toolmint._providers.rules import RULES, Provider
-from toolmint.codegen import lint as checks
-from toolmint.codegen.config import load_project
-from toolmint.codegen.options import PackageOptions
+from toolmint._catalog.problems import SEVERITIES, Problem, Report
+from toolmint._checks import lint as checks
+from toolmint._project.config import load_project
+from toolmint._project.options import PackageOptions
+from toolmint._views.providers.rules import RULES, Provider
 from toolmint.codegen.pipeline import load_tools
-from toolmint.codegen.problems import SEVERITIES, Problem, Report
 
 from .findings import format_option, print_findings
 from .terminal import EXIT_FINDINGS, counted, exit_on_errors, progress_bar
@@ -51,12 +51,12 @@ def lint(
         for options in packages:
             own, ignored = Report(options.origin), [*ignore, *options.lint_ignore]
             _check_settings(options.providers, ignored, own)
-            tools = load_tools(options, project, own, progress)
+            modules = load_tools(options, project, own, progress)
             if own.failed:
                 report.problems.extend(own.problems)
                 continue
             wanted = [each for each in RULES if each in (providers or options.providers)]
-            checks.lint(tools, wanted, own)
+            checks.lint([each.tool for each in modules], wanted, own)
             findings += [each for each in own.distinct() if not checks.is_ignored(each, ignored)]
     exit_on_errors(report, verbose=False)
     counts = Counter(each.severity for each in findings)

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import click
-from toolmint.codegen.config import load_project
-from toolmint.codegen.ir import Class, Tool
-from toolmint.codegen.options import PackageOptions
+from toolmint._catalog.problems import Report
+from toolmint._catalog.reading.sources import display
+from toolmint._catalog.tools import Tool
+from toolmint._project.config import load_project
+from toolmint._project.options import PackageOptions
+from toolmint.codegen.ir import Class, ToolModule
 from toolmint.codegen.pipeline import load_tools
-from toolmint.codegen.problems import Report
-from toolmint.codegen.sources import display
 
 from .terminal import counted, exit_on_errors, print_problems, progress_bar, say
 
@@ -40,26 +41,25 @@ def list_tools(sources: tuple[Path, ...], verbose: bool) -> None:
     print_problems(report.distinct(), verbose=verbose)
 
 
-def _print_table(heading: str, tools: list[Tool]) -> None:
-    sizes = [_shown_size(tool) for tool in tools]
-    width = max(4, *(len(tool.names.shown) for tool in tools))
+def _print_table(heading: str, tools: list[ToolModule]) -> None:
+    sizes = [_shown_size(each.tool, each.exports.names.shown) for each in tools]
+    width = max(4, *(len(tool.exports.names.shown) for tool in tools))
     say(f"{'TOOL':{width}}  ARGUMENTS  REQUIRED  SHOWN BYTES")
     for tool, size in zip(tools, sizes, strict=True):
-        model = next(each for each in tool.declarations if each.name == tool.args_type)
+        model = next(each for each in tool.declarations if each.name == tool.exports.args_type)
         assert isinstance(model, Class)
         required = sum(field.required for field in model.fields)
-        source = "" if tool.names.source == tool.names.shown else f"  from {tool.names.source}"
-        say(f"{tool.names.shown:{width}}  {len(model.fields):9}  {required:8}  {size:11,}{source}")
+        names = tool.exports.names
+        source = "" if names.source == names.shown else f"  from {names.source}"
+        say(f"{names.shown:{width}}  {len(model.fields):9}  {required:8}  {size:11,}{source}")
     say(f"{heading}{counted(len(tools), 'tool')}, {sum(sizes):,} bytes shown")
 
 
-def _shown_size(tool: Tool) -> int:
+def _shown_size(tool: Tool, name: str) -> int:
     """The size of the function definition that LangChain sends."""
     from langchain_core.tools import StructuredTool  # Slow, and `generate` never needs it.
     from langchain_core.utils.function_calling import convert_to_openai_function
 
     schema = {"type": "object", "properties": {}, **(tool.shown or tool.input.schema)}
-    stand_in = StructuredTool(
-        name=tool.names.shown, description=tool.description, args_schema=schema
-    )
+    stand_in = StructuredTool(name=name, description=tool.description, args_schema=schema)
     return len(json.dumps(convert_to_openai_function(stand_in), ensure_ascii=False).encode())

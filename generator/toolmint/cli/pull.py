@@ -12,22 +12,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from toolmint._schemas.values import listing
-from toolmint.codegen import snapshots
-from toolmint.codegen.compare.changes import Change, compare
-from toolmint.codegen.compare.contracts import contracts_in
-from toolmint.codegen.config import load_project
-from toolmint.codegen.options import Project, ServerOptions
-from toolmint.codegen.problems import Problem, Report
-from toolmint.codegen.servers import resolved
-from toolmint.codegen.sources import display
+from toolmint._catalog import snapshots
+from toolmint._catalog.problems import Problem, Report
+from toolmint._catalog.reading.sources import display
+from toolmint._checks.diff.changes import Change, compare
+from toolmint._checks.diff.contracts import contracts_in
+from toolmint._project.config import load_project
+from toolmint._project.options import Project, ServerOptions
+from toolmint._project.servers import resolved
+from toolmint._schema.values import listing
 
 from .diff import by_heading, tally
 from .findings import format_option, print_findings
 from .terminal import EXIT_BAD_INPUT, EXIT_FINDINGS, counted, exit_on_errors, print_problems, say
 
 if TYPE_CHECKING:
-    from toolmint.integrations.mcp._listing import Listing
+    from toolmint.integrations.mcp._tool_list import ToolList
 
 _PATH = click.Path(path_type=Path, readable=False)
 _HTTP_REMEDY = "Check the URL, the token (--token-env) and the --timeout."
@@ -171,9 +171,9 @@ def _quiet_and_tidy() -> Iterator[None]:
         yield
 
 
-def _ask(options: ServerOptions, report: Report) -> "Listing | None":
+def _ask(options: ServerOptions, report: Report) -> "ToolList | None":
     # Imported late, since a plain install has no SDK.
-    from toolmint.integrations.mcp import McpError, _http, _listing, _stdio
+    from toolmint.integrations.mcp import McpError, _http, _stdio, _tool_list
 
     own = Report(report.file)
     options, variables = resolved(options, own)
@@ -190,7 +190,7 @@ def _ask(options: ServerOptions, report: Report) -> "Listing | None":
         report.add("bad-config", str(error), "Correct it.")
         return None
     try:
-        return _listing.fetch_tools(
+        return _tool_list.fetch_tools(
             server, variables, timeout=options.timeout, elicitation=options.elicitation
         )
     except McpError as error:

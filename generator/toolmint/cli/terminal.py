@@ -10,9 +10,9 @@ from datetime import datetime
 from typing import Any
 
 import click
-from toolmint.codegen.building import Progress
-from toolmint.codegen.literals import visible
-from toolmint.codegen.problems import Problem, Report
+from toolmint._catalog.problems import Problem, Report
+from toolmint._schema.values import visible
+from toolmint.codegen.jobs import Progress
 
 EXIT_FINDINGS = 1
 EXIT_BAD_INPUT = 2

@@ -1,7 +1,8 @@
 """The generator. Only the names listed here are public."""
 
+from toolmint._catalog.problems import GenerationError, Problem
+
 from .api import GeneratedModule, GeneratedPackage, generate_package, generate_tool, generate_type
-from .problems import GenerationError, Problem
 
 __all__ = [
     "GeneratedModule",

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from . import output
+from toolmint._catalog.problems import Problem, Report
+from toolmint._catalog.reading.documents import checked_copies
+from toolmint._project.config import PACKAGE_KEYS, load_project
+from toolmint._project.options import PackageOptions, Project
+
 from .building import build_files
-from .cache import Cache
-from .config import PACKAGE_KEYS, load_project
-from .documents import checked_copies
-from .options import PackageOptions, Project
-from .problems import Problem, Report
+from .writing import output
+from .writing.cache import Cache
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -2,49 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
-from .cache import Cache, key_of
-from .envelopes import Entry
-from .listings import Listing, ToolNames
-from .options import PackageOptions, Project
-from .problems import Problem, Report
-from .selection import select_entries
-from .tool_names import name_tools
+from toolmint._catalog.problems import Problem, Report
+from toolmint._project.options import PackageOptions, Project
 
-Progress = Callable[[str, int, int], None]
-"""Takes a stage, the steps done and the steps in all."""
+from .exports import Exports
+from .jobs import Job, Module, Progress, find_jobs, no_progress
+from .writing.cache import Cache, key_of
 
 _LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
 _TYPES = "types"
-
-
-@dataclass(frozen=True)
-class Job:
-    """One tool to generate."""
-
-    entry: Entry
-    names: ToolNames
-    report: Report
-
-
-@dataclass(frozen=True)
-class Module:
-    listing: Listing
-    code: str
-
-
-def no_progress(stage: str, done: int, total: int) -> None:
-    pass
-
-
-def find_jobs(options: PackageOptions, report: Report) -> list[Job]:
-    entries = select_entries(options, report)
-    reports = {entry.name: report.at(entry.label, entry.name) for entry in entries}
-    names = name_tools(reports, options.prefix, options.renames)
-    return [Job(entry, names[entry.name], reports[entry.name]) for entry in entries]
 
 
 def build_files(
@@ -76,18 +45,18 @@ def build_files(
     report.problems.extend(problem for job in jobs for problem in job.report.problems)
     if report.failed:
         return {}
-    done = sorted(filter(None, modules), key=lambda module: module.listing.names.python)
-    files = {f"{module.listing.names.python}.py": module.code for module in done}
+    done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
+    files = {f"{module.exports.names.python}.py": module.code for module in done}
     return {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
 
 
 def _package(modules: list[Module], project: Project, cache: Cache) -> str:
-    listings = [module.listing for module in modules]
-    key = key_of(listings, project.style)
+    exports = [module.exports for module in modules]
+    key = key_of(exports, project.style)
     if cache.get(key) is None:
         from .pipeline import generate_init
 
-        cache.put(key, generate_init(listings, project))
+        cache.put(key, generate_init(exports, project))
     code: str = cache.get(key)
     return code
 
@@ -103,7 +72,7 @@ def _key(job: Job, options: PackageOptions, project: Project) -> str | None:
 
 def _stored(module: Module, job: Job) -> list[Any]:
     problems = [asdict(problem) for problem in job.report.distinct()]
-    return [module.code, module.listing.summary, module.listing.has_output, problems]
+    return [module.code, module.exports.summary, module.exports.has_output, problems]
 
 
 def _recalled(stored: list[Any] | None, job: Job) -> Module | None:
@@ -111,4 +80,4 @@ def _recalled(stored: list[Any] | None, job: Job) -> Module | None:
         return None
     code, summary, has_output, problems = stored
     job.report.problems.extend(Problem(**each) for each in problems)
-    return Module(Listing(job.names, summary, has_output), code)
+    return Module(Exports(job.names, summary, has_output), code)

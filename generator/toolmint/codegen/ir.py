@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolmint._schemas.values import Path
+from toolmint._catalog.tools import Tool
 
-from .listings import Listing, ToolNames
-from .normalise import Enforced
+from .exports import Exports
 
 TypeSchema = dict[str, Any]
 """A typing-only schema. `{"$ref": "#/$defs/T3"}` means the declaration whose key is `T3`."""
@@ -58,28 +57,7 @@ Declaration = Class | Alias
 
 
 @dataclass(frozen=True)
-class Tool:
-    listing: Listing
-    description: str
-    has_own_description: bool
-    """Otherwise `description` holds at most the rules that were put into words."""
-    annotations: dict[str, Any]
-    input: Enforced
-    input_path: Path
-    """Where the input schema is in the tool's entry."""
-    file: str
-    shown: dict[str, Any] | None
-    output: Enforced | None
+class ToolModule:
+    tool: Tool
+    exports: Exports
     declarations: tuple[Declaration, ...]
-
-    @property
-    def names(self) -> ToolNames:
-        return self.listing.names
-
-    @property
-    def args_type(self) -> str:
-        return self.listing.args_type
-
-    @property
-    def result_type(self) -> str:
-        return self.listing.result_type

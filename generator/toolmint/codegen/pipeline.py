@@ -1,35 +1,31 @@
 """From sources to the IR, and from the IR to the files of a package."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from toolmint._schemas.alternatives import Alternatives, json_types
-from toolmint._schemas.graph import reachable
+from toolmint._catalog.normalising.normalise import normalise
+from toolmint._catalog.normalising.references import ProjectFiles
+from toolmint._catalog.problems import Report
+from toolmint._catalog.reading.entries import SourceSchema
+from toolmint._catalog.tools import Tool, load_tool
+from toolmint._project.options import PackageOptions, Project
 
-from .annotations import Annotations, KnownTypes
-from .building import Job, Module, Progress, find_jobs, no_progress
-from .entries import SourceSchema, take_apart
-from .envelopes import Entry
-from .ir import Tool
-from .listings import Listing, ToolNames, summary_of
-from .normalise import normalise
-from .options import PackageOptions, Project
-from .problems import Report
-from .references import ProjectFiles
-from .render import FRAGMENT_SCHEMA, INPUT_SCHEMA, OUTPUT_SCHEMA, Renderer, types_in
-from .shown import shown_form
-from .typed import docs
+from .exports import Exports, summary_of
+from .ir import ToolModule
+from .jobs import Job, Module, Progress, find_jobs, no_progress
+from .naming.tool_names import ToolNames
+from .rendering.annotations import Annotations, KnownTypes
+from .rendering.render import FRAGMENT_SCHEMA, INPUT_SCHEMA, OUTPUT_SCHEMA, Renderer, types_in
 from .typed.class_names import RESERVED
 from .typed.module import Declarations
 
 
 def load_tools(
     options: PackageOptions, project: Project, report: Report, progress: Progress = no_progress
-) -> list[Tool]:
+) -> list[ToolModule]:
     """Build the IR of every tool that has no errors, and report all problems."""
     tools = _load_all(find_jobs(options, report), options, project, progress)
-    return sorted(tools, key=lambda tool: tool.names.python)
+    return sorted(tools, key=lambda tool: tool.exports.names.python)
 
 
 def generate_modules(
@@ -50,12 +46,12 @@ def generate_modules(
     modules = []
     for done, tool in enumerate(tools):
         progress("Writing modules", done, len(tools))
-        modules.append(Module(tool.listing, renderer.tool(tool)))
+        modules.append(Module(tool.exports, renderer.tool(tool)))
     return modules
 
 
-def generate_init(listings: Sequence[Listing], project: Project) -> str:
-    return Renderer(Annotations((), {}), project.style).package(listings)
+def generate_init(exports: Sequence[Exports], project: Project) -> str:
+    return Renderer(Annotations((), {}), project.style).package(exports)
 
 
 def generate_fragment(
@@ -77,56 +73,22 @@ def generate_fragment(
 
 def _load_all(
     jobs: Sequence[Job], options: PackageOptions, project: Project, progress: Progress
-) -> list[Tool]:
-    files, tools = ProjectFiles(project.folder), []
+) -> list[ToolModule]:
+    files, modules = ProjectFiles(project.folder), []
     for done, job in enumerate(jobs):
         progress("Reading tools", done, len(jobs))
-        if tool := _load_tool(job.entry, job.names, options, files, job.report):
-            tools.append(tool)
-    return tools
+        if tool := load_tool(job.entry, files, job.report, options.enforce_formats):
+            modules.append(_typed(tool, job.names))
+    return modules
 
 
-def _load_tool(
-    entry: Entry, names: ToolNames, options: PackageOptions, files: ProjectFiles, report: Report
-) -> Tool | None:
-    parts = take_apart(entry, report)
-    if parts is None:
-        return None
-    formats = options.enforce_formats
-    arguments = normalise(parts.input, entry.file, files, report, enforce_formats=formats)
-    output = normalise(parts.output, entry.file, files, report) if parts.output else None
-    if arguments is None or (parts.output and output is None):
-        return None
-    root = arguments.schema
-    if not any("object" in json_types(each) for each in Alternatives(root).of([root])):
-        message = "the schema does not accept an object, and a tool's arguments are one"
-        report.add("bad-schema", message, "Make it a property of an object.", parts.input.path)
-        return None
-    source_size = max(len(json.dumps(each)) for each in (parts.input.contents, root))
-    shown = shown_form(root, source_size)
-    text = parts.description or docs.description(reachable(root, [root], {"allOf"}))
-    declarations = Declarations()
-    stem = names.class_stem
+def _typed(tool: Tool, names: ToolNames) -> ToolModule:
+    exports = Exports(names, summary_of(tool.description), has_output=tool.output is not None)
+    declarations, doc = Declarations(), f"The arguments of {names.shown}."
     declarations.add_model(
-        root, f"{stem}Args", stem, f"The arguments of {names.shown}.", INPUT_SCHEMA
+        tool.input.schema, exports.args_type, names.class_stem, doc, INPUT_SCHEMA
     )
-    if output:
-        doc = output.schema.get("description") or f"The result of {names.shown}."
-        declarations.add_type(output.schema, f"{stem}Result", doc, OUTPUT_SCHEMA)
-    description = _joined([text, *shown.rules, *(n for n in arguments.notes if n not in text)])
-    return Tool(
-        listing=Listing(names, summary_of(description), has_output=output is not None),
-        description=description,
-        has_own_description=bool(text.strip()),
-        annotations=parts.annotations,
-        input=arguments,
-        input_path=parts.input.path,
-        file=entry.label,
-        shown=shown.schema,
-        output=output,
-        declarations=declarations.finish(),
-    )
-
-
-def _joined(paragraphs: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, paragraphs))
+    if tool.output:
+        doc = tool.output.schema.get("description") or f"The result of {names.shown}."
+        declarations.add_type(tool.output.schema, exports.result_type, doc, OUTPUT_SCHEMA)
+    return ToolModule(tool, exports, declarations.finish())

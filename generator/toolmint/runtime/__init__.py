@@ -1,10 +1,11 @@
 """What generated code runs on. It imports neither LangChain nor the generator."""
 
+import sys
+
 from ._approval import ApprovalRequest, Decision
+from ._call.deferred import DeferredApproval
+from ._call.executor import Executor, default_executor
 from ._context import CallContext, current_context
-from ._deferred import DeferredApproval
-from ._definition import ToolDefinition
-from ._envelope import EnvelopeSession
 from ._errors import (
     ApprovalDenied,
     ApprovalPending,
@@ -19,16 +20,17 @@ from ._errors import (
     ToolResultInvalid,
     ToolTimeout,
 )
-from ._executor import Executor, default_executor
 from ._hooks import Answer, Call, Hook
-from ._model import Model, Nullable, Sent
-from ._policy import Policy
-from ._registry import Registry, ToolSpec
-from ._rich import RichResult
-from ._schema import Schema
-from ._sessions import BaseHandlers, Handler, Session, ToolIndex
-from ._settling import UnsettledCall
-from ._store import LedgerEntry, MemoryStore, Store
+from ._state.settling import UnsettledCall
+from ._state.store import LedgerEntry, MemoryStore, Store
+from ._tool.definition import ToolDefinition
+from ._tool.envelope import EnvelopeSession
+from ._tool.model import Model, Nullable, Sent
+from ._tool.policy import Policy
+from ._tool.registry import Registry, ToolSpec
+from ._tool.rich import RichResult
+from ._tool.schema import Schema
+from ._tool.sessions import BaseHandlers, Handler, Session, ToolIndex
 
 __all__ = [
     "Answer",
@@ -72,3 +74,8 @@ __all__ = [
     "current_context",
     "default_executor",
 ]
+
+
+# Pickles and checkpoints name a value's class by the module that held it when they were written.
+for _former in ("_policy", "_rich", "_schema", "_settling", "_store"):
+    sys.modules[f"{__name__}.{_former}"] = sys.modules[__name__]

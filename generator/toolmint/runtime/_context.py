@@ -8,9 +8,9 @@ from itertools import count
 from os import urandom
 from typing import Any
 
-from toolmint._schemas.values import NotJson, copy_json, digest
+from toolmint._schema.values import NotJson, copy_json, digest
 
-from ._store import MemoryStore
+from ._state.store import MemoryStore
 
 _FRESH_RUN = "toolmint-run-"
 
@@ -86,14 +86,14 @@ class CallContext:
 
     _task: Scope | None = field(default=None, repr=False, compare=False)
     _origin: str | None = field(default=None, repr=False, compare=False)
-    _call: CallScope | None = field(default=None, repr=False, compare=False)
+    _scope: CallScope | None = field(default=None, repr=False, compare=False)
 
     @property
     def idempotency_key(self) -> str:
         """The same for every attempt and repeat of this call, and for no other call."""
-        if self._call is None:
+        if self._scope is None:
             return digest(self.run_id, self.call_id)
-        return self._call.id
+        return self._scope.id
 
 
 CURRENT: ContextVar[CallContext | None] = ContextVar("toolmint_context", default=None)
@@ -107,12 +107,12 @@ def current_context() -> CallContext | None:
 def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallContext:
     """Make the context of a new call."""
     given, outer = given or CallContext(), current_context()
-    if given._call is not None:  # A handler has passed its own context on.
+    if given._scope is not None:  # A handler has passed its own context on.
         given, outer = CallContext(), given
     run_id, thread_id, task, parent = given.run_id, given.thread_id, given._task, None
     scope = task
     if outer is not None and run_id in ("", outer.run_id):
-        run_id, thread_id, parent = outer.run_id, thread_id or outer.thread_id, outer._call
+        run_id, thread_id, parent = outer.run_id, thread_id or outer.thread_id, outer._scope
         if task is None or task is outer._task:
             task, scope = outer._task, parent
     run_id = run_id or thread_id or fresh_run_id()
@@ -129,5 +129,5 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         config=ambient.config,
         runtime=ambient.runtime,
         _task=task,
-        _call=CallScope((*place, call_id, tool), parent),
+        _scope=CallScope((*place, call_id, tool), parent),
     )

@@ -2,15 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from toolmint._schemas.values import Violation
+from toolmint._schema.explain import MAX_VIOLATIONS
+from toolmint._schema.values import Violation
 
-from ._explain import MAX_VIOLATIONS
-from ._store import Outcome
-
-if TYPE_CHECKING:
-    from ._approval import ApprovalRequest
+from ._approval import ApprovalRequest
+from ._state.store import Outcome
 
 
 class CallError(Exception):
@@ -71,7 +69,7 @@ class ApprovalPending(CallError):
 
     _outcome = "pending"
 
-    def __init__(self, message: str, request: "ApprovalRequest | None" = None) -> None:
+    def __init__(self, message: str, request: ApprovalRequest | None = None) -> None:
         super().__init__(message)
         self.request = request
 

@@ -4,27 +4,25 @@ Types here leave null out: whether a place takes null is asked of the validator,
 """
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote
 
-from toolmint._schemas.alternatives import (
-    COMBINATORS,
-    Alternative,
-    Alternatives,
+from toolmint._schema.alternatives import Alternative
+from toolmint._schema.keywords import COMBINATORS, JSON_TYPES
+from toolmint._schema.queries import (
     accepts_nothing,
+    description_of,
+    item_rules,
     json_types,
+    leading_items,
 )
-from toolmint._schemas.keywords import JSON_TYPES
-from toolmint._schemas.validators import Node, Validators, follow
+from toolmint._schema.validators import Node, follow
 
 from ..ir import TypeSchema
-from ..normalise import UNNAMED
-from . import docs
+from .context import TypingContext
 from .objects import Objects, is_class
 from .scalars import ANY, NULL, lengths, literals, or_null, scalar, union
-from .sketches import AliasSketch, ClassSketch, Hint, Sketch, key_of, parts_of
+from .symbols import AliasSymbol, ClassSymbol, Hint, Symbol, key_of, parts_of
 from .unions import name_variants
 
 # Pydantic and mypy recurse through nested types, and expand every alias where it is used.
@@ -37,26 +35,19 @@ _TYPED = COMBINATORS | {"type", "enum", "const", "properties", "items", "prefixI
 _TYPED |= {"additionalProperties", "patternProperties"}
 _REFINING = {"required", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _REFINING |= {"minLength", "maxLength", "minItems", "maxItems"}
-_MEANINGLESS_NAME = re.compile(rf"{re.escape(UNNAMED)}.*|_*(def|schema)?\d*_*", re.DOTALL)
 _POSITIONS = "First Second Third Fourth Fifth Sixth Seventh Eighth Ninth Tenth".split()
 _ALL_TYPES = set(JSON_TYPES) - {"integer", "null"}
 
 
-class TypeBuilder:
-    def __init__(self, root: dict[str, Any], sketches: dict[str, Sketch]) -> None:
-        """`sketches` is shared by the schemas of one module."""
-        self.root = root
-        self.sketches = sketches
-        self.validators = Validators(root)
-        self.alternatives = Alternatives(root)
+class TypeBuilder(TypingContext):
+    def __init__(self, root: dict[str, Any], symbols: dict[str, Symbol]) -> None:
+        super().__init__(root, symbols)
         self.objects = Objects(self)
-        self._definition_names = {id(node): name for name, node in root.get("$defs", {}).items()}
         self._known: dict[tuple[int, ...], TypeSchema | None] = {}
-        self._open: dict[tuple[int, ...], AliasSketch | None] = {}
+        self._open: dict[tuple[int, ...], AliasSymbol | None] = {}
         self._expanded_sizes: dict[str, int] = {}
 
     def type_of(self, nodes: Sequence[Node], hint: Hint, depth: int) -> TypeSchema | None:
-        """The type of the values, other than null, that all of `nodes` accept."""
         if any(map(accepts_nothing, nodes)):
             return None
         rules = [n for n in nodes if isinstance(n, dict) and n.keys() & (_TYPED | _REFINING)]
@@ -78,36 +69,9 @@ class TypeBuilder:
     def full_type(self, nodes: Sequence[Node], hint: Hint, depth: int) -> TypeSchema:
         return or_null(self.type_of(nodes, hint, depth), self.allows_null(nodes))
 
-    def allows_null(self, nodes: Sequence[Node]) -> bool:
-        if any(isinstance(n, dict) and "null" not in n.get("type", "null") for n in nodes):
-            return False
-        return self.accepts(nodes, None)
-
-    def accepts(self, nodes: Sequence[Node], value: Any) -> bool:
-        return all(self.validators.accepts(node, value) for node in nodes)
-
-    def fixed_values(self, alternative: Alternative) -> list[Any] | None:
-        """The values that `const` and `enum` leave, or `None` if there is neither."""
-        listed = [[n["const"]] if "const" in n else n.get("enum") for n in alternative]
-        values = next((each for each in listed if each is not None), None)
-        return values and [value for value in values if self.accepts(alternative, value)]
-
-    def renamed(self, hint: Hint, node: dict[str, Any]) -> Hint:
-        """Prefer a short title, or the name of a definition, to the path."""
-        title, name = node.get("title", ""), self._definition_names.get(id(node))
-        names_a_type = name is not None or node.keys() & {"properties", "allOf"}
-        if names_a_type and 0 < len(title.split()) <= 4 and len(title) <= 50:
-            return hint.called(title)
-        if name is not None and not _MEANINGLESS_NAME.fullmatch(name):
-            return hint.called(unquote(name).rpartition(".")[2])
-        return hint
-
-    def new_key(self) -> str:
-        return f"T{len(self.sketches)}"
-
-    def new_alias(self, hint: Hint) -> AliasSketch:
-        alias = AliasSketch(self.new_key(), hint)
-        self.sketches[alias.key] = alias
+    def new_alias(self, hint: Hint) -> AliasSymbol:
+        alias = AliasSymbol(self.new_key(), hint)
+        self.symbols[alias.key] = alias
         return alias
 
     def _work_out(self, rules: list[dict[str, Any]], hint: Hint, depth: int) -> TypeSchema | None:
@@ -153,19 +117,16 @@ class TypeBuilder:
 
     def _array(self, alternative: Alternative, hint: Hint, depth: int) -> TypeSchema:
         sizes = lengths(alternative, "minItems", "maxItems")
-        leading = max((len(node.get("prefixItems", ())) for node in alternative), default=0)
-
-        def at(index: int) -> list[Node]:
-            return [_item_rule(node, index) for node in alternative]
-
-        has_rest = False not in at(leading) and sizes.get("maxItems", leading + 1) > leading
+        leading = leading_items(alternative)
+        at = [item_rules(index, alternative) for index in range(leading + 1)]
+        has_rest = False not in at[leading] and sizes.get("maxItems", leading + 1) > leading
         is_tuple = leading and not has_rest and sizes.get("minItems", 0) >= leading
         hints = [hint.part(position) for position in _POSITIONS] + [hint.item()] * leading
-        slots = [self.full_type(at(index), hints[index], depth) for index in range(leading)]
+        slots = [self.full_type(at[index], hints[index], depth) for index in range(leading)]
         if is_tuple:
             fixed = {"items": False, "minItems": leading, "maxItems": leading}
             return {"type": "array", "prefixItems": slots, **fixed}
-        slots += [self.full_type(at(leading), hint.item(), depth)] if has_rest else []
+        slots += [self.full_type(at[leading], hint.item(), depth)] if has_rest else []
         items = union(slots)
         return {"type": "array", **({"items": items} if items else {}), **sizes}
 
@@ -195,7 +156,7 @@ class TypeBuilder:
     def _declared(
         self,
         result: TypeSchema | None,
-        alias: AliasSketch | None,
+        alias: AliasSymbol | None,
         rules: list[dict[str, Any]],
         hint: Hint,
     ) -> TypeSchema | None:
@@ -203,8 +164,8 @@ class TypeBuilder:
         if alias is None and (not result or "$ref" in result):
             return result
         result = result or ANY
-        members = [self.sketches.get(key_of(each) or "") for each in result.get("anyOf", ())]
-        classes = [member for member in members if isinstance(member, ClassSketch)]
+        members = [self.symbols.get(key_of(each) or "") for each in result.get("anyOf", ())]
+        classes = [member for member in members if isinstance(member, ClassSymbol)]
         discriminator = name_variants(classes, is_whole_union=len(classes) == len(members))
         if self._size(result, expanded=True) > _MAX_EXPANDED_SIZE:
             result, discriminator = ANY, None
@@ -216,7 +177,7 @@ class TypeBuilder:
 
     def _alias(
         self,
-        alias: AliasSketch | None,
+        alias: AliasSymbol | None,
         hint: Hint,
         result: TypeSchema,
         discriminator: str | None,
@@ -224,14 +185,14 @@ class TypeBuilder:
     ) -> TypeSchema:
         twins = (
             other
-            for other in self.sketches.values()
-            if isinstance(other, AliasSketch)
+            for other in self.symbols.values()
+            if isinstance(other, AliasSymbol)
             and other.hint.path[-1] == hint.path[-1]
             and json.dumps(other.type) == json.dumps(result)
         )
         alias = alias or next(twins, None) or self.new_alias(hint)
         alias.type, alias.discriminator = result, discriminator
-        alias.doc = docs.description(described_by)
+        alias.doc = description_of(described_by)
         self._expanded_sizes[alias.key] = self._size(result, expanded=True)
         return alias.reference
 
@@ -239,11 +200,6 @@ class TypeBuilder:
         if expanded and (key := key_of(schema)):
             return self._expanded_sizes.get(key, 1)
         return 1 + sum(self._size(part, expanded=expanded) for part in parts_of(schema))
-
-
-def _item_rule(node: dict[str, Any], index: int) -> Node:
-    leading: list[Node] = node.get("prefixItems", [])
-    return leading[index] if index < len(leading) else node.get("items", True)
 
 
 def _describes_contents(node: dict[str, Any]) -> bool:

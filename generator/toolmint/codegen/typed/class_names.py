@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 
-from ..identifiers import fingerprint, pascal_case
-from .sketches import ClassSketch, Sketch
+from ..naming.identifiers import fingerprint, pascal_case
+from .symbols import ClassSymbol, Symbol
 
 RESERVED = frozenset("""
     Annotated Any Config ConfigDict DEFINITION Executor False Field Handler Literal Model None
@@ -18,10 +18,10 @@ RESERVED = frozenset("""
 """.split())
 
 
-def choose_names(sketches: list[Sketch]) -> dict[str, str]:
-    """Map each sketch's key to its name."""
-    names = {each.key: each.fixed_name for each in sketches if each.fixed_name}
-    unnamed = [each for each in sketches if not each.fixed_name]
+def choose_names(symbols: list[Symbol]) -> dict[str, str]:
+    """Map each symbol's key to its name."""
+    names = {each.key: each.fixed_name for each in symbols if each.fixed_name}
+    unnamed = [each for each in symbols if not each.fixed_name]
     _award({each: each.hint.path[-1] for each in unnamed if each.hint.is_given}, names)
     # Outer declarations choose first, so that inner ones can be named after them.
     for depth in sorted({len(each.hint.path) for each in unnamed}):
@@ -32,40 +32,40 @@ def choose_names(sketches: list[Sketch]) -> dict[str, str]:
     return names
 
 
-def _award(wishes: dict[Sketch, str], names: dict[str, str]) -> None:
+def _award(wishes: dict[Symbol, str], names: dict[str, str]) -> None:
     """A free name goes to its only claimant, or to a union over its members."""
     taken = {*RESERVED, *names.values()}
     claims = defaultdict(list)
-    for sketch, wish in wishes.items():
-        claims[_as_class_name(wish)].append(sketch)
+    for symbol, wish in wishes.items():
+        claims[_as_class_name(wish)].append(symbol)
     for name, claimants in claims.items():
-        unions = [each for each in claimants if not isinstance(each, ClassSketch)]
+        unions = [each for each in claimants if not isinstance(each, ClassSymbol)]
         winners = claimants if len(claimants) == 1 else unions
         if len(winners) == 1 and name not in taken:
             names[winners[0].key] = name
 
 
-def _candidates(sketch: Sketch, level: list[Sketch], names: dict[str, str]) -> Iterator[str]:
-    hint = sketch.hint
+def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> Iterator[str]:
+    hint = symbol.hint
     yield hint.path[-1]
     own = hint.path[-1]
-    if isinstance(sketch, ClassSketch):
-        classes = [other for other in level if isinstance(other, ClassSketch)]
+    if isinstance(symbol, ClassSymbol):
+        classes = [other for other in level if isinstance(other, ClassSymbol)]
         place = (hint.owner, hint.path)
-        rivals = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not sketch]
-        own += _distinction(sketch, rivals)
+        rivals = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not symbol]
+        own += _distinction(symbol, rivals)
     yield own
     owner = names.get(hint.owner) or "".join(hint.path[:-1])
     yield owner.removesuffix("Args") + own
     yield owner + own
     for attempt in count():
         # Only members of one union, with no title and nothing in their fields to tell them apart.
-        yield own + fingerprint(f"{hint.path}{sketch.key}{attempt}").capitalize()
+        yield own + fingerprint(f"{hint.path}{symbol.key}{attempt}").capitalize()
 
 
-def _distinction(sketch: ClassSketch, rivals: list[ClassSketch]) -> str:
+def _distinction(symbol: ClassSymbol, rivals: list[ClassSymbol]) -> str:
     """Name a union's member by the fewest features that the other members lack."""
-    features, others = _features(sketch), [_features(rival) for rival in rivals]
+    features, others = _features(symbol), [_features(rival) for rival in rivals]
     labels: list[str] = []
     while others and features and len(labels) < 2:
         rarest = min(features, key=lambda feature: sum(feature in other for other in others))
@@ -77,9 +77,9 @@ def _distinction(sketch: ClassSketch, rivals: list[ClassSketch]) -> str:
     return f"With{'And'.join(labels)}" if labels else ""
 
 
-def _features(sketch: ClassSketch) -> dict[str, str]:
+def _features(symbol: ClassSymbol) -> dict[str, str]:
     """Map each feature to its label: first the keys, required ones leading, then their types."""
-    fields = sorted(sketch.fields, key=lambda field: not field.required)
+    fields = sorted(symbol.fields, key=lambda field: not field.required)
     keys = {field.name: pascal_case(field.name) for field in fields}
     types = {}
     for field in fields:

@@ -1,18 +1,8 @@
 """A field's docstring: its description, and the rules that its annotation does not show."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from toolmint._schemas.values import brief
-
-
-def first(nodes: Iterable[dict[str, Any]], keyword: str) -> list[Any]:
-    """The outermost value of a keyword, in a list that is empty if there is none."""
-    return [node[keyword] for node in nodes if keyword in node][:1]
-
-
-def description(nodes: Iterable[dict[str, Any]]) -> str:
-    return next((node["description"] for node in nodes if node.get("description")), "")
+from toolmint._schema.values import brief
 
 
 def documented(text: str, nodes: list[dict[str, Any]], unused_default: list[Any]) -> str:

@@ -2,66 +2,61 @@
 
 import json
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from toolmint._schemas.alternatives import (
-    COMBINATORS,
-    CONDITIONALS,
-    Alternative,
+from toolmint._schema.alternatives import Alternative
+from toolmint._schema.graph import certain, conditional, possible, reachable
+from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, holds_key
+from toolmint._schema.queries import (
+    always_required,
+    declarations,
     declared_keys,
+    description_of,
     is_closed,
-    json_types,
+    named_keys,
     required_keys,
 )
-from toolmint._schemas.graph import children, reachable
-from toolmint._schemas.keywords import holds_key
-from toolmint._schemas.validators import Node
+from toolmint._schema.validators import Node
+from toolmint._schema.values import whole_number
 
-from ..identifiers import field_names
 from ..ir import Default, Field, TypeSchema
+from ..naming.identifiers import field_names
 from . import docs
-from .scalars import ANY, NULL, union, whole_number
-from .sketches import AliasSketch, ClassSketch, Hint, key_of, parts_of
-
-if TYPE_CHECKING:
-    from .builder import TypeBuilder
+from .context import TypingContext
+from .scalars import ANY, NULL, union
+from .symbols import AliasSymbol, ClassSymbol, Hint, key_of, parts_of
 
 MAX_CLASSES = 2000
 _UNSHOWN = ("pattern", "multipleOf")
-_SHAPE = (
-    "properties",
-    "required",
-    "additionalProperties",
-    "patternProperties",
-    *sorted(CONDITIONALS),
-)
+_SHAPE = ["properties", "required", "additionalProperties", "patternProperties"]
+_SHAPE += sorted(CONDITIONALS)
 
 
 def is_class(alternative: Alternative) -> bool:
     """Objects with no named keys are maps."""
-    return bool(declared_keys(alternative) or required_keys(alternative)) or is_closed(alternative)
+    return bool(named_keys(alternative)) or is_closed(alternative)
 
 
 class Objects:
-    def __init__(self, types: "TypeBuilder") -> None:
+    def __init__(self, types: TypingContext) -> None:
         self._types = types
-        self._by_shape: dict[tuple[str, str], ClassSketch] = {}
-        self._by_identity: dict[tuple[tuple[int, ...], ...], ClassSketch] = {}
+        self._by_shape: dict[tuple[str, str], ClassSymbol] = {}
+        self._by_identity: dict[tuple[tuple[int, ...], ...], ClassSymbol] = {}
         self._field_nodes: set[int] = set()
 
-    def root_class(self, name: str, hint: Hint) -> ClassSketch:
+    def root_class(self, name: str, hint: Hint) -> ClassSymbol:
         """One class with every key that any branch declares."""
         root = self._types.root
         every = self._types.alternatives.of([root])
-        group = [each for each in every if "object" in json_types(each)] or [(root,)]
-        sketch = self._start(hint)
-        sketch.fixed_name = name
-        possible = reachable(root, [root], COMBINATORS | CONDITIONALS - {"if"})
-        is_plain = len(every) == 1 and not any(node.keys() & CONDITIONALS for node in possible)
+        group = self._types.alternatives.of_arguments() or [(root,)]
+        symbol = self._start(hint)
+        symbol.fixed_name = name
+        maybe = possible(root, [root])
+        is_plain = len(every) == 1 and not any(node.keys() & CONDITIONALS for node in maybe)
         if is_plain and "properties" in root:
-            self._by_identity[_identity(group)] = sketch  # For where the schema refers to itself.
-        self._fill(sketch, group, possible, 0, is_root=True)
-        return sketch
+            self._by_identity[_identity(group)] = symbol  # For where the schema refers to itself.
+        self._fill(symbol, group, maybe, 0, is_root=True)
+        return symbol
 
     def classes(self, alternatives: list[Alternative], hint: Hint, depth: int) -> list[TypeSchema]:
         """Alternatives that differ only in which keys they require share a class."""
@@ -77,7 +72,7 @@ class Objects:
         )
         return [self._class(group, shared, hint, depth) for group in groups.values()]
 
-    def existing(self, group: list[Alternative]) -> ClassSketch | None:
+    def existing(self, group: list[Alternative]) -> ClassSymbol | None:
         return self._by_identity.get(_identity(group))
 
     def _class(
@@ -92,52 +87,45 @@ class Objects:
             if speaks_for_all and (renamed := self._types.renamed(hint, node)) is not hint:
                 hint = renamed
                 break
-        doc = docs.description(node for node in own if id(node) not in self._field_nodes)
+        doc = description_of(node for node in own if id(node) not in self._field_nodes)
         shape = [[{k: node[k] for k in _SHAPE if k in node} for node in each] for each in group]
         signature = (hint.path[-1], json.dumps([doc, [list(filter(None, each)) for each in shape]]))
         if signature not in self._by_shape:
-            if len(self._types.sketches) >= MAX_CLASSES:
+            if len(self._types.symbols) >= MAX_CLASSES:
                 return {"type": "object"}
-            sketch = self._by_shape[signature] = self._start(hint)
-            sketch.doc = doc
-            self._by_identity[_identity(group)] = sketch
-            self._fill(sketch, group, self._conditional(group), depth + 1, is_root=False)
+            symbol = self._by_shape[signature] = self._start(hint)
+            symbol.doc = doc
+            self._by_identity[_identity(group)] = symbol
+            maybe = conditional(self._types.root, (node for each in group for node in each))
+            self._fill(symbol, group, maybe, depth + 1, is_root=False)
         return self._by_shape[signature].reference
 
-    def _start(self, hint: Hint) -> ClassSketch:
-        sketch = ClassSketch(self._types.new_key(), hint)
-        self._types.sketches[sketch.key] = sketch
-        return sketch
-
-    def _conditional(self, group: list[Alternative]) -> list[dict[str, Any]]:
-        root, through = self._types.root, CONDITIONALS - {"if"}
-        conditions = [node for each in group for node in each if node.keys() & through]
-        starts = [child for node in conditions for child in children(root, node, through)]
-        return reachable(root, starts, COMBINATORS | through)
+    def _start(self, hint: Hint) -> ClassSymbol:
+        symbol = ClassSymbol(self._types.new_key(), hint)
+        self._types.symbols[symbol.key] = symbol
+        return symbol
 
     def _fill(
         self,
-        sketch: ClassSketch,
+        symbol: ClassSymbol,
         group: list[Alternative],
-        possible: list[dict[str, Any]],
+        maybe: list[dict[str, Any]],
         depth: int,
         *,
         is_root: bool,
     ) -> None:
-        """`possible` holds schemas that apply only to some values; their keys are fields too."""
+        """`maybe` holds schemas that apply only to some values; their keys are fields too."""
         nodes = [node for each in group for node in each]
-        needed = [required_keys(each) for each in group]
-        named = [*declared_keys([*nodes, *possible]), *required_keys((*nodes, *possible))]
-        sketch.keys = field_names(named)
-        sketch.closed = all(map(is_closed, group))
-        choices = {key: _choices(key, group, possible if is_root else None) for key in sketch.keys}
-        required = {key for key in sketch.keys if all(key in keys for keys in needed)}
-        for key in sketch.keys:
+        symbol.keys = field_names(named_keys([*nodes, *maybe]))
+        symbol.closed = all(map(is_closed, group))
+        choices = {key: _choices(key, group, maybe if is_root else None) for key in symbol.keys}
+        required = set(always_required(group))
+        for key in symbol.keys:
             if key in required and (values := self._tag_values(choices[key])):
-                sketch.tags[key] = values
-        for key, name in sketch.keys.items():
-            sketch.fields.append(
-                self._field(sketch, key, name, choices[key], key in required, depth)
+                symbol.tags[key] = values
+        for key, name in symbol.keys.items():
+            symbol.fields.append(
+                self._field(symbol, key, name, choices[key], key in required, depth)
             )
 
     def _tag_values(self, choices: list[list[Node]]) -> list[str]:
@@ -150,7 +138,7 @@ class Objects:
 
     def _field(
         self,
-        owner: ClassSketch,
+        owner: ClassSymbol,
         key: str,
         name: str,
         choices: list[list[Node]],
@@ -167,27 +155,27 @@ class Objects:
         if schema is None:
             schema = NULL if nullable or not required else ANY
         # A class or alias documents itself; anything else is documented on the field.
-        certain = reachable(types.root, declared, {"allOf"})
+        sure = certain(types.root, declared)
         described = declared if "$ref" in schema else reachable(types.root, declared, COMBINATORS)
         is_choice = "anyOf" in schema or "enum" in schema
-        text = docs.description(certain if is_choice else described)
+        text = description_of(sure if is_choice else described)
         stated, default = self._stated_defaults(choices), None
         if len(stated) == 1 and not required and self._can_hold(choices, stated[0]):
             default, stated = self._default(stated[0], schema), []
         doc = docs.documented(text, described, [value for value in stated if value is not None])
         if len(choices) == 1 and schema.get("type") in ("string", "number", "integer"):
-            owner.unshown_rules[key] = {k: n[k] for n in certain for k in _UNSHOWN if k in n}
+            owner.unshown_rules[key] = {k: n[k] for n in sure for k in _UNSHOWN if k in n}
         return Field(name, key, schema, required, nullable, default, doc)
 
     def _stated_defaults(self, choices: list[list[Node]]) -> list[Any]:
         """The distinct defaults of a key's alternatives, with `None` for one that has none."""
-        found = [reachable(self._types.root, nodes, {"allOf"}) for nodes in choices]
-        values = [(docs.first(nodes, "default") or [None])[0] for nodes in found]
+        found = [certain(self._types.root, nodes) for nodes in choices]
+        values = [next((n["default"] for n in nodes if "default" in n), None) for nodes in found]
         return list({json.dumps(value): value for value in values}.values())
 
     def _can_hold(self, choices: list[list[Node]], default: Any) -> bool:
         """Pydantic reads a default as if written in Python, where a field's name is not a key."""
-        models = (each for each in self._types.sketches.values() if isinstance(each, ClassSketch))
+        models = (each for each in self._types.symbols.values() if isinstance(each, ClassSymbol))
         names = (name for model in models for key, name in model.keys.items() if name != key)
         if isinstance(default, dict | list) and any(holds_key(default, name) for name in names):
             return False
@@ -202,8 +190,8 @@ class Objects:
 
     def _is_plain(self, schema: TypeSchema) -> bool:
         """Whether JSON is already of this type, in a way that mypy can see."""
-        alias = self._types.sketches.get(key_of(schema) or "")
-        if isinstance(alias, AliasSketch) and "enum" in alias.type:
+        alias = self._types.symbols.get(key_of(schema) or "")
+        if isinstance(alias, AliasSymbol) and "enum" in alias.type:
             return True
         is_simple = not schema.keys() & {"$ref", "anyOf", "prefixItems"}
         return is_simple and all(map(self._is_plain, parts_of(schema)))
@@ -214,19 +202,17 @@ def _identity(group: list[Alternative]) -> tuple[tuple[int, ...], ...]:
 
 
 def _choices(
-    key: str, group: list[Alternative], possible: list[dict[str, Any]] | None
+    key: str, group: list[Alternative], maybe: list[dict[str, Any]] | None
 ) -> list[list[Node]]:
     """The schemas that judge a key's value, for each alternative."""
     choices = [[rule for node in each for rule in _rules_for(key, node)] for each in group]
-    if possible is not None:
+    if maybe is not None:
         # The root model keeps aside a value that misfits, so only declarations need to count.
         pairs = zip(choices, group, strict=True)
         speaking = [rules for rules, each in pairs if key in declared_keys(each)]
         is_required = all(key in required_keys(each) for each in group)
-        conditional = [
-            [node["properties"][key]] for node in possible if key in node.get("properties", ())
-        ]
-        choices = choices if is_required else speaking or conditional or choices
+        otherwise = [[rule] for rule in declarations(key, maybe)]
+        choices = choices if is_required else speaking or otherwise or choices
     return list({tuple(map(id, rules)): rules for rules in choices}.values())
 
 

@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from toolmint._schemas.alternatives import Alternative
+from toolmint._schema.alternatives import Alternative
+from toolmint._schema.values import whole_number
 
 from ..ir import TypeSchema
 
@@ -40,10 +41,6 @@ def literals(values: Iterable[Any]) -> TypeSchema | None:
     """`Literal` takes strings, integers and booleans; other values widen to their type."""
     whole = [whole_number(value) for value in values if value is not None]
     return union(_LOOSE.get(type(value)) or {"enum": [value]} for value in whole)
-
-
-def whole_number(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def scalar(kind: str, alternative: Alternative) -> TypeSchema:

@@ -1,10 +1,10 @@
 """Recognise tagged unions, and name their members after their tags."""
 
-from ..identifiers import pascal_case
-from .sketches import ClassSketch
+from ..naming.identifiers import pascal_case
+from .symbols import ClassSymbol
 
 
-def name_variants(classes: list[ClassSketch], *, is_whole_union: bool) -> str | None:
+def name_variants(classes: list[ClassSymbol], *, is_whole_union: bool) -> str | None:
     """Return the field by which Pydantic can pick the member, if there is one."""
     if len(classes) < 2:
         return None
@@ -27,6 +27,6 @@ def name_variants(classes: list[ClassSketch], *, is_whole_union: bool) -> str | 
     return names.pop() if is_safe else None
 
 
-def _tells_apart(key: str, classes: list[ClassSketch]) -> bool:
+def _tells_apart(key: str, classes: list[ClassSymbol]) -> bool:
     values = [value for member in classes for value in member.tags.get(key, ())]
     return all(key in member.tags for member in classes) and len(values) == len(set(values))

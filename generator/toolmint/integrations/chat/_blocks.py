@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from toolmint.runtime._results import as_json_or_text
+from toolmint.runtime._internal import as_json_or_text
 
 from ._types import Block
 

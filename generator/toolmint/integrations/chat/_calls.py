@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, AIMessageChunk
-from toolmint._schemas.values import NotJson, copy_json
-from toolmint.runtime._context import fresh_id
+from toolmint._schema.values import NotJson, copy_json
+from toolmint.runtime._internal import fresh_id
 
 from ._types import ToolCall
 

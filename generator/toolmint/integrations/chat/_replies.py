@@ -11,7 +11,7 @@ from langchain_core.messages import (
     ToolMessage,
 )
 from langchain_core.messages.ai import add_ai_message_chunks
-from toolmint.runtime._results import as_json
+from toolmint.runtime._internal import as_json
 
 from ._blocks import as_blocks, text_of, thinking_of
 from ._calls import finish_reason_of, read_calls

@@ -7,7 +7,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from toolmint.integrations.langchain import TypedTool, structured_tool
 from toolmint.runtime import Executor, Registry, ToolSpec
-from toolmint.runtime._lookup import find
+from toolmint.runtime._internal import find
 
 from ._callbacks import notify, require_sync
 from ._checks import checked, checked_history

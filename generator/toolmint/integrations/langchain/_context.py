@@ -3,13 +3,14 @@
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.runnables.config import var_child_runnable_config
 from toolmint.runtime import CallContext, current_context
-from toolmint.runtime._context import Scope
+from toolmint.runtime._internal import Scope
+
+from ._compat import ambient_config, graph_messages
 
 _MAX_TASKS = 10_000
 
@@ -36,7 +37,7 @@ _tasks_lock = threading.Lock()
 
 def ambient_context(call_id: str | None, config: Mapping[str, Any] | None = None) -> CallContext:
     """What LangChain knows of a call. The executor fills in the rest."""
-    config = config or var_child_runnable_config.get() or {}
+    config = config or ambient_config()
     configurable, outer, runtime = config.get("configurable") or {}, current_context(), _runtime()
     run_id, thread_id = configurable.get("run_id"), configurable.get("thread_id")
     task = _task(runtime)
@@ -49,16 +50,6 @@ def ambient_context(call_id: str | None, config: Mapping[str, Any] | None = None
         _task=task,
         _origin=_message_id(call_id) if task and call_id else None,
     )
-
-
-def graph_messages() -> Sequence[Any]:
-    """The messages in the graph's state. LangGraph has no public way for a tool to read them."""
-    try:
-        config: Any = var_child_runnable_config.get()
-        messages = config["configurable"]["__pregel_read"]("messages", False)
-    except (LookupError, TypeError):
-        return ()
-    return messages if isinstance(messages, list) else ()
 
 
 def _message_id(call_id: str) -> str | None:
@@ -77,7 +68,7 @@ def current_task() -> Task | None:
 
 def _runtime() -> Any:
     module = sys.modules.get("langgraph.runtime")
-    has_config = "configurable" in (var_child_runnable_config.get() or ())
+    has_config = "configurable" in ambient_config()
     return module.get_runtime() if module and has_config else None
 
 
@@ -86,7 +77,7 @@ def _task(runtime: Any) -> Task | None:
     if execution is None:
         return None
     with _tasks_lock:
-        task = _tasks.setdefault(id(execution), Task(execution))
+        task = _tasks.get(id(execution)) or _tasks.setdefault(id(execution), Task(execution))
         _tasks.move_to_end(id(execution))
         if len(_tasks) > _MAX_TASKS:
             _tasks.popitem(last=False)

@@ -15,9 +15,7 @@ from toolmint.runtime import (
     ToolSpec,
     default_executor,
 )
-from toolmint.runtime._context import fresh_id, fresh_run_id
-from toolmint.runtime._definition import ArgsT, ResultT
-from toolmint.runtime._sessions import typed_handler
+from toolmint.runtime._internal import ArgsT, ResultT, fresh_id, fresh_run_id, typed_handler
 
 from ._context import ambient_context
 from ._tool import NAME, TypedTool

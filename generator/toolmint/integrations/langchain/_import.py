@@ -14,8 +14,8 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.pydantic import get_fields
 from pydantic import BaseModel, ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
-from toolmint._schemas.validators import compile_schema
-from toolmint._schemas.values import Violation, cut
+from toolmint._schema.validators import compile_schema
+from toolmint._schema.values import Violation, cut
 from toolmint.runtime import (
     CallContext,
     Policy,
@@ -25,8 +25,9 @@ from toolmint.runtime import (
     ToolError,
     ToolSpec,
 )
-from toolmint.runtime._sessions import JsonHandler
+from toolmint.runtime._internal import JsonHandler
 
+from ._compat import injected_parameters
 from ._tool import NAME
 
 _HINTS = ("readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
@@ -122,7 +123,7 @@ def _enforced(tool: BaseTool, shown: dict[str, Any]) -> Schema:
 
 def _injected_keys(tool: BaseTool, shown: dict[str, Any]) -> frozenset[str]:
     """The parameters that a model is not shown, under every name that the tool would accept."""
-    keys = set(tool._injected_args_keys)
+    keys = injected_parameters(tool)
     if not isinstance(tool.args_schema, dict):
         for name, field in get_fields(tool.get_input_schema()).items():
             spellings = {name, field.alias or name}

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from toolmint.runtime import ApprovalPending, current_context
-from toolmint.runtime._errors import is_control_flow
+from toolmint.runtime._internal import is_control_flow
 
 from ._context import Task, current_task
 

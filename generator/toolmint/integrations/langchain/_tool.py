@@ -8,15 +8,13 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
-from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
-from toolmint._schemas.values import NotJson, copy_json
+from toolmint._schema.values import NotJson, copy_json
 from toolmint.runtime import CallContext, Executor, RichResult, ToolFailed, ToolSpec, ToolTimeout
-from toolmint.runtime._definition import ArgsT, ResultT
-from toolmint.runtime._errors import Refusal
-from toolmint.runtime._results import as_text, as_typed
+from toolmint.runtime._internal import ArgsT, Refusal, ResultT, as_text, as_typed
 
+from ._compat import is_content_block
 from ._context import ambient_context
 from ._siblings import beside_siblings
 
@@ -165,11 +163,7 @@ def _with_images(text: str, result: RichResult) -> str | list[str | dict[str, An
 
 def _is_content(result: Any) -> bool:
     """An imported tool may return content blocks, such as images, for LangChain to pass on."""
-    blocks = result if isinstance(result, list) else []
-    return bool(blocks) and all(
-        isinstance(block, dict) and block.get("type") in TOOL_MESSAGE_BLOCK_TYPES
-        for block in blocks
-    )
+    return isinstance(result, list) and bool(result) and all(map(is_content_block, result))
 
 
 def _copyable(request: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from toolmint._providers.rules import Provider
+from toolmint._views.providers.rules import Provider
 from toolmint.runtime import (
     Executor,
     Policy,
@@ -17,9 +17,7 @@ from toolmint.runtime import (
     ToolSpec,
     default_executor,
 )
-from toolmint.runtime._context import fresh_id
-from toolmint.runtime._lookup import find, suggestion
-from toolmint.runtime._sessions import session_handler
+from toolmint.runtime._internal import find, fresh_id, session_handler, suggestion
 
 from ._export import structured_tool
 from ._tool import TypedTool
@@ -68,7 +66,7 @@ class BaseToolkit(Generic[NameT]):
 
     def definitions(self, provider: Provider) -> list[dict[str, Any]]:
         """The tools as plain dicts for the provider's own SDK. See `handle_tool_call`."""
-        from toolmint._providers.views import sdk_definition  # Most programs never need views.
+        from ._viewed import sdk_definition  # Most programs never need views.
 
         return [sdk_definition(spec.definition, provider) for spec in self.registry]
 

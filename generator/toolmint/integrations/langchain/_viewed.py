@@ -1,11 +1,11 @@
-"""A tool that shows one provider's view of its schema."""
+"""One provider's view of a schema: in a LangChain tool, or as the provider's own SDK takes it."""
 
 from typing import Annotated, Any
 
 from pydantic import Field
-from toolmint._providers.rules import Provider
-from toolmint._providers.views import View, restored, view_of
-from toolmint.runtime import Executor, ToolSpec
+from toolmint._views.providers.rules import Provider
+from toolmint._views.providers.views import View, build_view, restored
+from toolmint.runtime import Executor, ToolDefinition, ToolSpec
 
 from ._export import tool_fields
 from ._tool import _OPAQUE, TypedTool, _Request
@@ -24,3 +24,20 @@ def viewed_tool(
 ) -> ViewedTool:
     view = view_of(spec.definition, provider, for_sdk=for_sdk)
     return ViewedTool(**tool_fields(spec, executor), args_schema=view.schema, view=view)
+
+
+def view_of(definition: ToolDefinition[Any, Any], provider: Provider, *, for_sdk: bool) -> View:
+    """LangChain inlines references, so only a view for a provider's own SDK keeps them."""
+    shown = definition._shown() if definition.shown_schema else None
+    return build_view(definition.input_schema.to_dict(), shown, provider, for_sdk=for_sdk)
+
+
+def sdk_definition(definition: ToolDefinition[Any, Any], provider: Provider) -> dict[str, Any]:
+    schema = view_of(definition, provider, for_sdk=True).schema
+    named = {"name": definition.name, "description": definition.description}
+    if provider == "anthropic":
+        return named | {"input_schema": schema}
+    if provider == "gemini":
+        return named | ({"parameters": schema} if schema["properties"] else {})
+    function = named | {"parameters": schema, "strict": provider == "openai-strict"}
+    return {"type": "function", "function": function}

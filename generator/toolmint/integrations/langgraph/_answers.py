@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from toolmint._schemas.values import digest
+from toolmint._schema.values import digest
 from toolmint.runtime import ApprovalRequest, Decision
 
 
@@ -30,13 +30,14 @@ def decision_for(
     match answer:
         case {"decisions": [only]}:  # The middleware's batched form.
             answer = only
+    own_call = fingerprint(request)
     named = answer.get("tool_call_id") if isinstance(answer, Mapping) else None
     if named is None:
         waiting = {each.call for each in asked if each.turn == turn}
-        if waiting and fingerprint(request) not in waiting:
+        if waiting and own_call not in waiting:
             return None
         decision = _parsed(request, answer)
-        if has_rivals or waiting != {fingerprint(request)}:
+        if has_rivals or waiting != {own_call}:
             raise Unusable("it has no tool_call_id, and could be meant for another call")
         return decision
     if named != request.call_id:
@@ -46,7 +47,7 @@ def decision_for(
     own = [each for each in asked if each.call_id == named and each.turn <= turn]
     latest = max((each.turn for each in own), default=None)
     shown = {each.call for each in own if each.turn == latest}
-    if shown and fingerprint(request) not in shown:
+    if shown and own_call not in shown:
         raise Unusable("the arguments have changed since")
     if len(shown) > 1:
         return Decision(approved=False, reason="several calls have the same id. Make them in turn.")

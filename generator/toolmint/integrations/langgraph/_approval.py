@@ -6,24 +6,22 @@ that they draw, and each goes on drawing until the pool holds its own.
 
 from contextlib import suppress
 
-from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
-from toolmint._schemas.values import digest
-from toolmint.integrations.langchain._context import Task, current_task, graph_messages
+from toolmint._schema.values import digest
+from toolmint.integrations.langchain._compat import graph_messages
+from toolmint.integrations.langchain._context import Task, current_task
 from toolmint.runtime import ApprovalRequest, Decision, Registry, ToolFailed
-from toolmint.runtime._approval import StoredPort, is_gated, require_stable_run
-from toolmint.runtime._store import Record, unchanged
+from toolmint.runtime._internal import Record, StoredPort, is_gated, require_stable_run, unchanged
 
 from ._answers import Question, Unusable, decision_for, fingerprint
+from ._compat import is_sent_task
 
 _QUESTIONS, _SHOWN = "questions", "shown"
 
 
 class InterruptApproval(StoredPort):
     """Asks through `interrupt()`. An answer applies only to the call that it names."""
-
-    _is_positional = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,10 +35,10 @@ class InterruptApproval(StoredPort):
             )
         require_stable_run(request)
         with task.lock:
-            asked = _questions(self._store.update(_QUESTIONS, digest(task.id), unchanged))
-            if not request._claimant:
-                return self._keep_turn(request, task, asked)
-            return self._decide(request, task, asked)
+            return self._decide(request, task, self._asked(task))
+
+    def _asked(self, task: Task) -> list[Question]:
+        return _questions(self._store.update(_QUESTIONS, digest(task.id), unchanged))
 
     def _decide(self, request: ApprovalRequest, task: Task, asked: list[Question]) -> Decision:
         has_rivals, note = _has_rivals(request, self._registry), ""
@@ -60,13 +58,13 @@ class InterruptApproval(StoredPort):
                 return decision
             turn += 1
 
-    def _keep_turn(self, request: ApprovalRequest, task: Task, asked: list[Question]) -> Decision:
+    def _keep_turn(self, call_id: str) -> None:
         """A finished call draws its old answers, or the task's next interrupt would get them."""
-        last = max((each.turn for each in asked if each.call_id == request.call_id), default=-1)
-        with suppress(GraphInterrupt):
-            while len(task.answers) <= last:
-                task.answers.append(interrupt(None))
-        return Decision(approved=True)
+        if task := current_task():
+            with task.lock, suppress(GraphInterrupt):
+                turns = [each.turn for each in self._asked(task) if each.call_id == call_id]
+                while len(task.answers) <= max(turns, default=-1):
+                    task.answers.append(interrupt(None))
 
     def _draw(self, request: ApprovalRequest, key: str, turn: int, note: str) -> object:
         """Return the task's next answer. If there is none yet, record the question and pause."""
@@ -93,7 +91,7 @@ class InterruptApproval(StoredPort):
 
 def _has_rivals(request: ApprovalRequest, registry: Registry) -> bool:
     """Whether another call of this task might ask too, even if no question of its is on record."""
-    if "__pregel_push" in get_config().get("metadata", {}).get("langgraph_path", ()):
+    if is_sent_task():
         return False  # The task was sent for one call.
     calls = [call for last in graph_messages()[-1:] for call in getattr(last, "tool_calls", ())]
     names = [call["name"] for call in calls if call["id"] != request.call_id]

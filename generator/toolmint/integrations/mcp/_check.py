@@ -1,6 +1,6 @@
 """Compare a server's live tools with those that a package was generated from.
 
-This is the one place outside the command line that uses the generator, so it is imported late.
+Few sessions need it, and its imports are slow, so it is imported late.
 """
 
 import logging
@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from toolmint.codegen.compare.changes import compare
-from toolmint.codegen.compare.contracts import Contract, contracts_in
-from toolmint.codegen.literals import visible
-from toolmint.codegen.normalise import Enforced
-from toolmint.codegen.problems import Report
+from toolmint._catalog.normalising.normalise import Enforced
+from toolmint._catalog.problems import Report
+from toolmint._checks.diff.changes import compare
+from toolmint._checks.diff.contracts import Contract, contracts_in
+from toolmint._schema.values import visible
 from toolmint.runtime import Schema, ToolDefinition, ToolIndex
 
 from ._errors import ToolsChanged

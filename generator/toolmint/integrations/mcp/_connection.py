@@ -16,15 +16,18 @@ from mcp import Client, ConnectionClosedError
 from mcp.client.session import ElicitationFnT
 from mcp.types import Implementation
 from pydantic import ValidationError
-from toolmint._schemas.values import cut
+from toolmint._schema.values import cut
+from toolmint.runtime._internal import BackgroundLoop
 
 from ._errors import McpError
 from ._failures import cause_of, first_leaf
-from ._link import EXCHANGE, Exchange, Link, Server
-from ._loop import submit
+from ._raw_results import keeping_raw_results
 from ._secrets import Secrets
 from ._stdio import StdioServer
-from ._tap import tapped
+from ._transport import EXCHANGE, Exchange, Server, TransportState
+
+# Not the runtime's loop: a handler may block that one while it waits for a call made here.
+submit = BackgroundLoop("toolmint-mcp").submit
 
 _MAX_LINE = 500
 _OPEN: dict["Connection", int] = {}
@@ -44,7 +47,7 @@ class Settings:
 class Connection:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._link = Link()
+        self._state = TransportState()
         self._client: Client | None = None
         self._error: McpError | None = None
         self._settled = asyncio.Event()
@@ -57,7 +60,7 @@ class Connection:
 
     @property
     def is_usable(self) -> bool:
-        return not (self._is_retired or (self._link.is_ready and self._link.ended.is_set()))
+        return not (self._is_retired or (self._state.is_ready and self._state.ended.is_set()))
 
     @property
     def has_ended(self) -> bool:
@@ -102,7 +105,7 @@ class Connection:
     def failure(self, cause: str) -> McpError:
         hide = self.settings.secrets.hide
         message = cut(hide(f"the MCP server {self.settings.server.label} {cause}"), _MAX_LINE)
-        return McpError(message, [cut(hide(line), _MAX_LINE) for line in self._link.tail])
+        return McpError(message, [cut(hide(line), _MAX_LINE) for line in self._state.tail])
 
     async def failure_of_request(self, error: Exception, exchange: Exchange) -> McpError:
         if isinstance(self.settings.server, StdioServer) and type(error) is ConnectionClosedError:
@@ -110,7 +113,7 @@ class Connection:
         return self._explained(error, exchange)
 
     def _explained(self, error: BaseException, exchange: Exchange) -> McpError:
-        status = self._link.exit_status
+        status = self._state.exit_status
         if isinstance(error, ConnectionClosedError) and status is not None:
             return self.failure(f"exited with status {status}")
         return error if isinstance(error, McpError) else self.failure(cause_of(error, exchange))
@@ -128,7 +131,7 @@ class Connection:
             )
         except Exception as raised:
             error = self._explained(first_leaf(raised), exchange)
-        self._error = None if self._link.is_ready else error
+        self._error = None if self._state.is_ready else error
         self._is_retired = True
         self._settled.set()
         del _OPEN[self]
@@ -143,9 +146,11 @@ class Connection:
             await self._serve("legacy")  # Some older servers exit on the newer opening request.
 
     async def _serve(self, mode: str) -> None:
-        self._link = link = Link(seconds_for_probe=min(3, self.settings.connect_timeout / 3))
+        self._state = state = TransportState(
+            seconds_for_probe=min(3, self.settings.connect_timeout / 3)
+        )
         client = Client(
-            tapped(self.settings.server.transport(link)),
+            keeping_raw_results(self.settings.server.transport(state)),
             mode=mode,
             client_info=Implementation(name="toolmint", version=version("toolmint")),
             elicitation_callback=self.settings.on_elicit,
@@ -156,9 +161,9 @@ class Connection:
             self._client = client
             if self.settings.prepare is not None:
                 await self.settings.prepare(self)
-            self._scope.deadline, link.is_ready = float("inf"), True
+            self._scope.deadline, state.is_ready = float("inf"), True
             self._settled.set()
-            await link.ended.wait()
+            await state.ended.wait()
             self.retire()  # Its last replies may still be on their way to their callers.
             await anyio.sleep_forever()
 

@@ -10,10 +10,9 @@ from typing import Any, TypeAlias, TypeVar
 
 from mcp.client.session import ClientRequestContext
 from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorData
-from toolmint.runtime._drivers import is_async
-from toolmint.runtime._threads import in_thread
+from toolmint.runtime._internal import in_thread, is_async
 
-from ._link import EXCHANGE, Exchange
+from ._transport import EXCHANGE, Exchange
 
 T = TypeVar("T")
 

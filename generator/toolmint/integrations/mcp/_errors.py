@@ -1,10 +1,8 @@
 """The ways in which a server can be unusable."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from toolmint.codegen import Problem
+from toolmint._catalog.problems import Problem
 
 
 class McpError(Exception):
@@ -21,6 +19,6 @@ class McpError(Exception):
 class ToolsChanged(McpError):
     """The server's tools no longer fit the generated ones. `problems` says how."""
 
-    def __init__(self, message: str, problems: Sequence["Problem"] = ()) -> None:
+    def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
         super().__init__(message)
         self.problems = tuple(problems)

@@ -6,17 +6,10 @@ import httpx2
 from mcp import ConnectionClosedError, MCPError
 from pydantic import ValidationError
 
-from ._link import Exchange
+from ._compat import SDK_FAILURES, UNPARSABLE
+from ._transport import Exchange
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
-# The SDK reports these failures of its own as if the server had sent them.
-_NOT_THE_SERVERS = (
-    "Connection closed",
-    "Failed to parse ",
-    "SSE stream ",
-    "Unexpected content type",
-    "server answered a request with 202",
-)
 
 
 class Fate(Enum):
@@ -34,7 +27,7 @@ def fate_of(error: MCPError, exchange: Exchange) -> Fate:
         never_connected = isinstance(error.__cause__, _NO_CONNECTION)
         return Fate.UNDELIVERED if never_connected and status is None else Fate.UNKNOWN
     if status is None or status < 300:
-        return Fate.UNKNOWN if error.message.startswith(_NOT_THE_SERVERS) else Fate.ANSWERED
+        return Fate.UNKNOWN if error.message.startswith(SDK_FAILURES) else Fate.ANSWERED
     # The protocol asks for 404; many servers built on the TypeScript SDK send 400.
     if exchange.had_session and (status == 404 or (status == 400 and b"session" in body.lower())):
         return Fate.FORGOTTEN
@@ -59,7 +52,7 @@ def cause_of(error: BaseException, exchange: Exchange) -> str:
     if isinstance(error, OSError):
         place = f": {error.filename}" if error.filename else ""
         return f"cannot be started: {error.strerror}{place}"
-    if isinstance(error, ValidationError) or str(error).startswith("Failed to parse"):
+    if isinstance(error, ValidationError) or str(error).startswith(UNPARSABLE):
         return "sent a reply that is not MCP"  # The text quotes the reply, cut mid-secret.
     return f"cannot be used: {error}"
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
-from ._link import EXCHANGE, Link
+from ._transport import EXCHANGE, TransportState
 
 _SECONDS_TO_CONNECT = 10
 
@@ -42,7 +42,7 @@ class HttpServer:
         yield from (("", step) for step in urlsplit(self.url).path.split("/"))
 
     @asynccontextmanager
-    async def transport(self, link: Link) -> AsyncIterator[Any]:
+    async def transport(self, state: TransportState) -> AsyncIterator[Any]:
         client = httpx2.AsyncClient(
             headers={name: value.strip() for name, value in self.headers.items()},
             timeout=httpx2.Timeout(None, connect=_SECONDS_TO_CONNECT),  # Calls have their own.

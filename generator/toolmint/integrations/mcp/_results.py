@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolmint.runtime import RichResult, ToolResultInvalid
-from toolmint.runtime._rich import parsed
+from toolmint.runtime._internal import parsed
 
 
 def rich_result(name: str, reply: dict[str, Any], *, show_images: bool) -> RichResult:

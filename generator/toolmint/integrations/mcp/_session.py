@@ -18,17 +18,16 @@ from toolmint.runtime import (
     ToolTimeout,
 )
 
-from ._connection import Connection, Settings
+from ._connection import Connection, Settings, submit
 from ._elicitation import Calls, OnElicit
 from ._errors import McpError
 from ._failures import Fate, fate_of
 from ._http import HttpServer
-from ._link import EXCHANGE, Exchange, Server
-from ._listing import list_tools
-from ._loop import submit
 from ._results import rich_result, simplest
 from ._secrets import Secrets
 from ._stdio import StdioServer
+from ._tool_list import list_tools
+from ._transport import EXCHANGE, Exchange, Server
 
 if TYPE_CHECKING:
     from toolmint.integrations.langchain import BaseToolkit

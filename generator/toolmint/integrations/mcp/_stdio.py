@@ -21,7 +21,6 @@ import anyio
 from anyio.abc import ByteReceiveStream, ObjectSendStream, Process
 from anyio.streams.memory import MemoryObjectSendStream
 from mcp.client.stdio import get_default_environment
-from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 from mcp.types import (
     METHOD_NOT_FOUND,
@@ -32,8 +31,9 @@ from mcp.types import (
     jsonrpc_message_adapter,
 )
 
-from ._link import Link
+from ._compat import terminate_posix_process_tree
 from ._secrets import SECRET_NAME
+from ._transport import TransportState
 
 _SECONDS_TO_EXIT = 2.0
 _SECONDS_TO_DRAIN = 0.3
@@ -64,7 +64,7 @@ class StdioServer:
                 yield before, argument
 
     @asynccontextmanager
-    async def transport(self, link: Link) -> AsyncIterator[Any]:
+    async def transport(self, state: TransportState) -> AsyncIterator[Any]:
         # Windows finds `npx.cmd` only this way.
         command = shutil.which(self.command) if sys.platform == "win32" else None
         process = await anyio.open_process(
@@ -77,15 +77,15 @@ class StdioServer:
         stderr_done = anyio.Event()
         with to_client, incoming:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_read_stderr, process, link, stderr_done)
-                tasks.start_soon(_read_messages, process, link, to_client)
-                tasks.start_soon(_watch, process, link, to_client)
-                give_up = partial(_give_up_probe, link, to_client)
+                tasks.start_soon(_read_stderr, process, state, stderr_done)
+                tasks.start_soon(_read_messages, process, state, to_client)
+                tasks.start_soon(_watch, process, state, to_client)
+                give_up = partial(_give_up_probe, state, to_client)
                 try:
                     yield incoming, _Stdin(process, lambda probe: tasks.start_soon(give_up, probe))
                 finally:
                     with anyio.CancelScope(shield=True):
-                        await _stop(process, link, stderr_done)
+                        await _stop(process, state, stderr_done)
                     tasks.cancel_scope.cancel()
 
 
@@ -112,10 +112,10 @@ class _Stdin(ObjectSendStream[SessionMessage]):
 
 
 async def _give_up_probe(
-    link: Link, to_client: MemoryObjectSendStream[SessionMessage], request: RequestId
+    state: TransportState, to_client: MemoryObjectSendStream[SessionMessage], request: RequestId
 ) -> None:
     """An older server may ignore the newer opening request, and the SDK would wait ten seconds."""
-    await anyio.sleep(link.seconds_for_probe)
+    await anyio.sleep(state.seconds_for_probe)
     error = ErrorData(code=METHOD_NOT_FOUND, message="No answer to server/discover")
     with suppress(*_PIPE_ERRORS):  # If the server has answered, the SDK drops this.
         to_client.send_nowait(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request, error=error)))
@@ -134,35 +134,35 @@ async def _lines(stream: ByteReceiveStream | None) -> AsyncIterator[str]:
     yield "".join(pending)
 
 
-async def _read_stderr(process: Process, link: Link, done: anyio.Event) -> None:
+async def _read_stderr(process: Process, state: TransportState, done: anyio.Event) -> None:
     with anyio.CancelScope(shield=True):  # Its last words come while it is being stopped.
         async for line in _lines(process.stderr):
-            _keep(line, link)
+            _keep(line, state)
         done.set()
 
 
 async def _read_messages(
-    process: Process, link: Link, to_client: MemoryObjectSendStream[SessionMessage]
+    process: Process, state: TransportState, to_client: MemoryObjectSendStream[SessionMessage]
 ) -> None:
     with to_client:
         async for line in _lines(process.stdout):
             try:
                 message = jsonrpc_message_adapter.validate_python(json.loads(line), by_name=False)
             except (ValueError, RecursionError):
-                _keep(line, link, "(stdout) ")
+                _keep(line, state, "(stdout) ")
             else:
                 with suppress(*_PIPE_ERRORS):
                     to_client.send_nowait(SessionMessage(message))
-        link.ended.set()
+        state.ended.set()
 
 
 async def _watch(
-    process: Process, link: Link, to_client: MemoryObjectSendStream[SessionMessage]
+    process: Process, state: TransportState, to_client: MemoryObjectSendStream[SessionMessage]
 ) -> None:
     """A child of the server may hold its pipes open after it has died."""
     await _exited(process, poll=0.1)
     await anyio.sleep(_SECONDS_TO_DRAIN)
-    link.ended.set()
+    state.ended.set()
     to_client.close()
 
 
@@ -171,13 +171,13 @@ async def _exited(process: Process, poll: float) -> None:
         await anyio.sleep(poll)
 
 
-async def _stop(process: Process, link: Link, stderr_done: anyio.Event) -> None:
+async def _stop(process: Process, state: TransportState, stderr_done: anyio.Event) -> None:
     assert process.stdin is not None
-    with anyio.move_on_after(_SECONDS_TO_EXIT if link.is_ready else _SECONDS_TO_DRAIN):
+    with anyio.move_on_after(_SECONDS_TO_EXIT if state.is_ready else _SECONDS_TO_DRAIN):
         with suppress(*_PIPE_ERRORS):
             await process.stdin.aclose()
         await _exited(process, poll=0.01)
-    link.exit_status = process.returncode
+    state.exit_status = process.returncode
     if sys.platform != "win32":
         await terminate_posix_process_tree(process, _SECONDS_TO_EXIT)
     elif process.returncode is None:
@@ -188,6 +188,6 @@ async def _stop(process: Process, link: Link, stderr_done: anyio.Event) -> None:
         await process.aclose()
 
 
-def _keep(line: str, link: Link, prefix: str = "") -> None:
+def _keep(line: str, state: TransportState, prefix: str = "") -> None:
     if line.strip():
-        link.tail.append(prefix + line.rstrip()[:_MAX_KEPT_LINE])
+        state.tail.append(prefix + line.rstrip()[:_MAX_KEPT_LINE])

@@ -9,8 +9,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from toolmint.runtime import LedgerEntry, RichResult
-from toolmint.runtime._results import as_json_or_text
-from toolmint.runtime._store import Record
+from toolmint.runtime._internal import Record, as_json_or_text
 
 _PAYLOADS = ("args", "result", "error")
 _PLAIN = [field.name for field in fields(LedgerEntry) if field.name not in _PAYLOADS]

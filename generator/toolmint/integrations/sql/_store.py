@@ -10,9 +10,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from toolmint.runtime import LedgerEntry
-from toolmint.runtime._claims import KIND as CLAIMS
-from toolmint.runtime._context import fresh_id
-from toolmint.runtime._store import Change, Record
+from toolmint.runtime._internal import CLAIMS, Change, Record, fresh_id
 
 from ._engines import create_engine
 from ._rows import column_value, dump_entry, dump_record, load_entry, load_record

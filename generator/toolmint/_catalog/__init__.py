@@ -1,0 +1,1 @@
+"""From users' files to tools with enforced schemas."""

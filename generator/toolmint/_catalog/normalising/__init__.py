@@ -1,0 +1,1 @@
+"""From a source schema, of any draft and with its mistakes, to the enforced form."""

@@ -1,0 +1,175 @@
+"""Check one schema object: repair the mistakes that have one meaning, and refuse the rest."""
+
+from collections.abc import Callable
+from typing import Any
+
+from toolmint._schema.keywords import (
+    JSON_TYPES,
+    KEYWORDS,
+    Draft,
+    Holds,
+    Treatment,
+    holds_key,
+    is_rule,
+    type_meaning,
+)
+from toolmint._schema.values import Path, brief
+
+Complain = Callable[[str, str, str, Path], None]
+"""Takes a code, a message, a remedy and a path within the schema object."""
+
+_BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+_FIX = "Correct it in the file or with a patch."
+
+
+def repaired(source: dict[str, Any], draft: Draft | None, complain: Complain) -> dict[str, Any]:
+    """Return a shallow copy that is well formed for its draft. Subschemas are not entered."""
+    node = _applicable(source, draft, complain)
+    _repair_type(node, complain)
+    _repair_required(node, complain)
+    _repair_older_forms(node, draft, complain)
+    for name, value in list(node.items()):
+        if name in KEYWORDS and not _is_well_formed(name, value, draft):
+            del node[name]
+            _malformed(name, value, complain)
+    return node
+
+
+def _applicable(source: dict[str, Any], draft: Draft | None, complain: Complain) -> dict[str, Any]:
+    """Keep the keywords that say something in this draft."""
+    reference_only = draft is not None and draft <= Draft.V7 and "$ref" in source
+    node = {}
+    for name, value in source.items():
+        keyword = KEYWORDS.get(name)
+        if name == "id" and isinstance(value, str) and (draft is Draft.V4 or value[:1] == "#"):
+            keyword = KEYWORDS["$id"]
+        if keyword is None or name == "contentSchema":
+            # References in unknown places would be left dangling.
+            if not holds_key(value, "$ref") and name != "components":
+                node[name] = value
+        elif keyword.treatment is Treatment.RESOLVED:
+            continue
+        elif value is None and name not in ("const", "default", "type"):
+            complain("repaired-keyword", f"{name}: null was read as absent", "Remove it.", (name,))
+        elif draft and not keyword.since <= draft <= keyword.until:
+            message = f"{name} is not a keyword of draft {draft}, so it is not enforced"
+            complain("ignored-keyword", message, "Declare the right draft in $schema.", (name,))
+        elif reference_only and is_rule(name) and name not in ("$ref", "nullable"):
+            if name != "type":  # Nearly always the target's own type, repeated.
+                message = f"draft {draft} ignores {name} beside $ref"
+                complain("ignored-keyword", message, "Put the $ref in an allOf.", (name,))
+        else:
+            node[name] = value
+    return node
+
+
+def _repair_type(node: dict[str, Any], complain: Complain) -> None:
+    if "type" not in node or node["type"] in JSON_TYPES:
+        return
+    declared = node["type"]
+    meanings = []
+    for spelling in declared if isinstance(declared, list) and declared else [declared]:
+        meaning = type_meaning(spelling) if isinstance(spelling, str) else None
+        if spelling is None and isinstance(declared, list):
+            meaning = "null"  # YAML reads an unquoted null so.
+        if meaning is None:
+            remedy = f'Use one of {", ".join(JSON_TYPES)}, as quoted text.'
+            complain("bad-schema", f"{brief(spelling)} is not a type", remedy, ("type",))
+        elif meaning != spelling or meaning == "any":
+            read_as = "any value" if meaning == "any" else meaning
+            message = f"type {brief(spelling)} was read as {read_as}"
+            complain("repaired-type", message, "Use JSON Schema's type names.", ("type",))
+        meanings.append(meaning or "any")
+    if "any" in meanings:
+        del node["type"]
+    else:
+        node["type"] = list(dict.fromkeys(meanings)) if isinstance(declared, list) else meanings[0]
+    if isinstance(declared, str) and declared.isupper():
+        _read_gemini_counts(node)
+
+
+def _read_gemini_counts(node: dict[str, Any]) -> None:
+    """Gemini's JSON writes 64-bit integers as text."""
+    for name, value in node.items():
+        is_count = name in KEYWORDS and KEYWORDS[name].holds is Holds.COUNT
+        if is_count and isinstance(value, str) and value.isdecimal() and len(value) < 20:
+            node[name] = int(value)
+
+
+def _repair_required(node: dict[str, Any], complain: Complain) -> None:
+    remedy = "List the name in the parent's required instead."
+    if isinstance(node.get("required"), bool):
+        message = f"required: {brief(node.pop('required'))} on a property was moved to its parent"
+        complain("repaired-keyword", message, remedy, ("required",))
+    listed, properties = node.get("required", []), node.get("properties")
+    if not is_names(listed):
+        return
+    if len(set(listed)) < len(listed):
+        complain("repaired-keyword", "required repeats a name", "List it once.", ("required",))
+    flagged = [
+        name
+        for name, rule in (properties.items() if isinstance(properties, dict) else ())
+        if isinstance(rule, dict) and rule.get("required") is True
+    ]
+    if listed or flagged:
+        node["required"] = list(dict.fromkeys([*listed, *flagged]))
+
+
+def _repair_older_forms(node: dict[str, Any], draft: Draft | None, complain: Complain) -> None:
+    remedy = "Declare the draft in $schema."
+    for name, bound in _BOUNDS.items():
+        if not isinstance(node.get(name), bool) or draft not in (None, Draft.V4):
+            continue
+        if draft is None:
+            complain("repaired-keyword", f"a boolean {name} was read as draft 4", remedy, (name,))
+        if node.pop(name) and bound in node:
+            node[name] = node.pop(bound)
+    if isinstance(node.get("items"), list) and draft is None:
+        if "prefixItems" in node:
+            message = "items is a list, and there is a prefixItems too"
+            complain("bad-schema", message, "Keep one of them.", ("items",))
+        complain("repaired-keyword", "a list in items was read as a tuple", remedy, ("items",))
+
+
+def _is_well_formed(name: str, value: Any, draft: Draft | None) -> bool:
+    if name == "items" and isinstance(value, list):
+        return draft is not Draft.V2020
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    match KEYWORDS[name].holds:
+        case Holds.SCHEMA:
+            return isinstance(value, dict | bool)
+        case Holds.SCHEMAS:
+            return isinstance(value, list) and bool(value)
+        case Holds.SCHEMA_MAP:
+            return isinstance(value, dict)
+        case Holds.NAMES:
+            return is_names(value)
+        case Holds.NAMES_MAP:
+            return isinstance(value, dict) and all(map(is_names, value.values()))
+        case Holds.NUMBER:
+            return is_number
+        case Holds.POSITIVE:
+            return is_number and value > 0
+        case Holds.COUNT:
+            return is_number and value >= 0 and value == int(value)
+        case Holds.TEXT:
+            return isinstance(value, str)
+        case Holds.FLAG:
+            return isinstance(value, bool)
+        case Holds.LIST:
+            return isinstance(value, list)
+        case Holds.ANYTHING:
+            return True
+
+
+def _malformed(name: str, value: Any, complain: Complain) -> None:
+    message = f"{name} must be {KEYWORDS[name].holds.value}, not {brief(value)}"
+    # An object under an annotation's name may be an argument that slipped out of `properties`.
+    if is_rule(name) or (isinstance(value, dict) and name != "examples"):
+        complain("bad-schema", message, _FIX, (name,))
+    else:
+        complain("ignored-keyword", f"{message}; it was left out", _FIX, (name,))
+
+
+def is_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)

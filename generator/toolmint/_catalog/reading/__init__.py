@@ -1,0 +1,1 @@
+"""From files to the entries of the tools in them."""

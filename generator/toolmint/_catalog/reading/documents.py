@@ -1,0 +1,68 @@
+"""Read a JSON, JSON Lines or YAML file into plain JSON values."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from toolmint._schema.values import NotJson, TooDeep, brief, copy_json
+
+from .. import limits
+from ..problems import Report
+from .json_documents import Unparsable, parse_json, repeated_keys
+
+YAML_SUFFIXES = (".yaml", ".yml")
+SUFFIXES = (".json", ".jsonl", ".ndjson", *YAML_SUFFIXES)
+
+
+def read_text(path: Path) -> str:
+    data = path.read_bytes()
+    return data.decode(json.detect_encoding(data))
+
+
+def read_documents(path: Path, report: Report) -> list[Any] | None:
+    """Return the file's top-level values, or report why it cannot be read."""
+    is_yaml = path.suffix.lower() in YAML_SUFFIXES
+    limit = limits.MAX_YAML_BYTES if is_yaml else limits.MAX_FILE_BYTES
+    try:
+        if path.stat().st_size > limit:
+            raise Unparsable("over-limit", f"the file is over {limit:,} bytes", "Split it.")
+        documents = _parse_yaml(read_text(path)) if is_yaml else parse_json(read_text(path))
+    except OSError as error:
+        report.add("unreadable", f"cannot read the file: {error.strerror}", "Check the path.")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        report.add("unreadable", f"line {line} is not {error.encoding} text", "Save it as UTF-8.")
+    except RecursionError:
+        _report_too_deep(report)
+    except Unparsable as error:
+        report.add(*error.problem)
+    else:
+        return checked_copies(documents, report)
+    return None
+
+
+def checked_copies(documents: list[Any], report: Report) -> list[Any] | None:
+    """Copy the documents if they are JSON within the limits; otherwise report why not."""
+    try:
+        copies = [copy_json(document, limits.MAX_FILE_DEPTH) for document in documents]
+    except TooDeep:
+        _report_too_deep(report)
+        return None
+    except NotJson as error:
+        report.add("bad-syntax", str(error), "Use a value that JSON can hold.", error.path)
+        return None
+    # Several documents are addressed as if they were a list.
+    for place, key in repeated_keys(documents[0] if len(documents) == 1 else documents, ()):
+        report.add("duplicate-key", f"the key {brief(key)} appears twice", "Keep one.", place)
+    return copies
+
+
+def _report_too_deep(report: Report) -> None:
+    message = f"values are nested more than {limits.MAX_FILE_DEPTH} levels deep"
+    report.add("over-limit", message, "Move nested schemas into $defs.")
+
+
+def _parse_yaml(text: str) -> list[Any]:
+    from .yaml_documents import parse_yaml  # Most runs read no YAML, and the import is slow.
+
+    return parse_yaml(text)

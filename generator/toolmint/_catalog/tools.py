@@ -1,0 +1,62 @@
+"""A tool with its schemas in their enforced and shown forms."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from toolmint._schema.alternatives import Alternatives
+from toolmint._schema.graph import certain
+from toolmint._schema.queries import description_of
+from toolmint._schema.values import Path
+from toolmint._views.shown import shown_form
+
+from .normalising.normalise import Enforced, normalise
+from .normalising.references import ProjectFiles
+from .problems import Report
+from .reading.entries import take_apart
+from .reading.envelopes import Entry
+
+
+@dataclass(frozen=True)
+class Tool:
+    source_name: str
+    file: str
+    description: str
+    has_own_description: bool
+    """Otherwise `description` holds at most the rules that were put into words."""
+    annotations: dict[str, Any]
+    input: Enforced
+    input_path: Path
+    """Where the input schema is in the tool's entry."""
+    shown: dict[str, Any] | None
+    output: Enforced | None
+
+
+def load_tool(entry: Entry, files: ProjectFiles, report: Report, formats: bool) -> Tool | None:
+    """Return the tool, or `None` after reporting errors."""
+    parts = take_apart(entry, report)
+    if parts is None:
+        return None
+    arguments = normalise(parts.input, entry.file, files, report, enforce_formats=formats)
+    output = normalise(parts.output, entry.file, files, report) if parts.output else None
+    if arguments is None or (parts.output and output is None):
+        return None
+    root = arguments.schema
+    if not Alternatives(root).of_arguments():
+        message = "the schema does not accept an object, and a tool's arguments are one"
+        report.add("bad-schema", message, "Make it a property of an object.", parts.input.path)
+        return None
+    shown = shown_form(root, max(len(json.dumps(each)) for each in (parts.input.contents, root)))
+    text = parts.description or description_of(certain(root, [root]))
+    paragraphs = [text, *shown.rules, *(note for note in arguments.notes if note not in text)]
+    return Tool(
+        source_name=entry.name,
+        file=entry.label,
+        description="\n\n".join(filter(None, paragraphs)),
+        has_own_description=bool(text.strip()),
+        annotations=parts.annotations,
+        input=arguments,
+        input_path=parts.input.path,
+        shown=shown.schema,
+        output=output,
+    )

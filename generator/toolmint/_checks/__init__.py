@@ -1,0 +1,1 @@
+"""Checks on tools, for the command line and for sessions: `diff` and `lint`."""

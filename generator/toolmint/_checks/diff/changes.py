@@ -1,0 +1,184 @@
+"""The differences between two lists of tools, each with whom it breaks."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from toolmint._catalog.normalising.normalise import Enforced
+from toolmint._catalog.problems import SEVERITIES, Problem
+from toolmint._schema.values import Path, cut, pointer
+
+from .cases import Side
+from .contracts import Contract
+from .field_changes import field_changes
+from .inclusion import Inclusion
+
+CATEGORIES = {
+    "tool-removed": "calls",
+    "input-narrowed": "calls",
+    "input-unproven": "calls",
+    "field-removed": "python",
+    "field-retyped": "python",
+    "result-removed": "python",
+    "result-changed": "python",
+    "result-unproven": "python",
+    "description-changed": "steering",
+    "hint-changed": "steering",
+    "tool-added": "safe",
+    "field-added": "safe",
+    "input-widened": "safe",
+    "result-added": "safe",
+    "result-narrowed": "safe",
+}
+
+_INPUT, _OUTPUT = "inputSchema", "outputSchema"
+_UNPROVEN = "toolmint can prove it neither safe nor breaking, so it counts as breaking"
+_MAX_EXAMPLE = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Problem):
+    category: str
+    accepted: bool = False
+    example: Any = field(default=None, compare=False)
+    """A call, or a result, that the validator accepts on one side and refuses on the other."""
+
+
+def compare(
+    old: Mapping[str, Contract], new: Mapping[str, Contract], file: str, accepted: Collection[str]
+) -> list[Change]:
+    changes = []
+    for name in sorted(old.keys() | new.keys()):
+        found = _ToolChanges(file, name).between(old.get(name), new.get(name))
+        changes += [_judged(change, accepted) for change in dict.fromkeys(found)]
+    return changes
+
+
+def _judged(change: Change, accepted: Collection[str]) -> Change:
+    if change.severity != "error":
+        return change
+    parts = [part for part in (change.tool, change.code, change.pointer) if part]
+    names = [":".join(parts[:count]) for count in range(1, len(parts) + 1)]
+    if any(name == entry or fnmatchcase(name, entry) for name in names for entry in accepted):
+        return replace(change, severity="notice", accepted=True)
+    return replace(
+        change, remedy=f"To accept it, add {_quoted(names[-1])} to the accepted changes."
+    )
+
+
+class _ToolChanges:
+    def __init__(self, file: str, tool: str) -> None:
+        self._file, self._tool = file, tool
+
+    def between(self, old: Contract | None, new: Contract | None) -> Iterator[Change]:
+        if old is None:
+            yield self._change("tool-added", (), "the tool is new")
+        elif new is None:
+            yield self._change("tool-removed", (), "the tool is gone")
+        elif (old.source, old.input, old.output) != (new.source, new.input, new.output):
+            yield from self._steering(old, new)
+            yield from self._schemas(old, new)
+
+    def _steering(self, old: Contract, new: Contract) -> Iterator[Change]:
+        if old.description != new.description:
+            texts = ([each.description] if each.description else [] for each in (old, new))
+            yield self._change("description-changed", ("description",), _was_and_is(*texts))
+        for hint in sorted({*old.annotations, *new.annotations}):
+            was, now = ([c.annotations[hint]] if hint in c.annotations else [] for c in (old, new))
+            if [each for each in was if each is not None] != [v for v in now if v is not None]:
+                yield self._change("hint-changed", ("annotations", hint), _was_and_is(was, now))
+
+    def _schemas(self, old: Contract, new: Contract) -> Iterator[Change]:
+        errors = [p for p in (*new.problems, *old.problems) if p.severity == "error"]
+        if errors or old.input is None or new.input is None:
+            side = "new" if errors[0] in new.problems else "old"
+            message = f"the {side} tool has an error, as {errors[0].message}; {_UNPROVEN}"
+            yield replace(self._change("input-unproven", (), message), pointer=errors[0].pointer)
+            return
+        yield from self._unenforced(old, new)
+        yield from self._schema(_INPUT, old.input, new.input)
+        if old.output and new.output:
+            yield from self._schema(_OUTPUT, old.output, new.output)
+        elif old.output:
+            yield self._change("result-removed", (_OUTPUT,), "the result is no longer typed")
+        elif new.output:
+            yield self._change("result-added", (_OUTPUT,), "the result is now typed")
+
+    def _unenforced(self, old: Contract, new: Contract) -> Iterator[Change]:
+        """Such constructs are left out of the enforced form, so no proof would notice them."""
+        known = {problem.message for problem in old.problems}
+        for problem in new.problems:
+            if problem.code == "not-enforced" and problem.message not in known:
+                is_result = problem.pointer.startswith(("/output", "/response"))
+                code = "result-unproven" if is_result else "input-unproven"
+                change = self._change(code, (), f"the new {problem.message}; {_UNPROVEN}")
+                yield replace(change, pointer=problem.pointer)
+
+    def _schema(self, key: str, before: Enforced, after: Enforced) -> Iterator[Change]:
+        old, new, is_input = Side(before), Side(after), key == _INPUT
+        fields = field_changes(old, new)
+        lost = Inclusion(old, new, {str(path[-1]) for path in fields.added})
+        gained = Inclusion(new, old, {str(path[-1]) for path in fields.removed})
+        # A call must still be accepted; a result must be one that was accepted before.
+        harmful, harmless = (lost, gained) if is_input else (gained, lost)
+        covered = set()
+        for gap in harmful.all_gaps(only_objects=is_input):
+            covered.add(gap.path)
+            if is_input or gap.path not in fields.removed:
+                was, now = (gap.inner, gap.outer) if is_input else (gap.outer, gap.inner)
+                words = f"was {was}, is now {now}"
+                yield self._breaking((key, *gap.path), words, harmful.witnesses(gap))
+        # A catch-all member of a union can keep such a value valid, but not its typed field.
+        for path, was, now in (each for each in fields.retyped if each[0] not in covered):
+            covered.add(path)
+            yield self._change("field-retyped", (key, *path), f"was {was}, is now {now}")
+        for path in fields.removed:
+            yield self._change("field-removed", (key, *path), "the field is gone")
+        for path in (path for path in fields.added if path not in covered):
+            caveat = ", and safe unless calls already sent it undeclared" if is_input else ""
+            yield self._change("field-added", (key, *path), f"the field is new{caveat}")
+        covered |= {*fields.added, *fields.removed}
+        for gap in harmless.all_gaps(only_objects=is_input):
+            if gap.path not in covered and any(True for _ in harmless.witnesses(gap)):
+                was, now = (gap.outer, gap.inner) if is_input else (gap.inner, gap.outer)
+                code = "input-widened" if is_input else "result-narrowed"
+                yield self._change(code, (key, *gap.path), f"was {was}, is now {now}")
+        for path, olds, news in fields.notes:
+            code = "description-changed" if path[-1] == "description" else "hint-changed"
+            yield self._change(code, (key, *path), _was_and_is(olds, news))
+
+    def _breaking(self, path: Path, words: str, examples: Iterator[Any]) -> Change:
+        is_input = path[0] == _INPUT
+        for example in examples:
+            if is_input and not isinstance(example, dict):
+                continue
+            code = "input-narrowed" if is_input else "result-changed"
+            verdict = "this call is now refused" if is_input else "the old type refuses this result"
+            message = f"{words}; {verdict}: {cut(_quoted(example), _MAX_EXAMPLE)}"
+            return replace(self._change(code, path, message), example=example)
+        code = "input-unproven" if is_input else "result-unproven"
+        return self._change(code, path, f"{words}; {_UNPROVEN}")
+
+    def _change(self, code: str, path: Path, message: str) -> Change:
+        return Change(
+            severity=SEVERITIES[code],
+            code=code,
+            category=CATEGORIES[code],
+            file=self._file,
+            tool=self._tool,
+            pointer=pointer(path),
+            message=message,
+            remedy="",
+        )
+
+
+def _quoted(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _was_and_is(old: list[Any], new: list[Any]) -> str:
+    """Nothing is cut: an instruction slipped into a description tends to be at its end."""
+    was, now = (" and ".join(map(_quoted, values)) or "not set" for values in (old, new))
+    return f"was {was}, is now {now}"

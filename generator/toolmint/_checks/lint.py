@@ -1,0 +1,117 @@
+"""Find what a provider will refuse or lose, and what makes a tool hard for a model to use."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from toolmint._catalog.problems import Problem, Report
+from toolmint._catalog.tools import Tool
+from toolmint._schema.graph import EVERYWHERE, reachable
+from toolmint._schema.keywords import COMBINATORS, IN_PLACE
+from toolmint._schema.queries import declared_keys
+from toolmint._schema.validators import Validators
+from toolmint._schema.values import brief, listing, pointer
+from toolmint._views.providers.notes import Loss
+from toolmint._views.providers.rules import RULES, Provider, Subset
+from toolmint._views.providers.views import build_view
+from toolmint._views.shown import inlined_size
+
+LARGE_TOKENS = 5000
+_BYTES_PER_TOKEN = 4
+
+_REMEDIES = {
+    "too-deep": "Flatten it with a patch, or do without strict mode.",
+    "too-many-enum-values": "Shorten the list with a patch, or do without strict mode.",
+    "too-many-properties": "Remove some with a patch, or exclude the tool.",
+    "array-without-items": "Say what it holds, with a patch.",
+    "bad-default": "Correct or remove it with a patch.",
+    "cannot-leave-out": "If null and left out differ to the tool, do without strict mode.",
+    "closed-object": "Declare the keys that matter, with a patch.",
+    "large-schema": "Remove unused arguments with a patch, or exclude the tool.",
+    "no-description": "Add one with a patch.",
+    "undeclared-required": "Declare it or stop requiring it, with a patch.",
+}
+
+
+def lint(tools: Sequence[Tool], providers: Sequence[Provider], report: Report) -> None:
+    for provider in providers:
+        if len(tools) > (RULES[provider].max_tools or len(tools)):
+            message = (
+                f"{provider}: {len(tools)} tools, but a request takes {RULES[provider].max_tools}"
+            )
+            remedy = "Use include or exclude, or bind only some of them at a time."
+            report.at(tools[0].file).add("too-many-tools", message, remedy)
+    for tool in tools:
+        validators = Validators(tool.input.schema)
+        found = list(_hard_to_use(tool, validators))
+        for provider in providers:
+            found += [
+                each._replace(message=f"{provider}: {each.message}")
+                for each in _lost(tool, provider)
+            ]
+        for code, node, message in found:
+            own = Report(tool.file, tool.source_name)
+            own.add(code, message, _REMEDIES.get(code, ""))
+            place = validators.pointers.get(id(node))
+            place = "" if place is None else pointer(tool.input_path) + place
+            report.problems.append(replace(own.problems[0], pointer=place))
+
+
+def is_ignored(problem: Problem, entries: Sequence[str]) -> bool:
+    """An entry is `CODE`, or `TOOL:CODE`. Either part may be a glob."""
+    parts = (entry.rpartition(":") for entry in entries)
+    return any(
+        fnmatchcase(problem.code, code) and fnmatchcase(problem.tool or "", tool or "*")
+        for tool, _, code in parts
+    )
+
+
+def _hard_to_use(tool: Tool, validators: Validators) -> Iterator[Loss]:
+    root = tool.input.schema
+    if not tool.has_own_description:
+        yield Loss("no-description", {}, "the tool has no description")
+    size = inlined_size(tool.shown or root) + len(tool.description)
+    if (tokens := size // _BYTES_PER_TOKEN) > LARGE_TOKENS:
+        yield Loss("large-schema", root, f"it takes about {tokens:,} tokens in every request")
+    nodes = reachable(root, [root], EVERYWHERE)
+    known = set(declared_keys(nodes))
+    parts = {id(part) for node in nodes for part in reachable(root, [node], IN_PLACE)[1:]}
+    for node in nodes:
+        if "array" in node.get("type", ()) and not any(
+            part.keys() & {"items", "prefixItems", "contains"}
+            for part in reachable(root, [node], COMBINATORS)
+        ):
+            yield Loss("array-without-items", node, "an array does not say what it holds")
+        if "default" in node and not validators.accepts(node, node["default"]):
+            yield Loss(
+                "bad-default", node, f"the field refuses its default {brief(node['default'])}"
+            )
+        # A branch may require a key that its parent declares.
+        is_whole = id(node) not in parts or node is root
+        if "required" in node and (is_whole or not known.issuperset(node["required"])):
+            declared = declared_keys(reachable(root, [node], IN_PLACE))
+            if missing := [key for key in node["required"] if key not in declared]:
+                yield Loss(
+                    "undeclared-required", node, f"{listing(missing)}: required, but not declared"
+                )
+
+
+def _lost(tool: Tool, provider: Provider) -> list[Loss]:
+    view = build_view(tool.input.schema, tool.shown, provider, for_sdk=False)
+    subset = RULES[provider].subset
+    over = _over_limits(view.schema, subset) if subset else ()
+    return [*view.losses, *(Loss("too-many-properties", tool.input.schema, each) for each in over)]
+
+
+def _over_limits(view: dict[str, Any], subset: Subset) -> Iterator[str]:
+    nodes = reachable(view, [view], EVERYWHERE)
+    names = [name for node in nodes for name in node.get("properties", ())]
+    values = [v if isinstance(v, str) else json.dumps(v) for n in nodes for v in n.get("enum", ())]
+    for what, count, limit in (
+        ("properties", len(names), subset.max_properties),
+        ("characters of names and values", sum(map(len, names + values)), subset.max_characters),
+    ):
+        if limit is not None and count > limit:
+            yield f"{count:,} {what}, but the limit is {limit:,}"

@@ -1,0 +1,1 @@
+"""What pyproject.toml says: packages, servers and options."""

@@ -1,1 +1,0 @@
-"""Views: a tool's schema as one provider handles it best, and the way back from a call."""

@@ -1,0 +1,1 @@
+"""JSON values, keywords, validators, and the questions that everyone asks of a schema."""

@@ -1,0 +1,156 @@
+"""Plain JSON values: checking them, pointing into them and quoting them in messages."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MAX_DEPTH = 100
+# Python refuses to print an integer of more than 4,300 digits.
+_MAX_INTEGER_BITS = 14_000
+_BARE_KEY = re.compile(r"[A-Za-z_$@][\w$@-]{0,79}", re.ASCII)
+# A fixed list, as repr() escapes different characters on different Python versions. It holds
+# controls, and characters that are invisible or that reorder the text around them.
+HIDDEN = re.compile(
+    "[\x00-\x1f\x7f-\xa0\xad\u061c\u180e\u2000-\u200f\u2028-\u202f\u205f-\u206f"
+    "\ud800-\udfff\ufeff\ufff9-\uffff\U000e0000-\U000e007f]"
+)
+
+Path = tuple[str | int, ...]
+
+
+class Violation(NamedTuple):
+    """One reason why a value is refused."""
+
+    path: Path
+    message: str
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.message}" if self.path else self.message
+
+
+class NotJson(ValueError):
+    def __init__(self, message: str, path: Path = ()) -> None:
+        super().__init__(message)
+        self.path = path
+
+    @property
+    def violation(self) -> Violation:
+        return Violation(self.path, str(self))
+
+
+class TooDeep(NotJson):
+    pass
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in a call where a value could not be made out, so that the call is refused."""
+
+    reason: str
+
+
+def copy_json(value: Any, depth: int = MAX_DEPTH) -> Any:
+    """Return a deep copy of `value`, or raise `NotJson`.
+
+    The validator crashes on very deep values and overlooks NaN, so this comes first.
+    """
+    if isinstance(value, str):
+        return value if type(value) is str and value.isascii() else _text(value)
+    if value is None or value is True or value is False:
+        return value
+    if isinstance(value, int):
+        if value.bit_length() > _MAX_INTEGER_BITS:
+            raise NotJson("the integer has too many digits")
+        return int(value)
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise NotJson(f"{value} is not a JSON number")
+        return float(value)
+    if isinstance(value, Unreadable):
+        raise NotJson(value.reason)
+    if not isinstance(value, dict | list):
+        raise NotJson(f"a Python {type(value).__name__} is not a JSON value")
+    if depth == 0:
+        raise TooDeep(f"nested more than {MAX_DEPTH} levels deep")
+    return _copy_container(value, depth - 1)
+
+
+def _copy_container(value: dict[Any, Any] | list[Any], depth: int) -> Any:
+    copy: Any
+    entries: Iterable[tuple[Any, Any]]
+    if isinstance(value, list):
+        copy, entries = [None] * len(value), enumerate(value)
+    else:
+        copy, entries = {}, value.items()
+        for key in value:
+            if not isinstance(key, str):
+                raise NotJson(f"keys must be strings, not {type(key).__name__}")
+            _text(key)
+    for key, item in entries:
+        try:
+            copy[key] = copy_json(item, depth)
+        except NotJson as error:
+            error.path = (key, *error.path)
+            raise
+    return copy
+
+
+def _text(value: str) -> str:
+    try:
+        return value.encode().decode()
+    except UnicodeEncodeError:
+        raise NotJson("the text is not valid Unicode: it holds half of a surrogate pair") from None
+
+
+def pointer(path: Iterable[str | int]) -> str:
+    """Spell a path as a JSON Pointer."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def dotted(path: Path) -> str:
+    """Spell a path as `lines[0].sku`."""
+    if len(path) > 16:
+        return f"{dotted(path[:8])} ... {dotted(path[-4:])}"
+    steps = (
+        f".{step}" if isinstance(step, str) and _BARE_KEY.fullmatch(step) else f"[{brief(step)}]"
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def brief(value: Any, limit: int = 80) -> str:
+    """Quote a value as JSON, cut to fit in a message."""
+    return cut(json.dumps(value, ensure_ascii=False), limit)
+
+
+def listing(values: Iterable[Any], limit: int = 1500) -> str:
+    """Quote as many of the values as fit, and count the rest."""
+    quoted = [brief(value, 200) for value in values]
+    length = 0
+    for count, text in enumerate(quoted):
+        length += len(text) + 2
+        if length > limit:
+            return f"{', '.join(quoted[:count])} and {len(quoted) - count} more"
+    return ", ".join(quoted)
+
+
+def digest(*values: Any) -> str:
+    """A key for JSON values, whatever the order of their keys. Stored records depend on it."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def visible(text: str) -> str:
+    """Replace hidden characters with their Python escapes."""
+    return HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def whole_number(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value

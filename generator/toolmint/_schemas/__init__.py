@@ -1,1 +1,0 @@
-"""JSON values and normalised schemas, for the generator, the runtime and the views alike."""

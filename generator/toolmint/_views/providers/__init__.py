@@ -1,0 +1,1 @@
+"""A tool's schema as one provider handles it best, and the way back from a call."""

@@ -1,0 +1,88 @@
+"""The view for a provider that takes nearly all of JSON Schema: the same schema, touched up."""
+
+from typing import Any
+
+from toolmint._schema.graph import EVERYWHERE, reachable
+from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, map_subschemas
+from toolmint._schema.queries import declarations, named_keys
+from toolmint._schema.validators import Node
+
+from .notes import Loss, name_note, noted, rule_note, safe_names
+from .rules import Rules
+
+_IN_PLACE = COMBINATORS | CONDITIONALS
+
+
+class Adjusted:
+    def __init__(self, enforced: dict[str, Any], shown: dict[str, Any], rules: Rules) -> None:
+        self._root, self._rules = enforced, rules
+        nodes = reachable(enforced, [enforced], EVERYWHERE)
+        self._names = safe_names(set(named_keys(nodes)), rules)
+        self.schema = self._adjusted({k: v for k, v in shown.items() if k != "$schema"})
+        self.losses = [loss for node in nodes for loss in self._losses(node)]
+
+    def restore(self, arguments: Any) -> Any:
+        return self._restored(arguments, [self._root]) if self._names else arguments
+
+    def _adjusted(self, source: dict[str, Any]) -> dict[str, Any]:
+        node = map_subschemas(source, lambda _, n: n if isinstance(n, bool) else self._adjusted(n))
+        if self._rules.needs_items and "array" in node.get("type", ()):
+            if node.get("items") is False:
+                node.setdefault("maxItems", len(node.get("prefixItems", ())))
+            node["items"] = node["items"] if isinstance(node.get("items"), dict) else {}
+        if self._rules.refuses_pattern(node.get("pattern", "")):
+            node |= noted(node.get("description", ""), [rule_note("pattern", node.pop("pattern"))])
+        if self._names:
+            self._rename(node)
+        return node
+
+    def _rename(self, node: dict[str, Any]) -> None:
+        def renamed(keys: list[str]) -> list[str]:
+            return [self._names.get(key, key) for key in keys]
+
+        for key in self._names.keys() & node.get("properties", {}).keys():
+            if (rule := node["properties"][key]) is not False:
+                rule = {} if rule is True else rule
+                node["properties"][key] = rule | noted(
+                    rule.get("description", ""), [name_note(key)]
+                )
+        if "required" in node:
+            node["required"] = renamed(node["required"])
+        if "dependentRequired" in node:
+            node["dependentRequired"] = {
+                k: renamed(v) for k, v in node["dependentRequired"].items()
+            }
+        for keyword in node.keys() & {"properties", "dependentRequired", "dependentSchemas"}:
+            node[keyword] = dict(zip(renamed(node[keyword]), node[keyword].values(), strict=True))
+
+    def _losses(self, node: dict[str, Any]) -> list[Loss]:
+        renamed = [key for key in node.get("properties", ()) if key in self._names]
+        losses = [
+            Loss("renamed-key", node, f"{key} is shown as {self._names[key]}") for key in renamed
+        ]
+        if self._rules.refuses_pattern(node.get("pattern", "")):
+            losses.append(Loss("rule-in-words", node, "pattern is only described"))
+        return losses
+
+    def _restored(self, value: Any, rules: list[Node]) -> Any:
+        nodes = reachable(self._root, rules, _IN_PLACE)
+        if isinstance(value, list):
+            slots = [rule for node in nodes for rule in node.get("prefixItems", ())]
+            slots += [
+                n[k] for n in nodes for k in ("items", "contains", "unevaluatedItems") if k in n
+            ]
+            return [self._restored(item, slots) for item in value]
+        if not isinstance(value, dict):
+            return value
+        named = set(named_keys(nodes)) - value.keys()
+        originals = {name: key for key, name in self._names.items() if key in named}
+        renamed: dict[Any, Any] = {originals.get(name, name): item for name, item in value.items()}
+        return {key: self._restored(item, _rules_for(key, nodes)) for key, item in renamed.items()}
+
+
+def _rules_for(key: str, nodes: list[dict[str, Any]]) -> list[Node]:
+    declared = declarations(key, nodes)
+    others = [
+        n[k] for n in nodes for k in ("additionalProperties", "unevaluatedProperties") if k in n
+    ]
+    return declared or others + [r for n in nodes for r in n.get("patternProperties", {}).values()]

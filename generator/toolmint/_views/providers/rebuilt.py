@@ -1,0 +1,266 @@
+"""The view for a provider that takes only a subset of JSON Schema, built anew place by place.
+
+Each place gets its schema and, in the same pass, the reader that turns a value there back.
+"""
+
+import json
+from typing import Any, NamedTuple
+
+from toolmint._schema.alternatives import Alternative, Alternatives
+from toolmint._schema.keywords import COMBINATORS, is_rule
+from toolmint._schema.queries import always_required, description_of, required_keys
+from toolmint._schema.validators import Validators, follow
+from toolmint._schema.values import Path, brief, dotted, listing
+
+from .allowed_types import (
+    AllowedTypes,
+    Choices,
+    allowed_types,
+    bare_scalar,
+    field_choices,
+    item_choices,
+    object_groups,
+    tags_of,
+)
+from .dialects import ViewSchema, gemini_adapter_union, openapi_union, strict_union
+from .leaf_schemas import LeafSchemas
+from .notes import Loss, noted, rule_note, safe_names
+from .readers import ObjectReader, Reader
+from .rules import Rules, Subset
+
+_ADVICE = ("default", "examples", "deprecated")
+_CONTENTS = {"properties", "items", "prefixItems"}
+_OVERFLOW = "additional_properties"
+
+
+class TooLarge(Exception):
+    pass
+
+
+class _Spot(NamedTuple):
+    path: Path
+    outer: dict[frozenset[int], tuple[Path, Reader]]
+    """The containers that this place is inside, by the identity of their schemas."""
+    is_filled: bool = False
+    """Null stands for a missing key here."""
+
+    def inside(self, step: str | int, is_filled: bool = False) -> "_Spot":
+        return _Spot((*self.path, step), self.outer, is_filled)
+
+
+class Rebuilt:
+    """With `for_sdk`, references are kept where they can be, and LangChain's quirks are ignored."""
+
+    def __init__(
+        self, root: dict[str, Any], rules: Rules, *, for_sdk: bool, depth: int, places: int
+    ) -> None:
+        assert rules.subset is not None
+        self.losses: list[Loss] = []
+        self._root, self._rules, self._for_sdk = root, rules, for_sdk
+        self._subset: Subset = rules.subset
+        self._depth, self._places_left = depth, places
+        self._alternatives = Alternatives(root)
+        self._leaves = LeafSchemas(rules, rules.subset, self.losses)
+        self._validators = Validators(root)
+        self._definitions: dict[str, ViewSchema] = {}
+        self._readers: dict[str, Reader] = {}
+        group = self._alternatives.of_arguments()
+        self._reader = Reader(group or [(root,)])
+        spot = _Spot((), {_identity(group): ((), self._reader)})
+        self.schema = self._object(self._reader.alternatives, self._reader, spot, "")
+        self.schema |= {"$defs": self._definitions} if self._definitions else {}
+
+    def restore(self, arguments: Any) -> Any:
+        return self._reader.read_call(arguments, self._validators, self._subset.is_strict)
+
+    def _options(self, choices: Choices) -> list[Alternative]:
+        if len(choices) == 1 and len(choices[0]) == 1:
+            node = choices[0][0]
+            if isinstance(node, dict) and "not" not in node and not node.keys() & COMBINATORS:
+                return [(node,)]
+        return [each or ({},) for each in self._alternatives.of_any(choices)]
+
+    def _place(self, choices: Choices, spot: _Spot) -> tuple[ViewSchema, Reader] | None:
+        """`None` if no value can stand there."""
+        self._places_left -= 1
+        if self._places_left < 0:
+            raise TooLarge
+        if bare := bare_scalar(choices):  # Most places are.
+            kind = [bare["type"], "null"] if spot.is_filled else bare["type"]
+            return {"type": kind} | noted(bare.get("description", ""), ()), Reader([(bare,)])
+        options = self._options(choices)
+        allowed = allowed_types(self._root, options)
+        reader = Reader(options, False, allowed.takes_anything, allowed.takes_strings)
+        shared = [node for node in (options or [()])[0] if all(node in each for each in options)]
+        if reference := self._reference(choices, allowed):
+            branches, reader = self._referred(reference, reader, allowed, spot)
+            shared = shared[:1]
+        else:
+            branches = self._branches_of(allowed, reader, spot, shared)
+        if not branches and not allowed.takes_null:
+            return None
+        is_null_text = allowed.takes_anything or (reader.is_text and not self._subset.is_strict)
+        takes_null = spot.is_filled or (allowed.takes_null and not is_null_text)
+        reader.keeps_null = allowed.takes_null and not is_null_text
+        schema = self._joined(branches, takes_null, spot)
+        notes = [
+            rule_note(k, n[k]) for n in shared for k in _ADVICE if n.get(k) not in (None, False)
+        ]
+        return (
+            schema | noted(description_of(shared), [schema.get("description", ""), *notes]),
+            reader,
+        )
+
+    def _joined(self, branches: list[ViewSchema], takes_null: bool, spot: _Spot) -> ViewSchema:
+        if self._subset.is_strict:
+            return strict_union(branches, takes_null)
+        if self._for_sdk or isinstance(spot.path[-1], int):
+            return openapi_union(branches, takes_null and self._for_sdk)
+        # The adapter keeps one description of a place, so a lone form hands its own up.
+        text = branches[0].pop("description", "") if len(branches) == 1 else ""
+        return gemini_adapter_union(branches, takes_null, len(spot.path) == 1) | noted(text, ())
+
+    def _branches_of(
+        self, allowed: AllowedTypes, reader: Reader, spot: _Spot, shared: list[dict[str, Any]]
+    ) -> list[ViewSchema]:
+        def own_text(alternative: Alternative) -> str:
+            return description_of(node for node in alternative if node not in shared)
+
+        if not reader.alternatives:
+            return []
+        node, identity = reader.alternatives[0][0], _identity(reader.alternatives)
+        if allowed.is_free_form:
+            return self._leaves.as_text(reader, "carried-as-text", "a free-form value")
+        if allowed.objects or allowed.arrays:
+            if identity in spot.outer:
+                path, reader.repeats = spot.outer[identity]
+                like = f"`{dotted(path).replace('[0]', '[]')}`" if path else "the tool's arguments"
+                return self._leaves.as_text(reader, "carried-as-text", "a recursive value", like)
+            if len(spot.path) >= self._depth:
+                is_limit = self._subset.is_strict and self._depth == self._subset.max_depth
+                code = "too-deep" if is_limit else "carried-as-text"
+                return self._leaves.as_text(
+                    reader, code, f"a value nested over {self._depth} levels deep"
+                )
+            spot = _Spot(
+                spot.path, spot.outer | ({identity: (spot.path, reader)} if identity else {})
+            )
+        branches = [
+            self._leaves.of_kind(kind, [each], own_text(each)) for kind, each in allowed.scalars
+        ]
+        if allowed.values:
+            is_alone = not (branches or allowed.objects or allowed.arrays or self._subset.is_strict)
+            reader.labels = self._leaves.labels(allowed.values) if is_alone else {}
+            enums = self._leaves.enums(
+                list(reader.labels) or allowed.values, node, allowed.takes_null or spot.is_filled
+            )
+            notes = [
+                f"{brief(n['const'])}: {own_text(each)}"
+                for each in reader.alternatives
+                for n in each
+                if "const" in n and own_text(each)
+            ]
+            branches += [enums[0] | noted(enums[0].get("description", ""), notes), *enums[1:]]
+        branches = (
+            list({json.dumps(form): form for form in branches}.values())
+            if branches[1:]
+            else branches
+        )
+        groups = object_groups(self._root, allowed.objects, self._subset.is_strict)
+        count = len(branches) + len(groups) + bool(allowed.arrays)
+        if not self._subset.is_strict and self._is_beyond_gemini(allowed, groups, count, spot):
+            reader.labels = {}
+            return self._leaves.as_text(
+                reader, "carried-as-text", "a value of several or empty types"
+            )
+        if allowed.arrays:
+            branches.append(self._array(allowed.arrays, reader, spot, own_text(allowed.arrays[0])))
+        return branches + [self._object(each, reader, spot, own_text(each[0])) for each in groups]
+
+    def _is_beyond_gemini(
+        self, allowed: AllowedTypes, groups: list[list[Alternative]], count: int, spot: _Spot
+    ) -> bool:
+        """It has no empty object and no bare null, and its adapter no union of items."""
+        if isinstance(spot.path[-1], int) and (count > 1 or allowed.takes_null):
+            return True
+        is_empty = not all(field_choices(self._root, group) for group in groups)
+        return is_empty or (count == 0 and allowed.takes_null)
+
+    def _array(
+        self, group: list[Alternative], reader: Reader, spot: _Spot, text: str
+    ) -> ViewSchema:
+        below = spot.inside(0)
+        item = self._place(item_choices(group), below) or self._place([[]], below)
+        assert item is not None
+        reader.item = item[1]
+        return self._leaves.of_kind("array", group, text) | {"items": item[0]}
+
+    def _object(
+        self, group: list[Alternative], reader: Reader, spot: _Spot, text: str
+    ) -> ViewSchema:
+        fields, is_strict = field_choices(self._root, group), self._subset.is_strict
+        names, node = safe_names(fields, self._rules), group[0][-1]
+        needed, always = [required_keys(each) for each in group], always_required(group)
+        tags = [tags_of(each) if len(reader.alternatives) > 1 else {} for each in group]
+        shared = {k: v for k, v in tags[0].items() if all(each.get(k) == v for each in tags)}
+        own = ObjectReader(group, shared)
+        reader.objects.append(own)
+        properties: dict[str, ViewSchema] = {}
+        for key, choices in fields.items():
+            is_filled = is_strict and key not in always
+            name = names.get(key, key)
+            place = self._place(choices, spot.inside(name, is_filled))
+            properties[name], own.fields[key] = place or (self._leaves.unusable(), Reader([]))
+            own.keys[name] = key
+            own.fillers |= {key} if is_filled else set()
+            if is_filled and own.fields[key].keeps_null:
+                message = f"{key} takes null, so it arrives as null whenever it is not given"
+                self.losses.append(
+                    Loss("cannot-leave-out", own.fields[key].alternatives[0][0], message)
+                )
+            self._leaves.describe(properties[name], key, name, node)
+        if overflow := self._leaves.overflow(group, bool(fields)):
+            own.overflow = _OVERFLOW + "_" * max(
+                (len(k) for k in fields if _OVERFLOW in k), default=0
+            )
+            properties[own.overflow] = overflow
+        form: ViewSchema = self._leaves.of_kind("object", group, text) | {"properties": properties}
+        if spot.path and all(len(keys) > len(always) for keys in needed):
+            sets = "; or ".join(dict.fromkeys(map(listing, needed)))
+            form |= noted(form.get("description", ""), [f"Give at least these keys: {sets}."])
+        if is_strict:
+            return form | {"required": list(properties), "additionalProperties": False}
+        return form | {"required": [name for name, key in own.keys.items() if key in always]}
+
+    def _reference(self, choices: Choices, allowed: AllowedTypes) -> str | None:
+        """The reference that a place consists of, if it is to be kept."""
+        if not (self._for_sdk and self._subset.is_strict and (allowed.objects or allowed.arrays)):
+            return None
+        match choices:
+            case [[{"$ref": str(reference), **rest}]] if not any(map(is_rule, map(str, rest))):
+                return reference
+        return None
+
+    def _referred(
+        self, reference: str, reader: Reader, allowed: AllowedTypes, spot: _Spot
+    ) -> tuple[list[ViewSchema], Reader]:
+        if reference not in self._readers:
+            self._readers[reference] = reader
+            target = follow(self._root, reference)
+            name = self._definition_name(reference)
+            self._definitions[name] = {}
+            assert isinstance(target, dict)
+            shared = [reader.alternatives[0][0], target]
+            branches = self._branches_of(allowed, reader, _Spot(spot.path, {}), shared)
+            schema = strict_union(branches, takes_null=False)
+            text = target.get("description", "")
+            self._definitions[name] = schema | noted(text, [schema.get("description", "")])
+        return [{"$ref": f"#/$defs/{self._definition_name(reference)}"}], self._readers[reference]
+
+    def _definition_name(self, reference: str) -> str:
+        name = reference.removeprefix("#/$defs/")
+        return name if name.isidentifier() else f"definition_{list(self._readers).index(reference)}"
+
+
+def _identity(options: list[Alternative]) -> frozenset[int]:
+    return frozenset(id(node) for each in options for node in each if node.keys() & _CONTENTS)

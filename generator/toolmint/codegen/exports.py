@@ -1,0 +1,35 @@
+"""What a package's `__init__.py` needs to know of each tool."""
+
+import re
+from dataclasses import dataclass
+
+from toolmint._schema.values import cut
+
+from .naming.tool_names import ToolNames
+
+
+@dataclass(frozen=True)
+class Exports:
+    names: ToolNames
+    summary: str
+    has_output: bool
+
+    @property
+    def args_type(self) -> str:
+        return f"{self.names.class_stem}Args"
+
+    @property
+    def result_type(self) -> str:
+        return f"{self.names.class_stem}Result" if self.has_output else "Any"
+
+    @property
+    def type_names(self) -> list[str]:
+        return [self.args_type, *[self.result_type] * self.has_output]
+
+
+def summary_of(description: str) -> str:
+    """The first paragraph, or as many of its sentences as stay short."""
+    paragraph = " ".join(re.split(r"\n\s*\n", description.strip())[0].split())
+    if len(paragraph) > 240 and ". " in paragraph[:240]:
+        return paragraph[: paragraph.rindex(". ", 0, 240) + 1]
+    return cut(paragraph, 240) or "Run the tool."

@@ -1,0 +1,1 @@
+"""Names for tools, classes and fields."""

@@ -1,0 +1,99 @@
+"""Name tools for providers and for Python. A name depends on other tools only in a collision."""
+
+import keyword
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from toolmint._catalog.problems import Report
+from toolmint._catalog.selection import SAFE_NAME
+from toolmint._schema.values import brief
+
+from .identifiers import fingerprint, pascal_case, snake_case
+
+_MAX_LENGTH = 64
+# What the generated classes hold, or may come to, and what Windows keeps for devices.
+_RESERVED = {
+    *"abstractmethod aexecute ahandle_tool_call annotations definitions execute executor".split(),
+    *"get_tools handle_tool_call mro registry aux con nul prn".split(),
+    *(f"{device}{number}" for device in ("com", "lpt") for number in range(10)),
+}
+
+
+@dataclass(frozen=True)
+class ToolNames:
+    source: str
+    shown: str
+    """Safe for every provider."""
+    python: str
+    """The module, the handler method and the toolkit attribute."""
+    class_stem: str
+
+
+def name_tools(
+    reports: Mapping[str, Report], prefix: str, renames: Mapping[str, str]
+) -> dict[str, ToolNames]:
+    """`reports` has one entry for each source name."""
+    wanted = {source: renames.get(source, source) for source in reports}
+    shown = {source: _provider_name(prefix + name) for source, name in wanted.items()}
+    python = {source: _python_name(name) for source, name in wanted.items()}
+
+    def claim(source: str) -> tuple[bool, bool, str]:
+        """The tool that is called exactly so keeps a contested name."""
+        name = wanted[source]
+        return name != python[source], not SAFE_NAME.fullmatch(name), source
+
+    order = sorted(reports, key=claim)
+    displaced = _separate(shown, order, str) | _separate(python, order, pascal_case)
+    for source in sorted(displaced):
+        message = (
+            f"its name collides with that of {brief(displaced[source])}, so it is "
+            f"{python[source]} in Python and {shown[source]} to a model"
+        )
+        reports[source].add("name-collision", message, "Choose a name under renames.")
+    return {s: ToolNames(s, shown[s], python[s], pascal_case(python[s])) for s in reports}
+
+
+def _separate(
+    names: dict[str, str], order: list[str], identity: Callable[[str], str]
+) -> dict[str, str]:
+    """Change all but the first of each group of equal names; say whom each gave way to."""
+    groups = defaultdict(list)
+    for source in order:
+        groups[identity(names[source])].append(source)
+    displaced = {other: first for first, *others in groups.values() for other in others}
+    for source in displaced:
+        names[source] = _suffixed(names[source], source)
+        while identity(names[source]) in groups:
+            names[source] = _suffixed(names[source], names[source])
+        groups[identity(names[source])].append(source)
+    return displaced
+
+
+def _provider_name(name: str) -> str:
+    if SAFE_NAME.fullmatch(name):
+        return name
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", _unaccented(name)).strip("_")
+    return _bounded(safe, name)
+
+
+def _python_name(name: str) -> str:
+    python = _bounded(snake_case(re.sub(r"[^\x00-\x7f]", " ", _unaccented(name))), name)
+    return f"{python}_" if keyword.iskeyword(python) or python in _RESERVED else python
+
+
+def _bounded(name: str, original: str) -> str:
+    name = name if name[:1].isalpha() else f"tool_{name}"
+    loses_text = len(name) > _MAX_LENGTH or name == "tool_" or not _unaccented(original).isascii()
+    return _suffixed(name, original) if loses_text else name
+
+
+def _suffixed(name: str, original: str) -> str:
+    suffix = f"_{fingerprint(original)}"
+    return name[: _MAX_LENGTH - len(suffix)].rstrip("_") + suffix
+
+
+def _unaccented(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.ucd_3_2_0.normalize("NFKD", text))

@@ -1,0 +1,1 @@
+"""The package on disk, and the cache of what was generated."""

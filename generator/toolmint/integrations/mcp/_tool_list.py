@@ -1,0 +1,75 @@
+"""Read a server's whole list of tools."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from mcp import Client
+
+from ._connection import Connection, Settings, submit
+from ._elicitation import decline
+from ._secrets import Secrets
+from ._transport import Server
+
+
+@dataclass(frozen=True)
+class ToolList:
+    tools: list[dict[str, Any]]
+    cursor_repeated: bool
+    had_secrets: bool
+
+
+async def list_tools(connection: Connection) -> ToolList:
+    """Follow every page. Tokens that the server echoes are masked."""
+    found: dict[str, dict[str, Any]] = {}
+    cursors: list[Any] = [None]
+    while True:
+        page = await connection.request(partial(_ask_for_page, cursors[-1]))
+        tools, cursor = page.get("tools"), page.get("nextCursor")
+        if not isinstance(tools, list) or not all(map(_is_tool, tools)):
+            raise connection.failure("sent something other than a list of named tools")
+        found |= {json.dumps(tool, sort_keys=True): tool for tool in tools}
+        if cursor in ("", *cursors):
+            break
+        cursors.append(cursor)
+    masked = connection.settings.secrets.hide_tokens(listed := list(found.values()))
+    return ToolList(masked, cursor_repeated=bool(cursor), had_secrets=masked != listed)
+
+
+def fetch_tools(
+    server: Server, variables: Mapping[str, str], *, timeout: float, elicitation: bool
+) -> ToolList:
+    """Connect, list and close, within the timeout. `variables` may hold further secrets."""
+    listings = []
+
+    async def prepare(connection: Connection) -> None:
+        listings.append(await list_tools(connection))
+
+    async def connect() -> Connection:
+        return Connection(settings)
+
+    settings = Settings(
+        server=server,
+        secrets=Secrets([*server.named_values(), *variables.items()]),
+        connect_timeout=timeout,
+        on_elicit=decline if elicitation else None,
+        prepare=prepare,
+    )
+    connection = submit(connect()).result()
+    try:
+        submit(connection.ready()).result()
+    finally:
+        submit(connection.close()).result()
+    if not listings[0].tools:
+        raise connection.failure("lists no tools")
+    return listings[0]
+
+
+async def _ask_for_page(cursor: Any, client: Client) -> None:
+    await client.list_tools(cursor=cursor)
+
+
+def _is_tool(entry: Any) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("name"), str)

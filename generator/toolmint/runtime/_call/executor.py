@@ -1,0 +1,115 @@
+"""Every call passes through here."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Self
+
+from .._approval import ApprovalPort
+from .._context import CallContext, filled_in
+from .._hooks import Hook
+from .._state import settling
+from .._state.leases import Leases
+from .._state.settling import UnsettledCall
+from .._state.store import LedgerEntry, MemoryStore, Outcome, Store
+from .._tool.registry import Registry, ToolSpec
+from .._tool.results import snapshot
+from .._waiting.drivers import AsyncDriver, SyncDriver, run_without_loop
+from . import pipeline
+from .approval import StoredPort
+from .invocation import Invocation, Services
+from .lookup import find
+
+
+class Executor:
+    """Runs calls under their tools' policies.
+
+    `max_calls_per_run` counts all tools together. A repeat of a call that is still running waits
+    up to `claim_wait` seconds. A worker that is silent for `claim_lease` seconds is taken for dead.
+    """
+
+    def __init__(
+        self,
+        registry: Registry | None = None,
+        *,
+        hooks: Iterable[Hook] = (),
+        approval: ApprovalPort | None = None,
+        store: Store | None = None,
+        max_calls_per_run: int | None = None,
+        claim_wait: float = 30.0,
+        claim_lease: float = 10.0,
+    ) -> None:
+        hooks = tuple(hooks)
+        if not all(isinstance(hook, Hook) for hook in hooks):
+            raise TypeError("Each hook must be a Hook, such as Hook(before=function).")
+        if approval is not None and (isinstance(approval, type) or not callable(approval)):
+            raise TypeError("approval must be a function, or a port such as DeferredApproval().")
+        if claim_lease <= 0:
+            raise ValueError("claim_lease must be above zero.")
+        self.registry = Registry() if registry is None else registry
+        store = MemoryStore() if store is None else store
+        if isinstance(approval, StoredPort):
+            approval._attach(store, self.registry)
+        self._services = Services(
+            store=store,
+            hooks=hooks,
+            approval=approval,
+            max_calls_per_run=max_calls_per_run,
+            claim_wait=claim_wait,
+            leases=Leases(store, claim_lease),
+        )
+
+    async def run(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
+        """Run a registered tool on JSON arguments. Every failure is raised."""
+        return await self._arun(find(self.registry, name), args, context)
+
+    def run_sync(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
+        """The same as `run`, for sync code."""
+        return self._run(find(self.registry, name), args, context)
+
+    def ledger(
+        self,
+        *,
+        tool: str | None = None,
+        call_id: str | None = None,
+        run_id: str | None = None,
+        thread_id: str | None = None,
+        outcome: Outcome | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+    ) -> list[LedgerEntry]:
+        """The last `limit` calls that match, in the order they ended."""
+        fields = {"tool": tool, "call_id": call_id, "run_id": run_id, "thread_id": thread_id}
+        matching = {k: v for k, v in (fields | {"outcome": outcome}).items() if v is not None}
+        return self._services.store.entries(matching, since and since.astimezone(), limit)
+
+    def unsettled(self) -> list[UnsettledCall]:
+        """The calls whose outcome is unknown, oldest first."""
+        return settling.unsettled(self._services.store)
+
+    def settle(self, claim_id: str, *, result: Any) -> None:
+        """Record that an unsettled or failed call had its effect. A repeat then gets `result`."""
+        settling.settle(self._services.store, claim_id, "settle", snapshot(result))
+
+    def release(self, claim_id: str) -> None:
+        """Record that an unsettled or failed call had no effect. A repeat then runs it."""
+        settling.settle(self._services.store, claim_id, "release")
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def _run(self, spec: ToolSpec, args: object, context: CallContext | None) -> Any:
+        context = filled_in(context, spec.name, args)
+        call = Invocation(self._services, SyncDriver(), spec, context)
+        return run_without_loop(pipeline.run(call, args))
+
+    async def _arun(self, spec: ToolSpec, args: object, context: CallContext | None) -> Any:
+        context = filled_in(context, spec.name, args)
+        return await pipeline.run(Invocation(self._services, AsyncDriver(), spec, context), args)
+
+
+_DEFAULT = Executor()
+
+
+def default_executor() -> Executor:
+    """The executor of tools that were given none. It has no hooks and no approval port."""
+    return _DEFAULT

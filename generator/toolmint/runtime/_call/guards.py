@@ -1,0 +1,51 @@
+"""Stage: limits on the calls of one run."""
+
+from toolmint._schema.values import digest
+
+from .._context import is_stable
+from .._errors import RunLimitExceeded
+from .._state.store import Record
+from .invocation import Invocation, logger
+
+_KIND = "counts"
+
+
+def is_guarded(call: Invocation) -> bool:
+    return _tool_limit(call) is not None or call.services.max_calls_per_run is not None
+
+
+async def check(call: Invocation) -> None:
+    """Refuse early, so that nobody is asked to approve a call that cannot run."""
+
+    def checked(record: Record | None) -> Record | None:
+        _counted(call, record)
+        return record
+
+    await call.update(call.run_store, _KIND, digest(call.context.run_id), checked)
+
+
+async def count(call: Invocation) -> None:
+    if not is_stable(call.context.run_id):
+        message = "The limits on %s hold only within this call: it has no run_id or thread_id"
+        logger.warning(message, call.spec.name)
+    key = digest(call.context.run_id)
+    await call.update(call.run_store, _KIND, key, lambda record: _counted(call, record))
+
+
+def _counted(call: Invocation, record: Record | None) -> Record:
+    name, calls = call.spec.name, record["calls"] if record else {}
+    for limit, used, what in (
+        (_tool_limit(call), calls.get(name, 0), "it"),
+        (call.services.max_calls_per_run, sum(calls.values()), "tools"),
+    ):
+        if limit is not None and used >= limit:
+            times = "once" if limit == 1 else f"{limit} times"
+            raise RunLimitExceeded(f"{name} did not run: {what} may be called only {times} a run.")
+    return {"calls": {**calls, name: calls.get(name, 0) + 1}}
+
+
+def _tool_limit(call: Invocation) -> int | None:
+    policy = call.spec.policy
+    if policy.once_per_run and policy.max_calls_per_run != 0:
+        return 1
+    return policy.max_calls_per_run

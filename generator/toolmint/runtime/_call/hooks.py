@@ -1,0 +1,57 @@
+"""Stage: run the hooks."""
+
+from typing import Any
+
+from toolmint._schema.values import copy_json
+
+from .._errors import CallError, ToolFailed
+from .._hooks import Answer, Call
+from .invocation import Invocation
+from .validation import validated
+
+
+async def before(call: Invocation) -> Answer | None:
+    for hook in call.services.hooks:
+        if hook.before is None:
+            continue
+        seen = _as_seen(call)
+        returned = await call.consult("before-hook", hook.before, seen)
+        if isinstance(returned, Answer):
+            call.answered = True
+            return returned
+        if returned is not None and not isinstance(returned, dict):
+            raise _misused(call, "before-hook", returned, "arguments, an Answer or None")
+        call.args = validated(call.spec, seen.args if returned is None else returned, "a hook")
+    return None
+
+
+async def after(call: Invocation, result: Any) -> Any:
+    for hook in call.services.hooks:
+        if hook.after is None:
+            continue
+        returned = await call.consult("after-hook", hook.after, _as_seen(call), result)
+        if returned is not None:
+            result = returned.result if isinstance(returned, Answer) else returned
+    return result
+
+
+async def on_error(call: Invocation, error: CallError) -> Answer | None:
+    for hook in call.services.hooks:
+        if hook.on_error is None:
+            continue
+        returned = await call.consult("error hook", hook.on_error, _as_seen(call), error)
+        if isinstance(returned, Answer):
+            call.answered = True
+            return returned
+        if returned is not None:
+            raise _misused(call, "error hook", returned, "an Answer or None")
+    return None
+
+
+def _as_seen(call: Invocation) -> Call:
+    return Call(spec=call.spec, args=copy_json(call.args or {}), context=call.context)
+
+
+def _misused(call: Invocation, role: str, returned: object, expected: str) -> ToolFailed:
+    kind = type(returned).__name__
+    return ToolFailed(f"The {role} for {call.spec.name} returned a {kind}, not {expected}.")

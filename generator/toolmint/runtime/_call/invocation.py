@@ -1,0 +1,85 @@
+"""One call on its way through the pipeline, and the parts of the executor that it may use."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from .._approval import ApprovalPort
+from .._context import CallContext, is_stable
+from .._errors import CallError, ToolFailed, is_unexpected
+from .._hooks import Hook
+from .._state.leases import Leases
+from .._state.store import Approval, Change, MemoryStore, Record, Store
+from .._tool.registry import ToolSpec
+from .._waiting.drivers import Driver
+from .._waiting.semaphore import Semaphore
+
+T = TypeVar("T")
+
+logger = logging.getLogger("toolmint")
+
+
+class SharedRun(NamedTuple):
+    outcome: Future[Record | CallError | None]
+    """`None` if the run says nothing about the other calls, as when it was cancelled."""
+    thread: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    store: Store
+    hooks: Sequence[Hook]
+    approval: ApprovalPort | None
+    max_calls_per_run: int | None
+    claim_wait: float
+    leases: Leases
+    semaphores: dict[tuple[str, int], Semaphore] = field(default_factory=dict)
+    shared_runs: dict[str, SharedRun] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Invocation:
+    services: Services
+    driver: Driver
+    spec: ToolSpec
+    context: CallContext
+    args: Any = None
+    """Set once they are valid. Users' code only ever gets copies."""
+    attempts: int = 0
+    cache_hit: bool = False
+    replayed: bool = False
+    answered: bool = False
+    approval: Approval | None = None
+
+    @property
+    def run_store(self) -> Store:
+        """A run with no stable id ends with this call, and should not crowd the shared store."""
+        assert self.context._scope is not None
+        return (
+            self.services.store if is_stable(self.context.run_id) else self.context._scope.scratch
+        )
+
+    async def using(self, store: Store, method: Callable[..., T], *args: Any) -> T:
+        if isinstance(store, MemoryStore):
+            return method(*args)
+        return await self.driver.block(method, *args)
+
+    async def update(self, store: Store, kind: str, key: str, change: Change) -> Record | None:
+        """Change a record, and fail closed."""
+        try:
+            return await self.using(store, store.update, kind, key, change)
+        except CallError:
+            raise
+        except Exception as error:
+            raise ToolFailed(f"{self.spec.name} did not run: its store failed.") from error
+
+    async def consult(self, role: str, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a hook or the approval port."""
+        try:
+            return await self.driver.call(function, *args)
+        except Exception as error:
+            if is_unexpected(error):
+                raise ToolFailed(f"The {role} failed for {self.spec.name}.") from error
+            raise

@@ -1,0 +1,1 @@
+"""What outlasts a call: the store, and the claims and leases in it."""

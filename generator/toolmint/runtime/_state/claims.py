@@ -1,0 +1,76 @@
+"""A claim says how far one call has come. It is what lets a call have its effect only once."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from .store import Record
+
+CLAIMS = "claims"
+
+State: TypeAlias = Literal["free", "held", "running", "done", "failed", "unknown"]
+Event: TypeAlias = Literal[
+    "take", "start", "succeed", "fail", "give up", "doubt", "lapse", "rerun", "settle", "release"
+]
+
+# Each event leads from any of the listed states to one other, and changes nothing elsewhere.
+# A handler can outlive its caller, so an ending may still come for an unknown or a free claim.
+TRANSITIONS: dict[Event, dict[State, State]] = {
+    "take": {"free": "held"},  # Guards and approval are asked while it is held.
+    "start": {"held": "running"},
+    "succeed": {"running": "done", "unknown": "done", "free": "done"},
+    "fail": {"held": "failed", "running": "failed", "unknown": "failed", "free": "failed"},
+    "give up": {"held": "free", "running": "free", "unknown": "free"},
+    "doubt": {"running": "unknown"},
+    # The owner has gone silent. An idempotent tool may then run again.
+    "lapse": {"held": "free", "running": "unknown"},
+    "rerun": {"held": "free", "running": "free"},
+    # An operator says how it ended.
+    "settle": {"unknown": "done", "failed": "done"},
+    "release": {"unknown": "free", "failed": "free"},
+}
+
+
+class Claim(NamedTuple):
+    state: State
+    owner: str
+    """The one run of the call that may change the claim."""
+    expires_at: float | None
+    claimant: str
+    """Passes from owner to owner, so that a resumed call keeps its approval."""
+    counted: bool
+    tool: str
+    call_id: str
+    run_id: str
+    thread_id: str | None
+    started_at: float
+    result: Any = None
+    error: Sequence[str] | None = None
+    """The name of its class, and its message."""
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls._make(map(record.get, cls._fields))
+
+    def to_record(self) -> Record:
+        record = self._asdict() | {"open": self.state in ("running", "unknown")}
+        if self.state != "done":
+            del record["result"]
+        if self.is_live:
+            del record["error"]
+        return record
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("held", "running")
+
+    def after(self, event: Event, **changes: Any) -> Self:
+        state = TRANSITIONS[event].get(self.state)
+        changes.setdefault("error", None)
+        return self if state is None else self._replace(state=state, **changes)
+
+    def by_now(self, *, is_idempotent: bool = False) -> Self:
+        """The claim once the clock has had its say."""
+        if self.expires_at is None or self.expires_at >= time.time():
+            return self
+        return self.after("rerun" if is_idempotent else "lapse")

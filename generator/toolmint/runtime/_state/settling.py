@@ -1,0 +1,48 @@
+"""What an operator does about calls whose outcome is unknown."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from .claims import CLAIMS, TRANSITIONS, Claim, Event
+from .store import Record, Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnsettledCall:
+    """A call that may or may not have had its effect. `id` is its handler's idempotency key."""
+
+    id: str
+    tool: str
+    call_id: str
+    run_id: str
+    thread_id: str | None
+    started_at: datetime
+
+
+def unsettled(store: Store) -> list[UnsettledCall]:
+    claims = {key: Claim.from_record(each) for key, each in store.open_records(CLAIMS).items()}
+    calls = [
+        UnsettledCall(
+            id=key,
+            tool=claim.tool,
+            call_id=claim.call_id,
+            run_id=claim.run_id,
+            thread_id=claim.thread_id,
+            started_at=datetime.fromtimestamp(claim.started_at, UTC),
+        )
+        for key, claim in claims.items()
+        if claim.by_now().state == "unknown"
+    ]
+    return sorted(calls, key=lambda call: call.started_at)
+
+
+def settle(store: Store, claim_id: str, event: Event, result: object = None) -> None:
+    def settled(record: Record | None) -> Record:
+        if record is None:
+            raise LookupError(f"There is no claim {claim_id!r}.")
+        claim = Claim.from_record(record).by_now()
+        if claim.state not in TRANSITIONS[event]:
+            raise LookupError(f"The claim {claim_id!r} needs no settling: it is {claim.state}.")
+        return claim.after(event, owner="operator", result=result).to_record()
+
+    store.update(CLAIMS, claim_id, settled)

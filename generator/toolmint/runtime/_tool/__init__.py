@@ -1,0 +1,1 @@
+"""What a tool is: its definition, schemas, models, policy and results."""

@@ -1,0 +1,62 @@
+"""What a tool is, apart from how it runs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic
+
+from pydantic import create_model
+from toolmint._contract import CONTRACT
+from toolmint._schema.values import digest
+from typing_extensions import TypeVar
+
+from .model import Model
+from .schema import Schema
+
+ArgsT = TypeVar("ArgsT", bound=Model, default=Any)
+ResultT = TypeVar("ResultT", default=Any)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ToolDefinition(Generic[ArgsT, ResultT]):
+    """A tool's name, text and schemas.
+
+    `input_schema` decides which calls run. `shown_schema` is JSON text that a model reads in
+    its place. `source_name` is what a session calls the tool; it defaults to `name`.
+    """
+
+    name: str
+    input_schema: Schema
+    description: str = ""
+    source_name: str = ""
+    shown_schema: str | None = field(default=None, repr=False)
+    output_schema: Schema | None = None
+    args_model: type[ArgsT] | None = None
+    result_type: Any = Any
+    annotations: Mapping[str, Any] = field(default_factory=dict)
+    contract: int = CONTRACT
+
+    def __post_init__(self) -> None:
+        if self.contract > CONTRACT:
+            raise RuntimeError(
+                f"The tool {self.name} was generated for contract {self.contract}, but this "
+                f"toolmint supports up to {CONTRACT}. Upgrade toolmint, or generate it again."
+            )
+        if not self.source_name:
+            object.__setattr__(self, "source_name", self.name)
+
+    def _shown(self) -> dict[str, Any]:
+        shown = json.loads(self.shown_schema) if self.shown_schema else self.input_schema.to_dict()
+        # LangChain mistakes a schema without these two for a single string argument.
+        return {"type": "object", "properties": {}} | shown
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        schemas = filter(None, (self.input_schema, self.output_schema))
+        return digest(self.source_name, [schema.to_dict() for schema in schemas])
+
+    @cached_property
+    def _result_holder(self) -> type[Model]:
+        """A model with one field, so that a result of any type is read as exactly as a model."""
+        return create_model("Result", __base__=Model, value=(self.result_type, ...))

@@ -1,0 +1,64 @@
+"""The enforced form of a schema: it alone decides whether a value is accepted."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from toolmint._schema.explain import explain
+from toolmint._schema.validators import Validators
+from toolmint._schema.values import NotJson, Violation, copy_json
+
+T = TypeVar("T")
+
+
+class Mismatch(ValueError):
+    def __init__(self, violations: list[Violation]) -> None:
+        super().__init__("; ".join(map(str, violations)))
+        self.violations = violations
+
+
+class Schema:
+    """A JSON Schema, given as JSON text or a mapping, and compiled on first use.
+
+    `enforce_formats` makes `format` a rule. `strict_integers` refuses 1.0 as an integer,
+    as draft 4 does.
+    """
+
+    def __init__(
+        self,
+        source: str | Mapping[str, Any],
+        *,
+        enforce_formats: bool = False,
+        strict_integers: bool = False,
+    ) -> None:
+        self._text = source if isinstance(source, str) else json.dumps(dict(source))
+        self._options = {"enforce_formats": enforce_formats, "strict_integers": strict_integers}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return a fresh copy of the schema."""
+        schema: dict[str, Any] = json.loads(self._text)
+        return schema
+
+    def check(self, value: T) -> T:
+        """Return the value if the schema accepts it, or raise `ValueError`."""
+        accepted(self, value)
+        return value
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @cached_property
+    def _validators(self) -> Validators:
+        return Validators(self.to_dict(), **self._options)
+
+
+def accepted(schema: Schema, value: object) -> Any:
+    """Return a private copy of `value` if the schema accepts it, or raise `Mismatch`."""
+    try:
+        copy = copy_json(value)
+    except NotJson as error:
+        raise Mismatch([error.violation]) from None
+    if not schema._validators.whole.is_valid(copy):
+        raise Mismatch(explain(schema._validators, copy))
+    return copy

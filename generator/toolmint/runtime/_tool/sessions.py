@@ -1,0 +1,104 @@
+"""What runs a tool: a session that takes JSON, or typed functions."""
+
+import importlib
+import inspect
+from abc import ABC
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+from .._context import CallContext
+from .._errors import ToolError
+from .._waiting.drivers import is_async
+from .definition import ArgsT, ResultT, ToolDefinition
+from .model import view, wire_value
+
+Handler: TypeAlias = Callable[[ArgsT, CallContext], ResultT | Awaitable[ResultT]]
+"""A typed function, `def` or `async def`, that implements one tool."""
+
+JsonHandler: TypeAlias = Callable[[dict[str, Any], CallContext], Any]
+
+
+class Session(Protocol):
+    """Anything that can run tools. `execute` may be `def` or `async def`."""
+
+    def execute(self, name: str, arguments: dict[str, Any], context: CallContext, /) -> Any:
+        """Run the tool with this source name on arguments that its schema has accepted."""
+
+
+class ToolIndex:
+    """For generated code: where a package's tools are, so that each is imported on first use."""
+
+    def __init__(
+        self,
+        package: str,
+        *,
+        modules: Mapping[str, str],
+        source_names: Mapping[str, str] | None = None,
+    ) -> None:
+        self._package = package
+        self._modules = modules
+        self._by_module = {module: name for name, module in modules.items()}
+        self._by_source = {(source_names or {}).get(name, name): name for name in modules}
+
+    def _definition(self, name: str) -> ToolDefinition[Any, Any]:
+        module = importlib.import_module(f"{self._package}.{self._modules[name]}")
+        definition: ToolDefinition[Any, Any] = module.DEFINITION
+        return definition
+
+
+class BaseHandlers(ABC):
+    """For generated code: a session that hands each call to the typed method of that name."""
+
+    _index: ClassVar[ToolIndex]
+
+    def execute(self, name: str, arguments: dict[str, Any], context: CallContext) -> Any:
+        """Run a tool by its source name. If its method is `async def`, await the result."""
+        if name not in self._index._by_source:
+            raise ToolError(f"There is no tool named {name!r}.")
+        tool = self._index._by_source[name]
+        model = self._index._definition(tool).args_model
+        assert model is not None
+        result = getattr(self, self._index._modules[tool])(model.from_wire(arguments), context)
+        return _on_the_wire(result)
+
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    return wire_value(await result)
+
+
+def _on_the_wire(result: Any) -> Any:
+    return _awaited(result) if inspect.isawaitable(result) else wire_value(result)
+
+
+def typed_handler(
+    definition: ToolDefinition[ArgsT, ResultT], function: Handler[ArgsT, ResultT]
+) -> JsonHandler:
+    model = definition.args_model
+    if model is None:
+        raise TypeError(f"The tool {definition.name} has no args_model.")
+
+    def handler(arguments: dict[str, Any], context: CallContext) -> Any:
+        return _on_the_wire(function(view(model, arguments), context))
+
+    return _like(function, handler)
+
+
+def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:
+    definition = index._definition(name)
+    dispatches = getattr(session.execute, "__func__", None) is BaseHandlers.execute
+    if dispatches and getattr(session, "_index", None) is index:
+        # Going straight to the method saves a second validation, and a thread if it is async.
+        method = index._modules[name]
+        typed = typed_handler(definition, lambda *given: getattr(session, method)(*given))
+        return _like(getattr(session, method), typed)
+    source = definition.source_name
+    return _like(session.execute, lambda *given: session.execute(source, *given))
+
+
+def _like(original: Callable[..., Any], wrapper: JsonHandler) -> JsonHandler:
+    """Make the wrapper `async def` if the original is, since that decides where it runs."""
+
+    async def asynchronous(arguments: dict[str, Any], context: CallContext) -> Any:
+        return await wrapper(arguments, context)
+
+    return asynchronous if is_async(original) else wrapper

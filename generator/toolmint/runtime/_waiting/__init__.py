@@ -1,0 +1,1 @@
+"""How a call waits, in sync and async code alike."""
