@@ -1,6 +1,5 @@
 """Read a package's sources, and apply its filters and patches to the tools in them."""
 
-import difflib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ from urllib.parse import unquote
 
 import jsonpatch
 from jsonpointer import JsonPointerException
-from toolmint._schema.values import brief, cut
+from toolmint._schema.values import brief, cut, suggestion
 
 from .problems import Report
 from .reading.documents import checked_copies, read_documents
@@ -21,6 +20,7 @@ from .reading.sources import display, find_files
 
 SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _IN_MEMORY = "<input>"
+_USE_SOURCE_NAME = "Use the name that the source has."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,12 +112,12 @@ def _check_options(options: Selection, names: Collection[str], report: Report) -
         for pattern in patterns:
             if not any(fnmatchcase(name, pattern) for name in names):
                 message = f"{setting} pattern {brief(pattern)} matches no tool"
-                report.add("unused-filter", message, _suggestion(pattern, names))
+                report.add("unused-filter", message, suggestion(pattern, names, _USE_SOURCE_NAME))
     for setting, table in (("renames", options.renames), ("patches", options.patches)):
         for name in table:
             if name not in names:
                 message = f"{setting} names {brief(name)}, but there is no such tool"
-                report.add("bad-config", message, _suggestion(name, names))
+                report.add("bad-config", message, suggestion(name, names, _USE_SOURCE_NAME))
     prefix = [options.prefix] if options.prefix else []
     for name in (*prefix, *options.renames.values()):
         if not SAFE_NAME.fullmatch(name):
@@ -128,11 +128,6 @@ def _check_options(options: Selection, names: Collection[str], report: Report) -
         if final.count(name) > 1:
             message = f"renames gives two tools the name {brief(name)}"
             report.add("bad-config", message, "Choose another name.")
-
-
-def _suggestion(name: str, names: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, sorted(names), n=1)
-    return f"Did you mean {brief(close[0])}?" if close else "Use the name that the source has."
 
 
 def _patched(entry: Entry, operations: Sequence[Mapping[str, Any]], report: Report) -> Entry | None:

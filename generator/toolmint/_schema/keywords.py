@@ -113,6 +113,16 @@ KEYWORDS = {
     **_group("$defs definitions", _RESOLVED, Holds.SCHEMA_MAP),
 }
 
+_NUMBER_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+LIMITS_OF = {
+    "integer": _NUMBER_LIMITS,
+    "number": _NUMBER_LIMITS,
+    "string": ("minLength", "maxLength", "pattern"),
+    "array": ("minItems", "maxItems", "uniqueItems"),
+    "object": ("minProperties", "maxProperties"),
+}
+"""The rules on each type that hold no subschema."""
+
 COMBINATORS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
 CONDITIONALS = frozenset({"if", "then", "else", "dependentSchemas"})
 IN_PLACE = COMBINATORS | CONDITIONALS | {"not"}

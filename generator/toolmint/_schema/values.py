@@ -1,5 +1,6 @@
 """Plain JSON values: checking them, pointing into them and quoting them in messages."""
 
+import difflib
 import hashlib
 import json
 import math
@@ -126,9 +127,21 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def parsed(text: Any) -> Any:
+    """The value that a text spells in JSON, or else the text."""
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError, RecursionError):
+        return text
+
+
 def brief(value: Any, limit: int = 80) -> str:
     """Quote a value as JSON, cut to fit in a message."""
-    return cut(json.dumps(value, ensure_ascii=False), limit)
+    return cut(json_text(value), limit)
 
 
 def listing(values: Iterable[Any], limit: int = 1500) -> str:
@@ -140,6 +153,11 @@ def listing(values: Iterable[Any], limit: int = 1500) -> str:
         if length > limit:
             return f"{', '.join(quoted[:count])} and {len(quoted) - count} more"
     return ", ".join(quoted)
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    close = difflib.get_close_matches(name, sorted(known), n=1)
+    return f"Did you mean {brief(close[0])}?" if close else otherwise
 
 
 def digest(*values: Any) -> str:

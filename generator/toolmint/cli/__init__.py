@@ -4,29 +4,21 @@ import importlib
 
 import click
 
-# Each command's module, which holds a function of the same name.
-_MODULES = {
-    "generate": "generate",
-    "list": "list_tools",
-    "lint": "lint",
-    "pull": "pull",
-    "diff": "diff",
-    "approvals": "approvals",
-    "claims": "claims",
-    "ledger": "ledger",
-    "prune": "prune",
-}
+_COMMANDS = "generate list lint pull diff approvals claims ledger prune".split()
 
 
 class _Commands(click.Group):
     """Imports only the command that is run: each has its own slow or optional libraries."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _MODULES.get(cmd_name)
-        return getattr(importlib.import_module(f"{__name__}.{module}"), module) if module else None
+        if cmd_name not in _COMMANDS:
+            return None
+        name = "list_tools" if cmd_name == "list" else cmd_name
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+        return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

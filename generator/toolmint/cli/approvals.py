@@ -1,10 +1,9 @@
 """`toolmint approvals`."""
 
-import json
 from dataclasses import asdict
-from typing import Any
 
 import click
+from toolmint._schema.values import json_text
 from toolmint.runtime import DeferredApproval
 
 from .stores import json_option, json_value, opened, print_table, store_option
@@ -25,8 +24,8 @@ def list_waiting(url: str, as_json: bool) -> None:
         waiting = DeferredApproval(store).pending()
     if as_json:
         print_json([{k: v for k, v in asdict(each).items() if k[0] != "_"} for each in waiting])
-    elif waiting:
-        rows = [[r.id, r.requested_at, r.name, r.run_id, _in_full(r.args)] for r in waiting]
+    elif waiting:  # The arguments are never cut: they are what gets approved.
+        rows = [[r.id, r.requested_at, r.name, r.run_id, json_text(r.args)] for r in waiting]
         print_table("ID, ASKED (UTC), TOOL, RUN, ARGUMENTS", rows)
     else:
         say("Nothing waits here. A graph that InterruptApproval paused holds its own requests.")
@@ -55,8 +54,3 @@ def deny(request_id: str, reason: str, url: str) -> None:
     with opened(url) as store:
         DeferredApproval(store).deny(request_id, reason=reason)
     say(f"Denied {request_id}.")
-
-
-def _in_full(args: dict[str, Any]) -> str:
-    """Never cut: this is what gets approved."""
-    return json.dumps(args, ensure_ascii=False)

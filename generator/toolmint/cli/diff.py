@@ -12,7 +12,7 @@ from toolmint._checks.diff.contracts import read_contracts
 from toolmint._project.config import load_project
 
 from .findings import format_option, print_findings
-from .terminal import EXIT_FINDINGS, counted, exit_on_errors, print_problems
+from .terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, print_problems
 
 _HEADINGS = {
     "calls": "Breaks a model's calls",
@@ -24,8 +24,8 @@ _HEADINGS = {
 
 
 @click.command()
-@click.argument("old", type=click.Path(path_type=Path, readable=False))
-@click.argument("new", type=click.Path(path_type=Path, readable=False))
+@click.argument("old", type=PATH)
+@click.argument("new", type=PATH)
 @format_option
 def diff(old: Path, new: Path, output_format: str) -> None:
     """Compare two tool lists, and exit 1 on a breaking change.

@@ -1,6 +1,5 @@
 """Print a command's findings on standard output: as text, as JSON or as GitHub annotations."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import click
 from toolmint._catalog.problems import Problem
+from toolmint._schema.values import json_text
 
 from .terminal import COLOURS, inert, print_json, say
 
@@ -53,7 +53,7 @@ def _print_annotations(findings: Sequence[Problem]) -> None:
     text_of = cache(_text_of)
     for problem in findings:
         properties = {"file": problem.file} if problem.file else {}
-        name = re.escape(json.dumps(problem.tool, ensure_ascii=False))
+        name = re.escape(json_text(problem.tool))
         if entry := re.search(rf'"name":\s*{name}', text_of(problem.file)):
             properties["line"] = str(entry.string.count("\n", 0, entry.start()) + 1)
         properties["title"] = problem.code

@@ -7,7 +7,7 @@ from fnmatch import filter as matching
 from pathlib import Path
 
 import click
-from toolmint._catalog.problems import SEVERITIES, Problem, Report
+from toolmint._catalog.problems import SEVERITIES, Problem, Report, Severity
 from toolmint._checks import lint as checks
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions
@@ -15,17 +15,13 @@ from toolmint._views.providers.rules import RULES, Provider
 from toolmint.codegen.pipeline import load_tools
 
 from .findings import format_option, print_findings
-from .terminal import EXIT_FINDINGS, counted, exit_on_errors, progress_bar
+from .terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, progress_bar
 
 
 @click.command()
-@click.argument("sources", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.argument("sources", nargs=-1, type=PATH)
 @click.option(
-    "--provider",
-    "providers",
-    multiple=True,
-    type=click.Choice(list(RULES)),
-    help="Check for this one.",
+    "--provider", "providers", multiple=True, type=click.Choice([*RULES]), help="Check for it."
 )
 @click.option("--ignore", multiple=True, metavar="[TOOL:]CODE", help="Silence a rule; globs work.")
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
@@ -60,11 +56,9 @@ def lint(
             findings += [each for each in own.distinct() if not checks.is_ignored(each, ignored)]
     exit_on_errors(report, verbose=False)
     counts = Counter(each.severity for each in findings)
-    order = ["notice", "warning", "error"]
+    order: list[Severity] = ["notice", "warning", "error"]
     findings.sort(key=lambda each: order.index(each.severity))
-    summary = ", ".join(
-        counted(counts[each], each) for each in sorted(counts, key=order.index)[::-1]
-    )
+    summary = ", ".join(counted(counts[each], each) for each in order[::-1] if each in counts)
     print_findings({"": findings}, output_format, [summary or "no findings"])
     if counts["error"] or (strict and counts["warning"]):
         sys.exit(EXIT_FINDINGS)

@@ -1,6 +1,5 @@
 """`toolmint list`."""
 
-import json
 from pathlib import Path
 
 import click
@@ -9,14 +8,15 @@ from toolmint._catalog.reading.sources import display
 from toolmint._catalog.tools import Tool
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions
+from toolmint._schema.values import json_text
 from toolmint.codegen.ir import Class, ToolModule
 from toolmint.codegen.pipeline import load_tools
 
-from .terminal import counted, exit_on_errors, print_problems, progress_bar, say
+from .terminal import PATH, counted, exit_on_errors, print_problems, progress_bar, say
 
 
 @click.command("list")
-@click.argument("sources", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.argument("sources", nargs=-1, type=PATH)
 @click.option("--verbose", "-v", is_flag=True, help="List every warning instead of grouping them.")
 def list_tools(sources: tuple[Path, ...], verbose: bool) -> None:
     """Show the tools in SOURCES, or in the configured packages.
@@ -62,4 +62,4 @@ def _shown_size(tool: Tool, name: str) -> int:
 
     schema = {"type": "object", "properties": {}, **(tool.shown or tool.input.schema)}
     stand_in = StructuredTool(name=name, description=tool.description, args_schema=schema)
-    return len(json.dumps(convert_to_openai_function(stand_in), ensure_ascii=False).encode())
+    return len(json_text(convert_to_openai_function(stand_in)).encode())

@@ -24,12 +24,19 @@ from toolmint._schema.values import listing
 
 from .diff import by_heading, tally
 from .findings import format_option, print_findings
-from .terminal import EXIT_BAD_INPUT, EXIT_FINDINGS, counted, exit_on_errors, print_problems, say
+from .terminal import (
+    EXIT_BAD_INPUT,
+    EXIT_FINDINGS,
+    PATH,
+    counted,
+    exit_on_errors,
+    print_problems,
+    say,
+)
 
 if TYPE_CHECKING:
     from toolmint.integrations.mcp._tool_list import ToolList
 
-_PATH = click.Path(path_type=Path, readable=False)
 _HTTP_REMEDY = "Check the URL, the token (--token-env) and the --timeout."
 _STDIO_REMEDY = "Check the command and the --timeout. A server gets only the variables in --env."
 
@@ -47,9 +54,9 @@ class _Pulled:
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1)
-@click.option("--out", type=_PATH, help="The snapshot file.")
+@click.option("--out", type=PATH, help="The snapshot file.")
 @click.option("--url", help="A streamable HTTP server, in place of COMMAND.")
-@click.option("--config", type=_PATH, help="An mcpServers JSON file, in place of COMMAND.")
+@click.option("--config", type=PATH, help="An mcpServers JSON file, in place of COMMAND.")
 @click.option("--server", metavar="NAME", help="One server of --config, or of pyproject.toml.")
 @click.option("--env", multiple=True, metavar="NAME[=VALUE]", help="A variable for COMMAND.")
 @click.option("--token-env", metavar="NAME", help="The variable that holds a bearer token.")

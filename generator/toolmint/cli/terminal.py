@@ -7,16 +7,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
 from toolmint._catalog.problems import Problem, Report
 from toolmint._schema.values import visible
-from toolmint.codegen.jobs import Progress
+from toolmint.codegen.jobs import Progress, no_progress
 
 EXIT_FINDINGS = 1
 EXIT_BAD_INPUT = 2
 
+PATH = click.Path(path_type=Path, readable=False)
 COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _EXAMPLES = 3
 # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.
@@ -79,7 +81,7 @@ def exit_on_errors(report: Report, *, verbose: bool) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield lambda stage, done, total: None
+        yield no_progress
         return
     from rich import console, progress
 

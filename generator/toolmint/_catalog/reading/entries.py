@@ -11,13 +11,7 @@ from .. import limits
 from ..problems import Report
 from .envelopes import INPUT_KEYS, Entry
 
-_OUTPUT_KEYS = (
-    "outputSchema",
-    "output_schema",
-    "responseJsonSchema",
-    "response_json_schema",
-    "response",
-)
+_OUTPUT_KEYS = "outputSchema output_schema responseJsonSchema response_json_schema response".split()
 _ARGUMENT_WORDS = ("arg", "param", "input", "schema", "propert", "fields")
 _NEVER_ARGUMENTS = {*_OUTPUT_KEYS, "annotations", "_meta", "meta", "input_examples", "returns"}
 _MOVE_THEM = "Declare the arguments under inputSchema/properties, in the file or with a patch."
@@ -72,7 +66,7 @@ def _member(body: dict[str, Any], key: str, kind: type, report: Report) -> Any:
     return None
 
 
-def _schema(body: dict[str, Any], keys: tuple[str, ...], report: Report) -> SourceSchema | None:
+def _schema(body: dict[str, Any], keys: list[str], report: Report) -> SourceSchema | None:
     found = []
     for key in keys:
         value = body.get(key)

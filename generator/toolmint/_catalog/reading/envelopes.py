@@ -11,43 +11,23 @@ from toolmint._schema.values import brief
 
 from ..problems import Report
 
-INPUT_KEYS = (
-    "inputSchema",
-    "input_schema",
-    "parameters",
-    "parametersJsonSchema",
-    "parameters_json_schema",
-    "schema",
-    "args_schema",
-)
-_WRAPPERS = (
-    "result",
-    "tools",
-    "toolSpec",
-    "function",
-    "functions",
-    "functionDeclarations",
-    "function_declarations",
-)
+INPUT_KEYS = """
+    inputSchema input_schema parameters parametersJsonSchema parameters_json_schema schema
+    args_schema
+""".split()
+_WRAPPERS = """
+    result tools toolSpec function functions functionDeclarations function_declarations
+""".split()
 # These often hold only settings: Gemini's toolConfig does, and Bedrock's holds the tools.
 _WRAPPERS_WITH_TOOLS = ("toolConfig", "capabilities")
 _SCHEMA_SIGNS = ("properties", "$schema", "$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions")
 _DEFINITIONS_ONLY = {"$schema", "$id", "id", "$comment", "title", "description"}
 _OWN_TOOL_TYPES = (None, "function", "custom", "tool")
 # Gemini's and Bedrock's built-ins have no type, only a key. Compared without case or underscores.
-_BUILT_IN_KEYS = {
-    "cachepoint",
-    "codeexecution",
-    "computeruse",
-    "enterprisewebsearch",
-    "filesearch",
-    "googlemaps",
-    "googlesearch",
-    "googlesearchretrieval",
-    "retrieval",
-    "systemtool",
-    "urlcontext",
-}
+_BUILT_IN_KEYS = """
+    cachepoint codeexecution computeruse enterprisewebsearch filesearch googlemaps googlesearch
+    googlesearchretrieval retrieval systemtool urlcontext
+""".split()
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,6 @@ from typing import Any
 
 from .cases import Case
 
-_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-
-LIMITS_OF = {
-    "integer": _NUMBERS,
-    "number": _NUMBERS,
-    "string": ("minLength", "maxLength", "pattern"),
-    "array": ("minItems", "maxItems", "uniqueItems"),
-    "object": ("minProperties", "maxProperties"),
-}
-
 
 def keeps_within(case: Case, keyword: str, rule: Any) -> bool:
     if rule in case.rules(keyword):

@@ -1,6 +1,5 @@
 """The differences between two lists of tools, each with whom it breaks."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -8,31 +7,15 @@ from typing import Any
 
 from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._catalog.problems import SEVERITIES, Problem
-from toolmint._schema.values import Path, cut, pointer
+from toolmint._schema.values import Path, cut, json_text, pointer
 
 from .cases import Side
 from .contracts import Contract
 from .field_changes import field_changes
 from .inclusion import Inclusion
 
-CATEGORIES = {
-    "tool-removed": "calls",
-    "input-narrowed": "calls",
-    "input-unproven": "calls",
-    "field-removed": "python",
-    "field-retyped": "python",
-    "result-removed": "python",
-    "result-changed": "python",
-    "result-unproven": "python",
-    "description-changed": "steering",
-    "hint-changed": "steering",
-    "tool-added": "safe",
-    "field-added": "safe",
-    "input-widened": "safe",
-    "result-added": "safe",
-    "result-narrowed": "safe",
-}
-
+_BREAK_CALLS = ("tool-removed", "input-narrowed", "input-unproven")
+_CATEGORIES = {"error": "python", "warning": "steering", "notice": "safe"}
 _INPUT, _OUTPUT = "inputSchema", "outputSchema"
 _UNPROVEN = "toolmint can prove it neither safe nor breaking, so it counts as breaking"
 _MAX_EXAMPLE = 2000
@@ -64,7 +47,7 @@ def _judged(change: Change, accepted: Collection[str]) -> Change:
     if any(name == entry or fnmatchcase(name, entry) for name in names for entry in accepted):
         return replace(change, severity="notice", accepted=True)
     return replace(
-        change, remedy=f"To accept it, add {_quoted(names[-1])} to the accepted changes."
+        change, remedy=f"To accept it, add {json_text(names[-1])} to the accepted changes."
     )
 
 
@@ -156,7 +139,7 @@ class _ToolChanges:
                 continue
             code = "input-narrowed" if is_input else "result-changed"
             verdict = "this call is now refused" if is_input else "the old type refuses this result"
-            message = f"{words}; {verdict}: {cut(_quoted(example), _MAX_EXAMPLE)}"
+            message = f"{words}; {verdict}: {cut(json_text(example), _MAX_EXAMPLE)}"
             return replace(self._change(code, path, message), example=example)
         code = "input-unproven" if is_input else "result-unproven"
         return self._change(code, path, f"{words}; {_UNPROVEN}")
@@ -165,7 +148,7 @@ class _ToolChanges:
         return Change(
             severity=SEVERITIES[code],
             code=code,
-            category=CATEGORIES[code],
+            category="calls" if code in _BREAK_CALLS else _CATEGORIES[SEVERITIES[code]],
             file=self._file,
             tool=self._tool,
             pointer=pointer(path),
@@ -174,11 +157,7 @@ class _ToolChanges:
         )
 
 
-def _quoted(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
 def _was_and_is(old: list[Any], new: list[Any]) -> str:
     """Nothing is cut: an instruction slipped into a description tends to be at its end."""
-    was, now = (" and ".join(map(_quoted, values)) or "not set" for values in (old, new))
+    was, now = (" and ".join(map(json_text, values)) or "not set" for values in (old, new))
     return f"was {was}, is now {now}"

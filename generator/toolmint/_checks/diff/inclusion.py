@@ -6,14 +6,15 @@ No gaps is a proof. A gap is only a doubt, until the validator confirms one of i
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 from toolmint._schema.graph import included
+from toolmint._schema.keywords import LIMITS_OF
 from toolmint._schema.queries import accepts_nothing, allows_type
 from toolmint._schema.validators import Node
 
-from .bounds import LIMITS_OF, keeps_within
+from .bounds import keeps_within
 from .cases import Case, Side, identity
 from .gaps import Gap, kind_words, limit_words, own_limit_words
 from .members import Members
@@ -128,17 +129,14 @@ class Inclusion(Proof):
         for keyword in LIMITS_OF.get(case.kind, ()):
             if keyword in outer and not keeps_within(case, keyword, outer[keyword]):
                 guesses = partial(self._beyond, case, keyword, outer[keyword])
-                yield Gap(
-                    own_limit_words(case, keyword), limit_words(keyword, outer[keyword]), guesses
-                )
+                words = own_limit_words(case, keyword), limit_words(keyword, outer[keyword])
+                yield Gap(*words, guesses)
 
     def _beyond(self, case: Case, keyword: str, rule: Any) -> Iterator[Any]:
         validator = self.outer.validators.standalone({keyword: rule})
         # A new pattern often differs from the old one only in the lengths that it takes.
         near = [rule] if type(rule) in (int, float) else [4, 16, 64, 256]
-        return (
-            value for value in self.samples.in_case(case, near) if not validator.is_valid(value)
-        )
+        return filterfalse(validator.is_valid, self.samples.in_case(case, near))
 
     def _combinators(self, case: Case, outer: dict[str, Any]) -> Iterator[Gap]:
         for part in included(self.outer.root, outer):

@@ -1,5 +1,6 @@
 """The view for a provider that takes nearly all of JSON Schema: the same schema, touched up."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from toolmint._schema.graph import EVERYWHERE, reachable
@@ -7,7 +8,7 @@ from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, map_subschemas
 from toolmint._schema.queries import declarations, named_keys
 from toolmint._schema.validators import Node
 
-from .notes import Loss, name_note, noted, rule_note, safe_names
+from .notes import Loss, annotated, name_note, rule_note, safe_names
 from .rules import Rules
 
 _IN_PLACE = COMBINATORS | CONDITIONALS
@@ -31,7 +32,7 @@ class Adjusted:
                 node.setdefault("maxItems", len(node.get("prefixItems", ())))
             node["items"] = node["items"] if isinstance(node.get("items"), dict) else {}
         if self._rules.refuses_pattern(node.get("pattern", "")):
-            node |= noted(node.get("description", ""), [rule_note("pattern", node.pop("pattern"))])
+            node = annotated(node, rule_note("pattern", node.pop("pattern")))
         if self._names:
             self._rename(node)
         return node
@@ -43,34 +44,26 @@ class Adjusted:
         for key in self._names.keys() & node.get("properties", {}).keys():
             if (rule := node["properties"][key]) is not False:
                 rule = {} if rule is True else rule
-                node["properties"][key] = rule | noted(
-                    rule.get("description", ""), [name_note(key)]
-                )
+                node["properties"][key] = annotated(rule, name_note(key))
         if "required" in node:
             node["required"] = renamed(node["required"])
         if "dependentRequired" in node:
-            node["dependentRequired"] = {
-                k: renamed(v) for k, v in node["dependentRequired"].items()
-            }
+            needs = node["dependentRequired"].items()
+            node["dependentRequired"] = {key: renamed(keys) for key, keys in needs}
         for keyword in node.keys() & {"properties", "dependentRequired", "dependentSchemas"}:
             node[keyword] = dict(zip(renamed(node[keyword]), node[keyword].values(), strict=True))
 
-    def _losses(self, node: dict[str, Any]) -> list[Loss]:
-        renamed = [key for key in node.get("properties", ()) if key in self._names]
-        losses = [
-            Loss("renamed-key", node, f"{key} is shown as {self._names[key]}") for key in renamed
-        ]
+    def _losses(self, node: dict[str, Any]) -> Iterator[Loss]:
+        for key in filter(self._names.__contains__, node.get("properties", ())):
+            yield Loss("renamed-key", node, f"{key} is shown as {self._names[key]}")
         if self._rules.refuses_pattern(node.get("pattern", "")):
-            losses.append(Loss("rule-in-words", node, "pattern is only described"))
-        return losses
+            yield Loss("rule-in-words", node, "pattern is only described")
 
     def _restored(self, value: Any, rules: list[Node]) -> Any:
         nodes = reachable(self._root, rules, _IN_PLACE)
         if isinstance(value, list):
             slots = [rule for node in nodes for rule in node.get("prefixItems", ())]
-            slots += [
-                n[k] for n in nodes for k in ("items", "contains", "unevaluatedItems") if k in n
-            ]
+            slots += _under(nodes, "items", "contains", "unevaluatedItems")
             return [self._restored(item, slots) for item in value]
         if not isinstance(value, dict):
             return value
@@ -81,8 +74,10 @@ class Adjusted:
 
 
 def _rules_for(key: str, nodes: list[dict[str, Any]]) -> list[Node]:
-    declared = declarations(key, nodes)
-    others = [
-        n[k] for n in nodes for k in ("additionalProperties", "unevaluatedProperties") if k in n
-    ]
-    return declared or others + [r for n in nodes for r in n.get("patternProperties", {}).values()]
+    patterned = [rule for each in _under(nodes, "patternProperties") for rule in each.values()]
+    others = _under(nodes, "additionalProperties", "unevaluatedProperties")
+    return declarations(key, nodes) or others + patterned
+
+
+def _under(nodes: list[dict[str, Any]], *keywords: str) -> list[Any]:
+    return [node[keyword] for node in nodes for keyword in keywords if keyword in node]

@@ -2,28 +2,29 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from toolmint._schema.alternatives import Alternative
-from toolmint._schema.keywords import COMBINATORS, TYPE_NAMES
+from toolmint._schema.keywords import COMBINATORS, LIMITS_OF, TYPE_NAMES
 from toolmint._schema.queries import rules_in
-from toolmint._schema.values import brief, listing
+from toolmint._schema.values import brief, json_text, listing
 
-from .dialects import ViewSchema, strict_union
-from .notes import JSON_TEXT, Loss, name_note, noted, rule_note
+from .allowed_types import AllowedTypes
+from .dialects import Shown, strict_union
+from .notes import JSON_TEXT, Loss, annotated, name_note, noted, rule_note
 from .readers import Reader
 from .rules import Rules, Subset
 
-_NUMERIC = "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf format"
 _APPLIES = {
-    kind: frozenset(f"{keywords} not if then else".split())
-    for kind, keywords in {
-        "string": "minLength maxLength pattern format contentEncoding contentMediaType",
-        "integer": _NUMERIC,
-        "number": _NUMERIC,
+    kind: frozenset([*LIMITS_OF.get(kind, ()), *f"{others} not if then else".split()])
+    for kind, others in {
+        "string": "format contentEncoding contentMediaType",
+        "integer": "format",
+        "number": "format",
         "boolean": "",
-        "array": "minItems maxItems uniqueItems prefixItems contains minContains maxContains",
-        "object": "minProperties maxProperties propertyNames dependentRequired dependentSchemas",
+        "array": "prefixItems contains minContains maxContains",
+        "object": "propertyNames dependentRequired dependentSchemas",
     }.items()
 }
 
@@ -33,31 +34,51 @@ class LeafSchemas:
         self._rules, self._subset, self._losses = rules, subset, losses
         self._enum_values = 0
 
-    def of_kind(self, kind: str, group: list[Alternative], text: str = "") -> ViewSchema:
+    def of_kind(self, kind: str, group: list[Alternative], text: str = "") -> Shown:
         """A type with its rules. Those of alternatives that differ are only described."""
-        form: ViewSchema = {"type": kind}
+        schema: Shown = {"type": kind}
         stated = [[(n, k) for n in each for k in n if k in _APPLIES[kind]] for each in group]
         shared = [(n, k) for n, k in stated[0] if all((n, k) in other for other in stated[1:])]
         notes = []
         for node, keyword in shared:
-            if keyword not in form and self._can_show(kind, keyword, node[keyword]):
-                form[keyword] = node[keyword]
+            if keyword not in schema and self._can_show(kind, keyword, node[keyword]):
+                schema[keyword] = node[keyword]
             else:
                 notes.append(rule_note(keyword, node[keyword]))
                 self._losses.append(Loss("rule-in-words", node, f"{keyword} is only described"))
         rest = [{k: n[k] for n, k in each if (n, k) not in shared} for each in stated]
         notes += [rule_note("anyOf", rest)] if all(rest) else []
-        return form | noted(text, notes)
+        return schema | noted(text, notes)
 
-    def labels(self, values: list[Any]) -> dict[str, Any]:
+    def scalars(
+        self,
+        allowed: AllowedTypes,
+        reader: Reader,
+        text_of: Callable[[Alternative], str],
+        gains_null: bool,
+    ) -> list[Shown]:
+        branches = [self.of_kind(kind, [each], text_of(each)) for kind, each in allowed.scalars]
+        if allowed.values:
+            is_alone = not (branches or allowed.objects or allowed.arrays or self._subset.is_strict)
+            reader.labels = self._labels(allowed.values) if is_alone else {}
+            values = list(reader.labels) or allowed.values
+            first, *others = self._enums(values, reader.alternatives[0][0], gains_null)
+            described = ((n, text_of(each)) for each in reader.alternatives for n in each)
+            notes = [
+                f"{brief(n['const'])}: {text}" for n, text in described if "const" in n and text
+            ]
+            branches += [annotated(first, *notes), *others]
+        return list({json.dumps(b): b for b in branches}.values()) if branches[1:] else branches
+
+    def _labels(self, values: list[Any]) -> dict[str, Any]:
         """Strings for values that an enum of strings cannot hold, or nothing if it can."""
         if all(isinstance(value, bool) for value in values) or self._are_literals(values):
             return {}
         plain = {value if isinstance(value, str) else json.dumps(value): value for value in values}
         is_clear = len(plain) == len(values) and self._are_literals(list(plain))
-        return plain if is_clear else {json.dumps(v, ensure_ascii=False): v for v in values}
+        return plain if is_clear else {json_text(v): v for v in values}
 
-    def enums(self, values: list[Any], node: dict[str, Any], gains_null: bool) -> list[ViewSchema]:
+    def _enums(self, values: list[Any], node: dict[str, Any], gains_null: bool) -> list[Shown]:
         by_kind = defaultdict(list)
         for value in values:
             by_kind[TYPE_NAMES[type(value)]].append(value)
@@ -70,7 +91,9 @@ class LeafSchemas:
             for kind, own in by_kind.items()
         ]
 
-    def as_text(self, reader: Reader, code: str, what: str, like: str = "") -> list[ViewSchema]:
+    def as_text(
+        self, reader: Reader, what: str, code: str = "carried-as-text", like: str = ""
+    ) -> list[Shown]:
         reader.is_text = True
         self._losses.append(
             Loss(code, reader.alternatives[0][0], f"{what} is carried as JSON text")
@@ -85,18 +108,18 @@ class LeafSchemas:
         shape = f" of the same shape as {like}" if like else rule
         return [{"type": "string", "description": f"{JSON_TEXT}{shape}."}]
 
-    def unusable(self) -> ViewSchema:
+    def unusable(self) -> Shown:
         kind = "null" if self._subset.is_strict else "string"
         return {"type": kind, "description": "No value is valid here. Leave it out."}
 
-    def describe(self, schema: ViewSchema, key: str, name: str, owner: dict[str, Any]) -> None:
+    def describe(self, schema: Shown, key: str, name: str, owner: dict[str, Any]) -> None:
         if name != key:
-            schema |= noted(schema.get("description", ""), [name_note(key)])
+            schema |= annotated(schema, name_note(key))
             self._losses.append(Loss("renamed-key", owner, f"{key} is shown as {name}"))
         elif key == "title" and not self._subset.is_strict:
             schema.setdefault("description", "The title.")  # Or the adapter makes one up.
 
-    def overflow(self, group: list[Alternative], has_fields: bool) -> ViewSchema | None:
+    def overflow(self, group: list[Alternative], has_fields: bool) -> Shown | None:
         """A field for the keys that a schema describes without naming them."""
         keywords = ("additionalProperties", "patternProperties", "unevaluatedProperties")
         stated = [
@@ -110,8 +133,8 @@ class LeafSchemas:
         if not rules:
             return None
         text = f"Any further keys. {JSON_TEXT} of an object that matches {brief(rules, 1500)}."
-        form: ViewSchema = {"type": "string", "description": text}
-        return strict_union([form], takes_null=True) if self._subset.is_strict else form
+        schema: Shown = {"type": "string", "description": text}
+        return strict_union([schema], takes_null=True) if self._subset.is_strict else schema
 
     def _takes_enum(self, values: list[Any], node: dict[str, Any], gains_null: bool) -> bool:
         subset = self._subset

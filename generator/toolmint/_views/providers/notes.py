@@ -25,6 +25,10 @@ def noted(text: str, notes: Collection[str]) -> dict[str, str]:
     return {"description": joined} if joined else {}
 
 
+def annotated(schema: dict[str, Any], *notes: str) -> dict[str, Any]:
+    return schema | noted(schema.get("description", ""), notes)
+
+
 def rule_note(keyword: str, value: Any) -> str:
     return f"{keyword}: {value if keyword == 'pattern' else brief(value, 1000)}"
 

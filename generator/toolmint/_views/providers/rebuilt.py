@@ -3,14 +3,13 @@
 Each place gets its schema and, in the same pass, the reader that turns a value there back.
 """
 
-import json
 from typing import Any, NamedTuple
 
 from toolmint._schema.alternatives import Alternative, Alternatives
 from toolmint._schema.keywords import COMBINATORS, is_rule
 from toolmint._schema.queries import always_required, description_of, required_keys
 from toolmint._schema.validators import Validators, follow
-from toolmint._schema.values import Path, brief, dotted, listing
+from toolmint._schema.values import Path, dotted, listing
 
 from .allowed_types import (
     AllowedTypes,
@@ -22,9 +21,9 @@ from .allowed_types import (
     object_groups,
     tags_of,
 )
-from .dialects import ViewSchema, gemini_adapter_union, openapi_union, strict_union
+from .dialects import Shown, gemini_adapter_union, is_beyond_gemini, openapi_union, strict_union
 from .leaf_schemas import LeafSchemas
-from .notes import Loss, noted, rule_note, safe_names
+from .notes import Loss, annotated, noted, rule_note, safe_names
 from .readers import ObjectReader, Reader
 from .rules import Rules, Subset
 
@@ -62,7 +61,7 @@ class Rebuilt:
         self._alternatives = Alternatives(root)
         self._leaves = LeafSchemas(rules, rules.subset, self.losses)
         self._validators = Validators(root)
-        self._definitions: dict[str, ViewSchema] = {}
+        self._definitions: dict[str, Shown] = {}
         self._readers: dict[str, Reader] = {}
         group = self._alternatives.of_arguments()
         self._reader = Reader(group or [(root,)])
@@ -80,7 +79,7 @@ class Rebuilt:
                 return [(node,)]
         return [each or ({},) for each in self._alternatives.of_any(choices)]
 
-    def _place(self, choices: Choices, spot: _Spot) -> tuple[ViewSchema, Reader] | None:
+    def _place(self, choices: Choices, spot: _Spot) -> tuple[Shown, Reader] | None:
         """`None` if no value can stand there."""
         self._places_left -= 1
         if self._places_left < 0:
@@ -103,101 +102,66 @@ class Rebuilt:
         takes_null = spot.is_filled or (allowed.takes_null and not is_null_text)
         reader.keeps_null = allowed.takes_null and not is_null_text
         schema = self._joined(branches, takes_null, spot)
-        notes = [
-            rule_note(k, n[k]) for n in shared for k in _ADVICE if n.get(k) not in (None, False)
-        ]
-        return (
-            schema | noted(description_of(shared), [schema.get("description", ""), *notes]),
-            reader,
-        )
+        advice = ((k, n[k]) for n in shared for k in _ADVICE if n.get(k) not in (None, False))
+        notes = [schema.get("description", ""), *(rule_note(*each) for each in advice)]
+        return schema | noted(description_of(shared), notes), reader
 
-    def _joined(self, branches: list[ViewSchema], takes_null: bool, spot: _Spot) -> ViewSchema:
+    def _joined(self, branches: list[Shown], takes_null: bool, spot: _Spot) -> Shown:
         if self._subset.is_strict:
             return strict_union(branches, takes_null)
         if self._for_sdk or isinstance(spot.path[-1], int):
             return openapi_union(branches, takes_null and self._for_sdk)
-        # The adapter keeps one description of a place, so a lone form hands its own up.
+        # The adapter keeps one description of a place, so a lone branch hands its own up.
         text = branches[0].pop("description", "") if len(branches) == 1 else ""
         return gemini_adapter_union(branches, takes_null, len(spot.path) == 1) | noted(text, ())
 
     def _branches_of(
         self, allowed: AllowedTypes, reader: Reader, spot: _Spot, shared: list[dict[str, Any]]
-    ) -> list[ViewSchema]:
+    ) -> list[Shown]:
         def own_text(alternative: Alternative) -> str:
             return description_of(node for node in alternative if node not in shared)
 
         if not reader.alternatives:
             return []
-        node, identity = reader.alternatives[0][0], _identity(reader.alternatives)
+        leaves, is_strict, identity = (
+            self._leaves,
+            self._subset.is_strict,
+            _identity(reader.alternatives),
+        )
         if allowed.is_free_form:
-            return self._leaves.as_text(reader, "carried-as-text", "a free-form value")
+            return leaves.as_text(reader, "a free-form value")
         if allowed.objects or allowed.arrays:
             if identity in spot.outer:
                 path, reader.repeats = spot.outer[identity]
                 like = f"`{dotted(path).replace('[0]', '[]')}`" if path else "the tool's arguments"
-                return self._leaves.as_text(reader, "carried-as-text", "a recursive value", like)
+                return leaves.as_text(reader, "a recursive value", like=like)
             if len(spot.path) >= self._depth:
-                is_limit = self._subset.is_strict and self._depth == self._subset.max_depth
-                code = "too-deep" if is_limit else "carried-as-text"
-                return self._leaves.as_text(
-                    reader, code, f"a value nested over {self._depth} levels deep"
-                )
-            spot = _Spot(
-                spot.path, spot.outer | ({identity: (spot.path, reader)} if identity else {})
-            )
-        branches = [
-            self._leaves.of_kind(kind, [each], own_text(each)) for kind, each in allowed.scalars
-        ]
-        if allowed.values:
-            is_alone = not (branches or allowed.objects or allowed.arrays or self._subset.is_strict)
-            reader.labels = self._leaves.labels(allowed.values) if is_alone else {}
-            enums = self._leaves.enums(
-                list(reader.labels) or allowed.values, node, allowed.takes_null or spot.is_filled
-            )
-            notes = [
-                f"{brief(n['const'])}: {own_text(each)}"
-                for each in reader.alternatives
-                for n in each
-                if "const" in n and own_text(each)
-            ]
-            branches += [enums[0] | noted(enums[0].get("description", ""), notes), *enums[1:]]
-        branches = (
-            list({json.dumps(form): form for form in branches}.values())
-            if branches[1:]
-            else branches
-        )
-        groups = object_groups(self._root, allowed.objects, self._subset.is_strict)
+                what = f"a value nested over {self._depth} levels deep"
+                is_limit = is_strict and self._depth == self._subset.max_depth
+                return leaves.as_text(reader, what, "too-deep" if is_limit else "carried-as-text")
+            here = {identity: (spot.path, reader)} if identity else {}
+            spot = _Spot(spot.path, spot.outer | here)
+        branches = leaves.scalars(allowed, reader, own_text, allowed.takes_null or spot.is_filled)
+        groups = object_groups(self._root, allowed.objects, is_strict)
         count = len(branches) + len(groups) + bool(allowed.arrays)
-        if not self._subset.is_strict and self._is_beyond_gemini(allowed, groups, count, spot):
+        if not is_strict and (
+            is_beyond_gemini(count, allowed.takes_null, is_item=isinstance(spot.path[-1], int))
+            or not all(field_choices(self._root, group) for group in groups)  # No empty objects.
+        ):
             reader.labels = {}
-            return self._leaves.as_text(
-                reader, "carried-as-text", "a value of several or empty types"
-            )
+            return leaves.as_text(reader, "a value of several or empty types")
         if allowed.arrays:
             branches.append(self._array(allowed.arrays, reader, spot, own_text(allowed.arrays[0])))
         return branches + [self._object(each, reader, spot, own_text(each[0])) for each in groups]
 
-    def _is_beyond_gemini(
-        self, allowed: AllowedTypes, groups: list[list[Alternative]], count: int, spot: _Spot
-    ) -> bool:
-        """It has no empty object and no bare null, and its adapter no union of items."""
-        if isinstance(spot.path[-1], int) and (count > 1 or allowed.takes_null):
-            return True
-        is_empty = not all(field_choices(self._root, group) for group in groups)
-        return is_empty or (count == 0 and allowed.takes_null)
-
-    def _array(
-        self, group: list[Alternative], reader: Reader, spot: _Spot, text: str
-    ) -> ViewSchema:
+    def _array(self, group: list[Alternative], reader: Reader, spot: _Spot, text: str) -> Shown:
         below = spot.inside(0)
         item = self._place(item_choices(group), below) or self._place([[]], below)
         assert item is not None
         reader.item = item[1]
         return self._leaves.of_kind("array", group, text) | {"items": item[0]}
 
-    def _object(
-        self, group: list[Alternative], reader: Reader, spot: _Spot, text: str
-    ) -> ViewSchema:
+    def _object(self, group: list[Alternative], reader: Reader, spot: _Spot, text: str) -> Shown:
         fields, is_strict = field_choices(self._root, group), self._subset.is_strict
         names, node = safe_names(fields, self._rules), group[0][-1]
         needed, always = [required_keys(each) for each in group], always_required(group)
@@ -205,7 +169,7 @@ class Rebuilt:
         shared = {k: v for k, v in tags[0].items() if all(each.get(k) == v for each in tags)}
         own = ObjectReader(group, shared)
         reader.objects.append(own)
-        properties: dict[str, ViewSchema] = {}
+        properties: dict[str, Shown] = {}
         for key, choices in fields.items():
             is_filled = is_strict and key not in always
             name = names.get(key, key)
@@ -224,13 +188,13 @@ class Rebuilt:
                 (len(k) for k in fields if _OVERFLOW in k), default=0
             )
             properties[own.overflow] = overflow
-        form: ViewSchema = self._leaves.of_kind("object", group, text) | {"properties": properties}
+        schema: Shown = self._leaves.of_kind("object", group, text) | {"properties": properties}
         if spot.path and all(len(keys) > len(always) for keys in needed):
             sets = "; or ".join(dict.fromkeys(map(listing, needed)))
-            form |= noted(form.get("description", ""), [f"Give at least these keys: {sets}."])
+            schema = annotated(schema, f"Give at least these keys: {sets}.")
         if is_strict:
-            return form | {"required": list(properties), "additionalProperties": False}
-        return form | {"required": [name for name, key in own.keys.items() if key in always]}
+            return schema | {"required": list(properties), "additionalProperties": False}
+        return schema | {"required": [name for name, key in own.keys.items() if key in always]}
 
     def _reference(self, choices: Choices, allowed: AllowedTypes) -> str | None:
         """The reference that a place consists of, if it is to be kept."""
@@ -243,7 +207,7 @@ class Rebuilt:
 
     def _referred(
         self, reference: str, reader: Reader, allowed: AllowedTypes, spot: _Spot
-    ) -> tuple[list[ViewSchema], Reader]:
+    ) -> tuple[list[Shown], Reader]:
         if reference not in self._readers:
             self._readers[reference] = reader
             target = follow(self._root, reference)

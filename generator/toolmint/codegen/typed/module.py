@@ -31,8 +31,8 @@ class Declarations:
         """Declare a model if the schema is one kind of object, and otherwise an alias."""
         types = TypeBuilder(schema, self._symbols)
         options = types.alternatives.of([schema])
-        shapes = {tuple(id(node) for node in each if node.get("properties")) for each in options}
-        if len(shapes) == 1 and all(json_types(o) == ["object"] and is_class(o) for o in options):
+        layouts = {tuple(id(node) for node in each if node.get("properties")) for each in options}
+        if len(layouts) == 1 and all(json_types(o) == ["object"] and is_class(o) for o in options):
             self.add_model(schema, name, name, doc, schema_constant)
             return
         result = or_null(types.type_of([schema], Hint((name,)), 0), types.allows_null([schema]))

@@ -65,11 +65,8 @@ class Objects:
             groups[tuple(id(node) for node in each if node.get("properties"))].append(each)
         if len(groups) > 1:
             hint = hint.part()
-        shared = (
-            set.intersection(*({*map(id, each)} for each in alternatives))
-            if len(groups) > 1
-            else set()
-        )
+        ids = [{*map(id, each)} for each in alternatives]
+        shared = set.intersection(*ids) if len(groups) > 1 else set()
         return [self._class(group, shared, hint, depth) for group in groups.values()]
 
     def existing(self, group: list[Alternative]) -> ClassSymbol | None:

@@ -41,8 +41,7 @@ class _Adapter:
     ) -> ModelResult:
         hidden = HiddenStream()
         with discarded_on(signal):
-            history = checked_history(messages)
-            prompt = to_langchain_messages(history, system=system)
+            prompt = to_langchain_messages(history := checked_history(messages), system=system)
             reply = with_tools(self._model, tools).invoke(prompt, hidden.config())
         return replace(to_model_result(hidden.as_sent(reply), history=history), raw=reply)
 
@@ -56,8 +55,7 @@ class _Adapter:
     ) -> ModelResult:
         hidden = HiddenStream()
         async with cancelled_on(signal):
-            history = checked_history(messages)
-            prompt = to_langchain_messages(history, system=system)
+            prompt = to_langchain_messages(history := checked_history(messages), system=system)
             reply = await with_tools(self._model, tools).ainvoke(prompt, hidden.config())
         return replace(to_model_result(hidden.as_sent(reply), history=history), raw=reply)
 
@@ -73,8 +71,7 @@ class _Adapter:
         require_sync("on_chunk", on_chunk)
         chunks: list[BaseMessage] = []
         with discarded_on(signal):
-            history = checked_history(messages)
-            prompt = to_langchain_messages(history, system=system)
+            prompt = to_langchain_messages(history := checked_history(messages), system=system)
             stream = with_tools(with_stream_usage(self._model), tools).stream(prompt)
             try:
                 for chunk in stream:
@@ -99,8 +96,7 @@ class _Adapter:
     ) -> ModelResult:
         chunks: list[BaseMessage] = []
         async with cancelled_on(signal):
-            history = checked_history(messages)
-            prompt = to_langchain_messages(history, system=system)
+            prompt = to_langchain_messages(history := checked_history(messages), system=system)
             stream = with_tools(with_stream_usage(self._model), tools).astream(prompt)
             try:
                 async for chunk in stream:

@@ -10,16 +10,10 @@ from toolmint.runtime._internal import fresh_id
 
 from ._types import ToolCall
 
-_CUT_OFF = {
-    "content_filter",
-    "failed",
-    "incomplete",
-    "length",
-    "max_output_tokens",
-    "max_tokens",
-    "model_context_window_exceeded",
-    "refusal",
-}
+_CUT_OFF = """
+    content_filter failed incomplete length max_output_tokens max_tokens
+    model_context_window_exceeded refusal
+""".split()
 
 
 class ReadCall(NamedTuple):

@@ -56,9 +56,8 @@ def _described(tool: Tool) -> dict[str, Any]:
 
 
 def _from_dict(tool: Mapping[str, Any]) -> dict[str, Any]:
-    name, parameters = tool.get("name"), tool.get(
-        "parameters", {"type": "object", "properties": {}}
-    )
+    name = tool.get("name")
+    parameters = tool.get("parameters", {"type": "object", "properties": {}})
     if not name or not isinstance(name, str):
         raise ValueError("A tool dict needs a name: {name, description, parameters}.")
     if ignored := [key for key in tool if key not in _KEYS]:

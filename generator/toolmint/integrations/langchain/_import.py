@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,6 @@ from toolmint.runtime import (
     ToolError,
     ToolSpec,
 )
-from toolmint.runtime._internal import JsonHandler
 
 from ._compat import injected_parameters
 from ._tool import NAME
@@ -149,7 +148,7 @@ def _own_violations(
     return []
 
 
-def _handler(tool: BaseTool, injected: frozenset[str]) -> JsonHandler:
+def _handler(tool: BaseTool, injected: frozenset[str]) -> Callable[..., Any]:
     def request(arguments: dict[str, Any]) -> Any:
         own = _without(arguments, injected)
         looks_like_call = own.get("type") == "tool_call"

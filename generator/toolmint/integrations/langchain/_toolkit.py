@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from toolmint._schema.values import listing, suggestion
 from toolmint._views.providers.rules import Provider
 from toolmint.runtime import (
     Executor,
@@ -17,7 +18,7 @@ from toolmint.runtime import (
     ToolSpec,
     default_executor,
 )
-from toolmint.runtime._internal import find, fresh_id, session_handler, suggestion
+from toolmint.runtime._internal import find, fresh_id, session_handler
 
 from ._export import structured_tool
 from ._tool import TypedTool
@@ -49,7 +50,7 @@ class BaseToolkit(Generic[NameT]):
         self._default_policy = default_policy or Policy()
         self._policies: dict[Any, Policy] = dict(policies or {})
         for name in self._policies.keys() - names:
-            hint = suggestion(str(name), names)
+            hint = suggestion(str(name), names, f"Tools: {listing(names)}.")
             raise ValueError(f"policies names {name!r}, but there is no such tool. {hint}")
         if not all(isinstance(p, Policy) for p in (self._default_policy, *self._policies.values())):
             raise TypeError("Each policy must be a Policy, such as Policy(confirm=True).")

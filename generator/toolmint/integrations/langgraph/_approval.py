@@ -12,7 +12,7 @@ from toolmint._schema.values import digest
 from toolmint.integrations.langchain._compat import graph_messages
 from toolmint.integrations.langchain._context import Task, current_task
 from toolmint.runtime import ApprovalRequest, Decision, Registry, ToolFailed
-from toolmint.runtime._internal import Record, StoredPort, is_gated, require_stable_run, unchanged
+from toolmint.runtime._internal import Record, StoredPort, require_stable_run, unchanged
 
 from ._answers import Question, Unusable, decision_for, fingerprint
 from ._compat import is_sent_task
@@ -95,7 +95,7 @@ def _has_rivals(request: ApprovalRequest, registry: Registry) -> bool:
         return False  # The task was sent for one call.
     calls = [call for last in graph_messages()[-1:] for call in getattr(last, "tool_calls", ())]
     names = [call["name"] for call in calls if call["id"] != request.call_id]
-    return len(calls) > 1 and any(n not in registry or is_gated(registry[n]) for n in names)
+    return len(calls) > 1 and any(n not in registry or registry[n]._is_gated for n in names)
 
 
 def _call_key(request: ApprovalRequest) -> str:

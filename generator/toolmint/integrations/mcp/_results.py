@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from toolmint._schema.values import parsed
 from toolmint.runtime import RichResult, ToolResultInvalid
-from toolmint.runtime._internal import parsed
 
 
 def rich_result(name: str, reply: dict[str, Any], *, show_images: bool) -> RichResult:

@@ -236,6 +236,6 @@ class McpSession:
 async def _check_tools(index: ToolIndex, accepted: Collection[str], connection: Connection) -> None:
     from ._check import check_tools
 
-    listing = await list_tools(connection)
+    listed = await list_tools(connection)
     label = connection.settings.server.label
-    await asyncio.to_thread(check_tools, index, listing.tools, label, accepted)
+    await asyncio.to_thread(check_tools, index, listed.tools, label, accepted)

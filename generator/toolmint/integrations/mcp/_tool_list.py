@@ -42,10 +42,10 @@ def fetch_tools(
     server: Server, variables: Mapping[str, str], *, timeout: float, elicitation: bool
 ) -> ToolList:
     """Connect, list and close, within the timeout. `variables` may hold further secrets."""
-    listings = []
+    found_lists = []
 
     async def prepare(connection: Connection) -> None:
-        listings.append(await list_tools(connection))
+        found_lists.append(await list_tools(connection))
 
     async def connect() -> Connection:
         return Connection(settings)
@@ -62,9 +62,9 @@ def fetch_tools(
         submit(connection.ready()).result()
     finally:
         submit(connection.close()).result()
-    if not listings[0].tools:
+    if not found_lists[0].tools:
         raise connection.failure("lists no tools")
-    return listings[0]
+    return found_lists[0]
 
 
 async def _ask_for_page(cursor: Any, client: Client) -> None:

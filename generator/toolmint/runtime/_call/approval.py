@@ -8,7 +8,7 @@ from .._approval import ApprovalRequest, Decision
 from .._context import is_stable
 from .._errors import ApprovalDenied, ApprovalPending, ToolFailed, is_control_flow
 from .._state.store import MemoryStore, Store
-from .._tool.registry import Registry, ToolSpec
+from .._tool.registry import Registry
 from .invocation import Invocation
 from .validation import validated
 
@@ -38,11 +38,6 @@ def require_stable_run(request: ApprovalRequest) -> None:
         )
 
 
-def is_gated(spec: ToolSpec) -> bool:
-    confirm = spec.policy.confirm
-    return confirm is True or (confirm == "unless_read_only" and not spec.read_only)
-
-
 async def approve(call: Invocation, claimant: str) -> None:
     decision = await _ask(call, claimant)
     if not decision.approved:
@@ -57,7 +52,7 @@ async def approve(call: Invocation, claimant: str) -> None:
 
 async def keep_turn(call: Invocation) -> None:
     port = call.services.approval
-    if is_gated(call.spec) and isinstance(port, StoredPort):
+    if call.spec._is_gated and isinstance(port, StoredPort):
         await call.consult("approval port", port._keep_turn, call.context.call_id)
 
 

@@ -1,9 +1,8 @@
 """Stage: find the tool."""
 
-import difflib
 from typing import Any
 
-from toolmint._schema.values import brief, cut, listing
+from toolmint._schema.values import brief, cut, listing, suggestion
 
 from .._errors import ToolNotFound
 from .._tool.definition import ToolDefinition
@@ -19,7 +18,8 @@ def find(registry: Registry, name: str) -> ToolSpec:
     if name in registry:
         return registry[name]
     name = cut(str(name), 200)
-    message = f"There is no tool named {brief(name)}. {suggestion(name, registry.names())}"
+    hint = suggestion(name, registry.names(), f"Tools: {listing(registry.names()) or 'none'}.")
+    message = f"There is no tool named {brief(name)}. {hint}"
     definition: ToolDefinition[Any, Any] = ToolDefinition(
         name=name, description=message, input_schema=Schema({})
     )
@@ -29,8 +29,3 @@ def find(registry: Registry, name: str) -> ToolSpec:
 def require_found(spec: ToolSpec) -> None:
     if isinstance(spec, _Missing):
         raise ToolNotFound(spec.definition.description)
-
-
-def suggestion(name: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(name, known, n=1)
-    return f"Did you mean {brief(close[0])}?" if close else f"Tools: {listing(known) or 'none'}."

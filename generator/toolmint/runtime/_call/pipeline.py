@@ -60,7 +60,7 @@ async def _before(call: Invocation) -> Answer | None:
 
 
 def _has_checks(call: Invocation) -> bool:
-    return guards.is_guarded(call) or approval.is_gated(call.spec)
+    return guards.is_guarded(call) or call.spec._is_gated
 
 
 async def _once(call: Invocation) -> Any:
@@ -86,7 +86,7 @@ async def _once(call: Invocation) -> Any:
 async def _admit(call: Invocation, claimant: str, *, is_counted: bool) -> None:
     """A call counts only once it is approved, so the guards are asked on both sides of that."""
     must_count = guards.is_guarded(call) and not is_counted
-    if approval.is_gated(call.spec):
+    if call.spec._is_gated:
         if must_count:
             await guards.check(call)
         await approval.approve(call, claimant)

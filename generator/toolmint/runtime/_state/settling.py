@@ -24,11 +24,8 @@ def unsettled(store: Store) -> list[UnsettledCall]:
     calls = [
         UnsettledCall(
             id=key,
-            tool=claim.tool,
-            call_id=claim.call_id,
-            run_id=claim.run_id,
-            thread_id=claim.thread_id,
             started_at=datetime.fromtimestamp(claim.started_at, UTC),
+            **{name: getattr(claim, name) for name in ("tool", "call_id", "run_id", "thread_id")},
         )
         for key, claim in claims.items()
         if claim.by_now().state == "unknown"

@@ -11,22 +11,9 @@ from typing import Any, Literal, Protocol, TypeAlias
 Record: TypeAlias = Mapping[str, Any]
 Change: TypeAlias = Callable[[Record | None], Record | None]
 
-Outcome: TypeAlias = Literal[
-    "ok",
-    "answered",
-    "not_found",
-    "invalid",
-    "blocked",
-    "limited",
-    "denied",
-    "pending",
-    "error",
-    "timeout",
-    "failed",
-    "unknown",
-    "interrupted",
-    "cancelled",
-]
+_Refused = Literal["not_found", "invalid", "blocked", "limited", "denied", "pending", "error"]
+_Broken = Literal["timeout", "failed", "unknown", "interrupted", "cancelled"]
+Outcome: TypeAlias = Literal["ok", "answered", _Refused, _Broken]
 Approval: TypeAlias = Literal["approved", "edited", "denied", "pending"]
 
 

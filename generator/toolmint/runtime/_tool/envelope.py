@@ -1,15 +1,16 @@
 """A session for backends that answer `{success, data, error}`."""
 
-import inspect
-import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
+
+from toolmint._schema.values import json_text, parsed
 
 from .._context import CallContext
 from .._errors import ToolError, ToolResultInvalid
-from .._waiting.drivers import is_async
+from .._waiting.drivers import like, then
 from .results import as_json_or_text
-from .rich import RichResult, parsed
+from .rich import RichResult
 from .sessions import Session
 
 _FLAGS = ("success", "successful")
@@ -25,18 +26,9 @@ class EnvelopeSession:
 
     def __init__(self, session: Session) -> None:
         def execute(name: str, arguments: dict[str, Any], context: CallContext) -> Any:
-            reply = session.execute(name, arguments, context)
-            return _when_ready(name, reply) if inspect.isawaitable(reply) else _opened(name, reply)
+            return then(session.execute(name, arguments, context), partial(_opened, name))
 
-        async def execute_async(name: str, arguments: dict[str, Any], context: CallContext) -> Any:
-            return await execute(name, arguments, context)
-
-        # Whether it is `async def` decides where the executor runs it.
-        self.execute = execute_async if is_async(session.execute) else execute
-
-
-async def _when_ready(name: str, reply: Awaitable[Any]) -> Any:
-    return _opened(name, await reply)
+        self.execute = like(session.execute, execute)
 
 
 def _opened(name: str, reply: Any) -> Any:
@@ -53,7 +45,7 @@ def _opened(name: str, reply: Any) -> Any:
     reason = as_json_or_text(_member(envelope, "error") or _member(envelope, "data"))
     if not reason:
         raise ToolError(f"{name} failed, and gave no reason.")
-    raise ToolError(reason if isinstance(reason, str) else json.dumps(reason, ensure_ascii=False))
+    raise ToolError(reason if isinstance(reason, str) else json_text(reason))
 
 
 def _member(envelope: Any, key: str) -> Any:

@@ -48,6 +48,11 @@ class ToolSpec:
         """Whether running a call twice is declared harmless, as it is for a read-only tool."""
         return self.read_only or self._declared(self.policy.idempotent, "idempotentHint")
 
+    @property
+    def _is_gated(self) -> bool:
+        confirm = self.policy.confirm
+        return confirm is True or (confirm == "unless_read_only" and not self.read_only)
+
     def json_schema(self) -> dict[str, Any]:
         """Return a fresh copy of the schema that a model is shown."""
         return self.definition._shown()

@@ -1,7 +1,6 @@
 """A tool's result in each form that it is needed: JSON, text for a model, and typed."""
 
 import copy
-import json
 import logging
 import math
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from toolmint._schema.values import NotJson, copy_json, dotted
+from toolmint._schema.values import NotJson, copy_json, dotted, json_text
 
 from .._errors import ToolResultInvalid
 from .definition import ToolDefinition
@@ -72,7 +71,7 @@ def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
             )
     if isinstance(result, RichResult):
         return result.text
-    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+    return data if isinstance(data, str) else json_text(data)
 
 
 def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:

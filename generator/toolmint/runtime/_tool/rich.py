@@ -1,9 +1,10 @@
 """A result that is more than one text or one JSON value."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+from toolmint._schema.values import json_text, parsed
 
 _NOTHING = "(The tool returned no content.)"
 
@@ -24,7 +25,7 @@ class RichResult:
         """What a model reads."""
         parts = [_readable(block) for block in self.content]
         if self.data is not None and not self._repeats_data():
-            parts.append(json.dumps(self.data, ensure_ascii=False))
+            parts.append(json_text(self.data))
         text = "\n".join(parts)
         return text if text.strip() else _NOTHING
 
@@ -40,14 +41,6 @@ class RichResult:
         forms = [self.content, texts, values, *texts, *values] if self.content else []
         is_wrapper = isinstance(self.data, dict) and len(self.data) == 1
         return self.data in forms or (is_wrapper and next(iter(self.data.values())) in forms)
-
-
-def parsed(text: Any) -> Any:
-    """The value that a text spells in JSON, or else the text."""
-    try:
-        return json.loads(text)
-    except (TypeError, ValueError, RecursionError):
-        return text
 
 
 def _readable(block: dict[str, Any]) -> str:

@@ -1,14 +1,13 @@
 """What runs a tool: a session that takes JSON, or typed functions."""
 
 import importlib
-import inspect
 from abc import ABC
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 from .._context import CallContext
 from .._errors import ToolError
-from .._waiting.drivers import is_async
+from .._waiting.drivers import like, then
 from .definition import ArgsT, ResultT, ToolDefinition
 from .model import view, wire_value
 
@@ -59,15 +58,7 @@ class BaseHandlers(ABC):
         model = self._index._definition(tool).args_model
         assert model is not None
         result = getattr(self, self._index._modules[tool])(model.from_wire(arguments), context)
-        return _on_the_wire(result)
-
-
-async def _awaited(result: Awaitable[Any]) -> Any:
-    return wire_value(await result)
-
-
-def _on_the_wire(result: Any) -> Any:
-    return _awaited(result) if inspect.isawaitable(result) else wire_value(result)
+        return then(result, wire_value)
 
 
 def typed_handler(
@@ -78,9 +69,9 @@ def typed_handler(
         raise TypeError(f"The tool {definition.name} has no args_model.")
 
     def handler(arguments: dict[str, Any], context: CallContext) -> Any:
-        return _on_the_wire(function(view(model, arguments), context))
+        return then(function(view(model, arguments), context), wire_value)
 
-    return _like(function, handler)
+    return like(function, handler)
 
 
 def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:
@@ -90,15 +81,6 @@ def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandle
         # Going straight to the method saves a second validation, and a thread if it is async.
         method = index._modules[name]
         typed = typed_handler(definition, lambda *given: getattr(session, method)(*given))
-        return _like(getattr(session, method), typed)
+        return like(getattr(session, method), typed)
     source = definition.source_name
-    return _like(session.execute, lambda *given: session.execute(source, *given))
-
-
-def _like(original: Callable[..., Any], wrapper: JsonHandler) -> JsonHandler:
-    """Make the wrapper `async def` if the original is, since that decides where it runs."""
-
-    async def asynchronous(arguments: dict[str, Any], context: CallContext) -> Any:
-        return await wrapper(arguments, context)
-
-    return asynchronous if is_async(original) else wrapper
+    return like(session.execute, lambda *given: session.execute(source, *given))

@@ -48,6 +48,24 @@ def is_async(function: Callable[..., Any]) -> bool:
     )
 
 
+def like(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """Make the wrapper `async def` if the original is, since that decides where it runs."""
+
+    async def asynchronous(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(*args, **kwargs)
+
+    return asynchronous if is_async(original) else wrapper
+
+
+def then(result: Any, function: Callable[[Any], Any]) -> Any:
+    """Apply the function to a result now, or to an awaitable one once it is there."""
+
+    async def later() -> Any:
+        return function(await result)
+
+    return later() if inspect.isawaitable(result) else function(result)
+
+
 def run_without_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
     try:
         coroutine.send(None)
