@@ -1,15 +1,20 @@
 """Compiled jsonschema-rs validators for one schema and for any part of it."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote, unquote
 
 import jsonschema_rs
 
+from .older.scalars import FORMATS, KEYWORDS
+from .older.walker import ONLY_CHECKED, Walker, needs_walking
 from .values import pointer
 
 Node = dict[str, Any] | bool
+Validator = jsonschema_rs.Validator | Walker
 
+_IS_OLD = [*map(int, version("jsonschema-rs").split(".")[:2])] < [0, 66]
 _ROOT_URI = "urn:toolmint:schema"
 # Ten times the library's default, which a valid string of a megabyte can exhaust.
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000_000)
@@ -22,13 +27,31 @@ class _Draft4Type:
         self._validator = jsonschema_rs.Draft4Validator({"type": value})
 
     def validate(self, instance: Any) -> None:
-        self._validator.validate(instance)
+        # Old releases take a large whole float for an integer.
+        self._validator.validate(0.5 if isinstance(instance, float) else instance)
 
 
-def compile_schema(schema: Node, **options: Any) -> jsonschema_rs.Validator:
+def compile_schema(schema: Node, **options: Any) -> Validator:
     """Compile a schema that never fetches a reference, and by default ignores `format`."""
-    options = {"validate_formats": False, **options}
-    return jsonschema_rs.validator_for(schema, offline=True, pattern_options=_PATTERNS, **options)
+    options = {"validate_formats": False, "pattern_options": _PATTERNS, **options}
+    if not _IS_OLD:
+        return _compile(schema, **options)
+    keywords = KEYWORDS | options.pop("keywords", {})
+    native = partial(_compile, keywords=keywords, formats=FORMATS, **options)
+    if not needs_walking(schema):
+        return native(schema)
+    native(schema, keywords=keywords | ONLY_CHECKED)
+    return Walker(schema, partial(follow, schema), native)
+
+
+def _compile(schema: Any, /, **options: Any) -> jsonschema_rs.Validator:
+    try:
+        return jsonschema_rs.validator_for(schema, retriever=_refuse_to_fetch, **options)
+    except jsonschema_rs.ValidationError as error:
+        if not error.message.endswith('is not a "regex"') or "$schema" not in schema:
+            raise
+    # Drafts 6 and 7 refuse some patterns that compile, and which ones varies with the release.
+    return _compile({name: schema[name] for name in schema if name != "$schema"}, **options)
 
 
 def follow(root: Node, reference: str) -> Node:
@@ -53,20 +76,22 @@ class Validators:
         self._options: dict[str, Any] = {"validate_formats": enforce_formats}
         if strict_integers:
             self._options["keywords"] = {"type": _Draft4Type}
-        self._parts: dict[int, jsonschema_rs.Validator] = {}
+        self._parts: dict[int, Validator] = {}
 
     @cached_property
-    def whole(self) -> jsonschema_rs.Validator:
+    def whole(self) -> Validator:
         return self.standalone(self.root)
 
-    def standalone(self, schema: Node) -> jsonschema_rs.Validator:
+    def standalone(self, schema: Node) -> Validator:
         """Compile a schema that holds no references, with this one's options."""
         return compile_schema(schema, **self._options)
 
-    def part(self, node: dict[str, Any]) -> jsonschema_rs.Validator:
+    def part(self, node: dict[str, Any]) -> Validator:
         """Compile a subschema, which must be the very object that the root holds."""
         if node is self.root:
             return self.whole
+        if _IS_OLD and isinstance(self.whole, Walker):
+            return self.whole.at(node)
         if id(node) not in self._parts:
             reference = {"$ref": f"{_ROOT_URI}#{quote(self.pointers[id(node)])}"}
             validator = compile_schema(reference, registry=self._registry, **self._options)

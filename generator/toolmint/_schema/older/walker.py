@@ -1,0 +1,156 @@
+"""Apply subschemas here, each to each value once, and leave the other keywords to the validator.
+
+An old release judges a value again for every way that leads to it, so its time can double with each
+level of references or of `unevaluated*`. It also cannot be told how to read `patternProperties`.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import jsonschema_rs
+
+from .scalars import keyword, matcher
+
+_WALKED = ("patternProperties", "unevaluatedItems", "unevaluatedProperties")
+_MAPS = {"$defs", "dependentSchemas", "patternProperties", "properties"}
+_NESTING = {*_MAPS, *_WALKED, *"$ref allOf anyOf oneOf not if then else".split()}
+_NESTING |= {*"prefixItems items contains additionalProperties propertyNames".split()}
+_NOT_ENFORCED_FORM = {"$id", "$dynamicRef", "$recursiveRef", "dependencies"}
+ONLY_CHECKED = dict.fromkeys([*_WALKED, "additionalProperties"], keyword(lambda *_: bool))
+"""Stand-ins that judge nothing, with which the validator quickly refuses a malformed schema."""
+ONLY_CHECKED["patternProperties"] = keyword(lambda rule, _: [bool, *map(matcher, rule)][0])
+
+_Verdict = set[Any] | None
+"""The keys or indexes that were evaluated, or `None` for a refusal."""
+_Steps = Generator[tuple[Any, Any], _Verdict, _Verdict]
+
+
+def needs_walking(root: Any) -> bool:
+    """Whether it has such keywords, in the enforced form. A hand-written schema may be in any."""
+    nodes, needed = [root], False
+    for node in (each for each in nodes if isinstance(each, dict)):
+        is_plain = f"{node.get('$ref', '#')}/$defs/".startswith("#/$defs/")
+        is_older = isinstance(node.get("items"), list) or "draft-04" in str(node.get("$schema"))
+        if not is_plain or is_older or node.keys() & _NOT_ENFORCED_FORM:
+            return False
+        needed |= not node.keys().isdisjoint({"$ref", *_WALKED})
+        for name in node.keys() & _NESTING:
+            held = node[name]
+            held = [*held.values()] if name in _MAPS and isinstance(held, dict) else held
+            nodes += held if isinstance(held, list) else [held]
+    return needed
+
+
+@dataclass(frozen=True)
+class Walker:
+    node: Any
+    follow: Callable[[str], Any]
+    compile: Callable[[dict[str, Any]], jsonschema_rs.Validator]
+    own_rules: dict[int, jsonschema_rs.Validator] = field(default_factory=dict)
+
+    def at(self, node: Any) -> Self:
+        return replace(self, node=node)
+
+    def is_valid(self, value: Any) -> bool:
+        return self._run(self._steps(self.node, value)) is not None
+
+    def iter_errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        """Only the errors of `unevaluated*`: the others are explained without the validator."""
+        seen = self._run(self._parts(self.node, value)) or set()
+        seen |= {k for k, (rule, v) in _rest(self.node, value, seen) if self.at(rule).is_valid(v)}
+        if isinstance(value, dict):
+            flat = {"properties": dict.fromkeys(seen, True), "unevaluatedProperties": False}
+            return self.compile(flat).iter_errors(value)
+        left = [item for _, (_, item) in _rest(self.node, value, seen)]
+        return self.compile({"unevaluatedItems": False}).iter_errors(left)
+
+    def _run(self, first: _Steps) -> _Verdict:
+        """Calls would nest deeper than Python allows, so each step yields what it needs judged."""
+        known: dict[object, _Verdict] = {}
+        stack: list[tuple[object, _Steps]] = [(None, first)]
+        verdict: _Verdict = None
+        while stack:
+            try:
+                node, value = stack[-1][1].send(verdict)
+            except StopIteration as done:
+                verdict = known[stack.pop()[0]] = done.value
+                continue
+            verdict = known.get(key := (id(node), id(value)))
+            if key not in known:
+                known[key] = set()  # What a loop of references finds.
+                stack.append((key, self._steps(node, value)))
+        return verdict
+
+    def _steps(self, node: Any, value: Any) -> _Steps:
+        if isinstance(node, bool):
+            return set() if node else None
+        if id(node) not in self.own_rules:
+            own = {name: node[name] for name in node.keys() - _NESTING - {"$schema"}}
+            self.own_rules[id(node)] = self.compile(own)
+        is_valid = self.own_rules[id(node)].is_valid(value)
+        if not is_valid or (seen := (yield from self._parts(node, value))) is None:
+            return None
+        for key, question in _rest(node, value, seen):
+            if (yield question) is None:
+                return None
+            seen.add(key)
+        return seen
+
+    def _parts(self, node: dict[str, Any], value: Any) -> _Steps:
+        seen: set[Any] = set()
+        needed = [*([self.follow(node["$ref"])] if "$ref" in node else []), *node.get("allOf", ())]
+        for key, rule in _members(node, value):
+            if (yield rule, value[key]) is None:
+                return None
+            seen.add(key)
+        if isinstance(value, dict):
+            needed += [rule for k, rule in node.get("dependentSchemas", {}).items() if k in value]
+            for key in value if "propertyNames" in node else ():
+                if (yield node["propertyNames"], key) is None:
+                    return None
+        if isinstance(value, list) and "contains" in node:
+            found = []
+            for index, item in enumerate(value):
+                found += [] if (yield node["contains"], item) is None else [index]
+            if not node.get("minContains", 1) <= len(found) <= node.get("maxContains", len(found)):
+                return None
+            seen.update(found)
+        if "not" in node and (yield node["not"], value) is not None:
+            return None
+        if "if" in node:
+            holds = (yield node["if"], value) is not None
+            needed += [node["if"], node.get("then", True)] if holds else [node.get("else", True)]
+        for name in node.keys() & {"anyOf", "oneOf"}:
+            matching = []
+            for branch in node[name]:
+                matching += [] if (yield branch, value) is None else [branch]
+            if not matching or (name == "oneOf" and len(matching) > 1):
+                return None
+            needed += matching
+        for part in needed:
+            if (more := (yield part, value)) is None:
+                return None
+            seen |= more
+        return seen
+
+
+def _members(node: dict[str, Any], value: Any) -> Iterator[tuple[Any, Any]]:
+    """Each key or index of the value, with each schema that the node gives it."""
+    if isinstance(value, list):
+        rules = [*node.get("prefixItems", ()), *[node.get("items")] * len(value)]
+        yield from ((n, rules[n]) for n in range(len(value)) if rules[n] is not None)
+    for key in value if isinstance(value, dict) else ():
+        rules = [rule for p, rule in node.get("patternProperties", {}).items() if matcher(p)(key)]
+        rules += [node["properties"][key]] if key in node.get("properties", ()) else []
+        rules = rules or [node.get("additionalProperties")]
+        yield from ((key, rule) for rule in rules if rule is not None)
+
+
+def _rest(node: dict[str, Any], value: Any, seen: set[Any]) -> list[tuple[Any, tuple[Any, Any]]]:
+    """Each key or index that is left to `unevaluated*`, with that schema and the member."""
+    name = "unevaluatedItems" if isinstance(value, list) else "unevaluatedProperties"
+    if name not in node or not isinstance(value, dict | list):
+        return []
+    entries = value.items() if isinstance(value, dict) else enumerate(value)
+    return [(key, (node[name], item)) for key, item in entries if key not in seen]
