@@ -6,6 +6,7 @@ the pieces that it might change: those that are too long, or hold something unus
 
 import re
 from dataclasses import asdict
+from importlib.metadata import version
 from itertools import pairwise
 
 from toolmint._project.options import Style
@@ -22,6 +23,9 @@ _INDENT = "    "
 
 class Formatter:
     """Pieces are given and returned without the indentation of their first line."""
+
+    hugs_strings = int(version("black").partition(".")[0]) >= 26
+    """Whether a lone argument of several lines may start right after its bracket."""
 
     def __init__(self, style: Style) -> None:
         self._style = style
