@@ -65,3 +65,39 @@ def test_other_styles(cli, write, project, option):
     assert cli("generate", "t.json", "--out", "out").exit_code == 0
     checked = run_module("black", "--check", "--diff", "out", cwd=project)
     assert checked.returncode == 0, checked.stdout
+
+
+RUFF_SETTINGS = """
+line-length = 70
+preview = true
+format = { quote-style = "single", indent-style = "tab", docstring-code-format = true }
+lint = { select = ["ALL"], isort = { force-single-line = true } }
+"""
+
+
+@pytest.mark.parametrize("settings", ["line-length = 120", RUFF_SETTINGS], ids=["wide", "all"])
+def test_one_setting_ends_the_fight_with_ruff(cli, write, project, settings):
+    def check_after_ruff():
+        assert cli("generate", "t.json", "--out", "out").exit_code == 0
+        files = list(project.glob("out/*.py"))  # As pre-commit names them.
+        assert run_module("ruff", "check", "--fix-only", *files, cwd=project).returncode == 0
+        assert run_module("ruff", "format", *files, cwd=project).returncode == 0
+        return cli("generate", "t.json", "--out", "out", "--check")
+
+    write("t.json", random_tools(random.Random(SEED))[:8])
+    write("ruff.toml", settings)
+    before = check_after_ruff()
+    assert before.exit_code == 1
+    assert "`fmt-off = true`" in before.stdout
+    write("pyproject.toml", "[tool.toolmint]\nfmt-off = true")
+    assert check_after_ruff().exit_code == 0
+    assert run_module("ruff", "check", "out", cwd=project).returncode == 0
+
+
+def test_a_changed_schema_is_not_blamed_on_a_formatter(cli, write):
+    write("t.json", tool("act", obj(a=STRING)))
+    cli("generate", "t.json", "--out", "out")
+    write("t.json", tool("act", obj(b=STRING)))
+    result = cli("generate", "t.json", "--out", "out", "--check")
+    assert result.exit_code == 1
+    assert "fmt-off" not in result.stdout

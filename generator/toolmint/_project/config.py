@@ -19,6 +19,7 @@ from .options import PackageOptions, Project, ServerOptions, Style
 
 _TABLE = ("tool", "toolmint")
 _Check = tuple[str, Callable[[Any], bool]]
+_FLAG: _Check = ("true or false", lambda value: isinstance(value, bool))
 
 
 def _list_of(kind: type) -> Callable[[Any], bool]:
@@ -40,6 +41,7 @@ _TOP_KEYS: dict[str, _Check] = {
         _table_of(lambda value: isinstance(value, dict)),
     ),
     "accepted-changes": ("a list of text", _list_of(str)),
+    "fmt-off": _FLAG,
 }
 SERVER_KEYS: dict[str, _Check] = {
     "snapshot": ("a path", _is_text),
@@ -51,7 +53,7 @@ SERVER_KEYS: dict[str, _Check] = {
     "headers": ("a table of text", _table_of(_is_text)),
     "config": ("a path", _is_text),
     "timeout": ("a number above zero", lambda value: type(value) in (int, float) and value > 0),
-    "elicitation": ("true or false", lambda value: isinstance(value, bool)),
+    "elicitation": _FLAG,
 }
 _GOES_WITH = {"args": "command", "env": "command", "cwd": "command", "headers": "url"}
 PACKAGE_KEYS: dict[str, _Check] = {
@@ -62,7 +64,7 @@ PACKAGE_KEYS: dict[str, _Check] = {
     "prefix": ("text", _is_text),
     "renames": ("a table of names; quote a name that holds a dot", _table_of(_is_text)),
     "patches": ("a table of lists of JSON Patch operations", _table_of(_list_of(dict))),
-    "enforce-formats": ("true or false", lambda value: isinstance(value, bool)),
+    "enforce-formats": _FLAG,
     "providers": ("a list of providers' names", _list_of(str)),
     "lint-ignore": ("a list of text", _list_of(str)),
 }
@@ -93,7 +95,8 @@ def load_project(start: Path, report: Report) -> Project:
     for name, entry in table.get("servers", {}).items():
         _add_server(servers, name, entry, file.parent, report)
     style = _style(tools.get("black"), report)
-    return Project(file.parent, style, packages, servers, table.get("accepted-changes", ()))
+    accepted, fmt_off = table.get("accepted-changes", ()), table.get("fmt-off", False)
+    return Project(file.parent, style, packages, servers, accepted, fmt_off)
 
 
 def check_output(folder: Path, report: Report, path: JsonPath = ()) -> None:

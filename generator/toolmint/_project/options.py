@@ -50,3 +50,4 @@ class Project:
     """By output folder."""
     servers: Mapping[str, ServerOptions] = field(default_factory=dict)
     accepted_changes: Sequence[str] = ()
+    fmt_off: bool = False

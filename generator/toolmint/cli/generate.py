@@ -92,7 +92,8 @@ def _plan(
     with progress_bar() as progress, _rarely_collecting():
         for out, options in packages.items():
             cache = Cache(out if use_cache else None)
-            built[out] = build_files(options, project, report, cache, progress)
+            files = build_files(options, project, report, cache, progress)
+            built[out] = output.with_fmt_off(files) if project.fmt_off else files
             if not report.failed:
                 cache.save()
     if report.failed:
@@ -125,6 +126,8 @@ def _show(changes: list[output.Change]) -> None:
         say(display(change.path), label=f"{change.kind}: ", colour="yellow")
         for line in change.diff() if change.kind == "changed" else ():
             say(line, colour=_DIFF_COLOURS.get(line[:1]))
+    if any(change.kind == "changed" and change.has_same_words() for change in changes):
+        say("If ruff or another formatter did this, set `fmt-off = true` under [tool.toolmint].")
 
 
 def _summary(changes: list[output.Change], check: bool) -> str:

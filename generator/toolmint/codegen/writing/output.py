@@ -1,6 +1,7 @@
 """Compare a generated package with what is on disk, and bring the disk up to date."""
 
 import difflib
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -29,6 +30,15 @@ class Change:
         name = display(self.path)
         old, new = self.old.split("\n"), self.new.split("\n")
         return list(difflib.unified_diff(old, new, name, f"{name} (generated)", lineterm=""))
+
+    def has_same_words(self) -> bool:
+        return set(re.findall(r"\w+", self.old)) == set(re.findall(r"\w+", self.new))
+
+
+def with_fmt_off(files: Mapping[str, str]) -> dict[str, str]:
+    """Comments in the file hold however a formatter is set up, and however it is given the file."""
+    head = f"{MARKER}\n# fmt: off\n# ruff: noqa"
+    return {name: text.replace(MARKER, head, 1) for name, text in files.items()}
 
 
 def compare(files: Mapping[str, str], folder: Path, report: Report) -> list[Change]:
