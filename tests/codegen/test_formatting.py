@@ -91,6 +91,9 @@ def test_one_setting_ends_the_fight_with_ruff(cli, write, project, settings):
     assert "`fmt-off = true`" in before.stdout
     write("pyproject.toml", "[tool.toolmint]\nfmt-off = true")
     assert check_after_ruff().exit_code == 0
+    assert (
+        generate_package("t.json").files["__init__.py"] == (project / "out/__init__.py").read_text()
+    )
     linted = run_module("ruff", "check", "--ignore=PGH004,RUF105", "out", cwd=project)
     assert linted.returncode == 0, linted.stdout
 

@@ -1,23 +1,27 @@
 """Compiled jsonschema-rs validators for one schema and for any part of it."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote, unquote
 
 import jsonschema_rs
 
-from .older.scalars import FORMATS, KEYWORDS
-from .older.walker import ONLY_CHECKED, Walker, needs_walking
 from .values import pointer
 
 Node = dict[str, Any] | bool
-Validator = jsonschema_rs.Validator | Walker
 
 _IS_OLD = [*map(int, version("jsonschema-rs").split(".")[:2])] < [0, 66]
 _ROOT_URI = "urn:toolmint:schema"
 # Ten times the library's default, which a valid string of a megabyte can exhaust.
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000_000)
+
+
+class Validator(Protocol):
+    def is_valid(self, value: Any, /) -> bool: ...
+
+    def iter_errors(self, value: Any, /) -> Iterator[jsonschema_rs.ValidationError]: ...
 
 
 class _Draft4Type:
@@ -36,12 +40,9 @@ def compile_schema(schema: Node, **options: Any) -> Validator:
     options = {"validate_formats": False, "pattern_options": _PATTERNS, **options}
     if not _IS_OLD:
         return _compile(schema, **options)
-    keywords = KEYWORDS | options.pop("keywords", {})
-    native = partial(_compile, keywords=keywords, formats=FORMATS, **options)
-    if not needs_walking(schema):
-        return native(schema)
-    native(schema, keywords=keywords | ONLY_CHECKED)
-    return Walker(schema, partial(follow, schema), native)
+    from .older.walker import compile_alike  # Most installs never need it.
+
+    return compile_alike(schema, _compile, partial(follow, schema), options)
 
 
 def _compile(schema: Any, /, **options: Any) -> jsonschema_rs.Validator:
@@ -90,8 +91,9 @@ class Validators:
         """Compile a subschema, which must be the very object that the root holds."""
         if node is self.root:
             return self.whole
-        if _IS_OLD and isinstance(self.whole, Walker):
-            return self.whole.at(node)
+        if _IS_OLD and hasattr(self.whole, "at"):
+            walker: Validator = self.whole.at(node)
+            return walker
         if id(node) not in self._parts:
             reference = {"$ref": f"{_ROOT_URI}#{quote(self.pointers[id(node)])}"}
             validator = compile_schema(reference, registry=self._registry, **self._options)

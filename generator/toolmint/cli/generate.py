@@ -92,8 +92,7 @@ def _plan(
     with progress_bar() as progress, _rarely_collecting():
         for out, options in packages.items():
             cache = Cache(out if use_cache else None)
-            files = build_files(options, project, report, cache, progress)
-            built[out] = output.with_fmt_off(files) if project.fmt_off else files
+            built[out] = build_files(options, project, report, cache, progress)
             if not report.failed:
                 cache.save()
     if report.failed:

@@ -11,6 +11,7 @@ from toolmint._project.options import PackageOptions, Project
 from .exports import Exports
 from .jobs import Job, Module, Progress, find_jobs, no_progress
 from .writing.cache import Cache, key_of
+from .writing.output import with_fmt_off
 
 _LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
 _TYPES = "types"
@@ -47,7 +48,8 @@ def build_files(
         return {}
     done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
     files = {f"{module.exports.names.python}.py": module.code for module in done}
-    return {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
+    files = {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
+    return with_fmt_off(files) if project.fmt_off else files
 
 
 def _package(modules: list[Module], project: Project, cache: Cache) -> str:

@@ -6,27 +6,42 @@ level of references or of `unevaluated*`. It also cannot be told how to read `pa
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import jsonschema_rs
 
-from .scalars import keyword, matcher
+from .scalars import FORMATS, KEYWORDS, keyword, matcher
 
 _WALKED = ("patternProperties", "unevaluatedItems", "unevaluatedProperties")
 _MAPS = {"$defs", "dependentSchemas", "patternProperties", "properties"}
 _NESTING = {*_MAPS, *_WALKED, *"$ref allOf anyOf oneOf not if then else".split()}
 _NESTING |= {*"prefixItems items contains additionalProperties propertyNames".split()}
 _NOT_ENFORCED_FORM = {"$id", "$dynamicRef", "$recursiveRef", "dependencies"}
-ONLY_CHECKED = dict.fromkeys([*_WALKED, "additionalProperties"], keyword(lambda *_: bool))
+_ONLY_CHECKED = dict.fromkeys([*_WALKED, "additionalProperties"], keyword(lambda *_: bool))
 """Stand-ins that judge nothing, with which the validator quickly refuses a malformed schema."""
-ONLY_CHECKED["patternProperties"] = keyword(lambda rule, _: [bool, *map(matcher, rule)][0])
+_ONLY_CHECKED["patternProperties"] = keyword(lambda rule, _: [bool, *map(matcher, rule)][0])
 
 _Verdict = set[Any] | None
 """The keys or indexes that were evaluated, or `None` for a refusal."""
 _Steps = Generator[tuple[Any, Any], _Verdict, _Verdict]
 
 
-def needs_walking(root: Any) -> bool:
+def compile_alike(
+    schema: Any,
+    compile_natively: Callable[..., jsonschema_rs.Validator],
+    follow: Callable[[str], Any],
+    options: dict[str, Any],
+) -> "jsonschema_rs.Validator | Walker":
+    keywords = KEYWORDS | options.pop("keywords", {})
+    native = partial(compile_natively, keywords=keywords, formats=FORMATS, **options)
+    if not _needs_walking(schema):
+        return native(schema)
+    native(schema, keywords=keywords | _ONLY_CHECKED)
+    return Walker(schema, follow, native)
+
+
+def _needs_walking(root: Any) -> bool:
     """Whether it has such keywords, in the enforced form. A hand-written schema may be in any."""
     nodes, needed = [root], False
     for node in (each for each in nodes if isinstance(each, dict)):
