@@ -36,7 +36,7 @@ _EXPECTED = {
 def explain(validators: Validators, value: Any) -> list[Violation]:
     """List up to `MAX_VIOLATIONS` reasons why the root schema refuses `value`."""
     try:
-        return _Explainer(validators).reasons(validators.root, value, ())
+        return _Explainer(validators.for_one_value()).reasons(validators.root, value, ())
     except RecursionError:
         return [Violation((), "does not match the schema, and is nested too deeply to say where")]
 

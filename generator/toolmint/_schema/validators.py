@@ -1,8 +1,10 @@
 """Compiled jsonschema-rs validators for one schema and for any part of it."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
-from importlib.metadata import version
+from contextlib import suppress
+from copy import copy
+from functools import cache, cached_property, partial
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Protocol
 from urllib.parse import quote, unquote
 
@@ -12,10 +14,17 @@ from .values import pointer
 
 Node = dict[str, Any] | bool
 
-_IS_OLD = [*map(int, version("jsonschema-rs").split(".")[:2])] < [0, 66]
 _ROOT_URI = "urn:toolmint:schema"
 # Ten times the library's default, which a valid string of a megabyte can exhaust.
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000_000)
+
+
+@cache
+def _is_old() -> bool:
+    try:
+        return [*map(int, version("jsonschema-rs").split(".")[:2])] < [0, 66]
+    except PackageNotFoundError:  # A frozen bundle. What suits an old release suits any.
+        return True
 
 
 class Validator(Protocol):
@@ -38,7 +47,7 @@ class _Draft4Type:
 def compile_schema(schema: Node, **options: Any) -> Validator:
     """Compile a schema that never fetches a reference, and by default ignores `format`."""
     options = {"validate_formats": False, "pattern_options": _PATTERNS, **options}
-    if not _IS_OLD:
+    if not _is_old():
         return _compile(schema, **options)
     from .older.walker import compile_alike  # Most installs never need it.
 
@@ -51,8 +60,10 @@ def _compile(schema: Any, /, **options: Any) -> jsonschema_rs.Validator:
     except jsonschema_rs.ValidationError as error:
         if not error.message.endswith('is not a "regex"') or "$schema" not in schema:
             raise
-    # Drafts 6 and 7 refuse some patterns that compile, and which ones varies with the release.
-    return _compile({name: schema[name] for name in schema if name != "$schema"}, **options)
+        # Drafts 6 and 7 refuse some patterns that compile, and which ones varies with the release.
+        with suppress(jsonschema_rs.ValidationError):
+            return _compile({name: schema[name] for name in schema if name != "$schema"}, **options)
+        raise
 
 
 def follow(root: Node, reference: str) -> Node:
@@ -91,7 +102,7 @@ class Validators:
         """Compile a subschema, which must be the very object that the root holds."""
         if node is self.root:
             return self.whole
-        if _IS_OLD and hasattr(self.whole, "at"):
+        if _is_old() and hasattr(self.whole, "at"):
             walker: Validator = self.whole.at(node)
             return walker
         if id(node) not in self._parts:
@@ -99,6 +110,14 @@ class Validators:
             validator = compile_schema(reference, registry=self._registry, **self._options)
             self._parts[id(node)] = validator
         return self._parts[id(node)]
+
+    def for_one_value(self) -> "Validators":
+        """For many questions about the parts of one value, which stays as it is meanwhile."""
+        if not hasattr(self.whole, "remembering"):
+            return self
+        twin = copy(self)
+        twin.whole = self.whole.remembering()
+        return twin
 
     def accepts(self, node: Node, value: Any) -> bool:
         return node if isinstance(node, bool) else self.part(node).is_valid(value)

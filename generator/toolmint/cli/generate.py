@@ -76,7 +76,7 @@ def generate(
         sys.exit(EXIT_FINDINGS)
     for folder, (tool_count, changes) in plans.items():
         if check:
-            _show(changes)
+            _show(changes, project)
         else:
             _write(changes, folder)
         say(f"{display(folder)}: {counted(tool_count, 'tool')}, {_summary(changes, check)}")
@@ -120,13 +120,15 @@ def _write(changes: list[output.Change], folder: Path) -> None:
     exit_on_errors(report, verbose=False)
 
 
-def _show(changes: list[output.Change]) -> None:
+def _show(changes: list[output.Change], project: Project) -> None:
     for change in changes:
         say(display(change.path), label=f"{change.kind}: ", colour="yellow")
         for line in change.diff() if change.kind == "changed" else ():
             say(line, colour=_DIFF_COLOURS.get(line[:1]))
     if any(change.kind == "changed" and change.has_same_words() for change in changes):
-        say("If ruff or another formatter did this, set `fmt-off = true` under [tool.toolmint].")
+        say("If no schema has changed, another year's black or a formatter laid the files out.")
+        if not project.fmt_off:
+            say("With ruff, set `fmt-off = true` under [tool.toolmint].")
 
 
 def _summary(changes: list[output.Change], check: bool) -> str:

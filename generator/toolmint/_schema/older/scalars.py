@@ -23,6 +23,7 @@ _INSIDE = _ANYWHERE | {r"\b": r"\x08"} | {mark: "\\" + mark for mark in "[&~-^"}
 _ATOM = r"\\[pPu]\{[^}]*\}|\\u\w{4}|\\x\w\w|\\c[A-Za-z]|\\.|."
 _TOKEN = re.compile(rf"(\[\^?+)((?:\\.|[^\]\\])+)\]|{_ATOM}", re.DOTALL)
 _RANGE = re.compile(rf"({_ATOM})(?:-({_ATOM}))?", re.DOTALL)
+_LINEAR = jsonschema_rs.RegexOptions(size_limit=2**28)
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000_000, size_limit=2**28)
 
 
@@ -41,7 +42,10 @@ def matcher(pattern: str) -> _Test:
 
     # The validator knows named backreferences only after a lookaround.
     schema = {"pattern": "(?=)" * (r"\k<" in pattern) + _TOKEN.sub(spelt_out, pattern)}
-    return jsonschema_rs.validator_for(schema, pattern_options=_PATTERNS).is_valid
+    try:  # The other engine would backtrack for a mere `\b`, and might give up.
+        return jsonschema_rs.validator_for(schema, pattern_options=_LINEAR).is_valid
+    except jsonschema_rs.ValidationError:
+        return jsonschema_rs.validator_for(schema, pattern_options=_PATTERNS).is_valid
 
 
 def keyword(test_for: Callable[[Any, dict[str, Any]], _Test]) -> type:
@@ -80,7 +84,8 @@ def _key(value: Any) -> Hashable:
 
 def _among(values: list[Any]) -> _Test:
     keys = set(map(_key, values))
-    return lambda value: _key(value) in keys
+    unlisted = {dict, list} - set(map(type, values))
+    return lambda value: type(value) not in unlisted and _key(value) in keys
 
 
 def _all_differ(value: Any) -> bool:

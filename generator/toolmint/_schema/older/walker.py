@@ -18,6 +18,10 @@ _MAPS = {"$defs", "dependentSchemas", "patternProperties", "properties"}
 _NESTING = {*_MAPS, *_WALKED, *"$ref allOf anyOf oneOf not if then else".split()}
 _NESTING |= {*"prefixItems items contains additionalProperties propertyNames".split()}
 _NOT_ENFORCED_FORM = {"$id", "$dynamicRef", "$recursiveRef", "dependencies"}
+_READ_OTHERWISE = {*"contentEncoding contentMediaType dependentRequired dependentSchemas".split()}
+_READ_OTHERWISE |= {*"minContains maxContains prefixItems".split(), *_WALKED[1:]}
+_RULES = {*_NESTING, *KEYWORDS, *"type required minLength maxLength minItems maxItems".split()}
+_RULES = (_RULES | {"minProperties", "maxProperties"}) - {"$ref", "$defs"}
 _ONLY_CHECKED = dict.fromkeys([*_WALKED, "additionalProperties"], keyword(lambda *_: bool))
 """Stand-ins that judge nothing, with which the validator quickly refuses a malformed schema."""
 _ONLY_CHECKED["patternProperties"] = keyword(lambda rule, _: [bool, *map(matcher, rule)][0])
@@ -35,19 +39,21 @@ def compile_alike(
 ) -> "jsonschema_rs.Validator | Walker":
     keywords = KEYWORDS | options.pop("keywords", {})
     native = partial(compile_natively, keywords=keywords, formats=FORMATS, **options)
-    if not _needs_walking(schema):
+    if not _needs_walking(schema, follow):
         return native(schema)
     native(schema, keywords=keywords | _ONLY_CHECKED)
     return Walker(schema, follow, native)
 
 
-def _needs_walking(root: Any) -> bool:
+def _needs_walking(root: Any, follow: Callable[[str], Any]) -> bool:
     """Whether it has such keywords, in the enforced form. A hand-written schema may be in any."""
+    draft = str(root.get("$schema")) if isinstance(root, dict) else ""
     nodes, needed = [root], False
     for node in (each for each in nodes if isinstance(each, dict)):
-        is_plain = f"{node.get('$ref', '#')}/$defs/".startswith("#/$defs/")
-        is_older = isinstance(node.get("items"), list) or "draft-04" in str(node.get("$schema"))
-        if not is_plain or is_older or node.keys() & _NOT_ENFORCED_FORM:
+        reference = str(node.get("$ref", "#"))
+        is_plain = f"{reference}/$defs/".startswith("#/$defs/")
+        is_broken = follow(reference) is True and True not in root.get("$defs", {}).values()
+        if not is_plain or is_broken or node.keys() & _NOT_ENFORCED_FORM or _is_older(node, draft):
             return False
         needed |= not node.keys().isdisjoint({"$ref", *_WALKED})
         for name in node.keys() & _NESTING:
@@ -57,12 +63,25 @@ def _needs_walking(root: Any) -> bool:
     return needed
 
 
+def _is_older(node: dict[str, Any], draft: str) -> bool:
+    """Whether its own draft reads it otherwise than 2020-12 does."""
+    if isinstance(node.get("items"), list) or "draft-04" in draft:
+        return True
+    beside_reference = "$ref" in node and not node.keys().isdisjoint(_RULES)
+    return "draft-0" in draft and (beside_reference or not node.keys().isdisjoint(_READ_OTHERWISE))
+
+
 @dataclass(frozen=True)
 class Walker:
     node: Any
     follow: Callable[[str], Any]
     compile: Callable[[dict[str, Any]], jsonschema_rs.Validator]
     own_rules: dict[int, jsonschema_rs.Validator] = field(default_factory=dict)
+    verdicts: dict[object, _Verdict] | None = None
+    """Kept from one question to the next, while they are all about parts of one value."""
+
+    def remembering(self) -> Self:
+        return replace(self, verdicts={})
 
     def at(self, node: Any) -> Self:
         return replace(self, node=node)
@@ -82,7 +101,7 @@ class Walker:
 
     def _run(self, first: _Steps) -> _Verdict:
         """Calls would nest deeper than Python allows, so each step yields what it needs judged."""
-        known: dict[object, _Verdict] = {}
+        known = {} if self.verdicts is None else self.verdicts
         stack: list[tuple[object, _Steps]] = [(None, first)]
         verdict: _Verdict = None
         while stack:

@@ -1,6 +1,8 @@
 """Where releases of jsonschema-rs differ, toolmint does not. See .ci/versions."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from toolmint.runtime import Schema
@@ -81,3 +83,29 @@ def test_a_hand_written_schema_cannot_fetch_a_reference(write, keyword):
     schema = Schema({keyword: write("text.json", STRING).as_uri()})
     with pytest.raises(ValueError, match="retrieving it failed"):
         schema.check("a")
+
+
+def test_a_word_boundary_needs_no_backtracking(one):
+    built = one(obj(v={"not": {"pattern": r".*\bDROP\b"}}))
+    assert [built.runs({"v": "a" * 6000 + end}) for end in ("", "\nDROP x")] == [True, False]
+
+
+def test_a_hand_written_schema_is_read_by_its_own_draft():
+    parts = {"$schema": DRAFTS[7], "$defs": {"text": STRING}}
+    assert Schema(parts | obj(v=ref("text") | {"maxLength": 1})).check({"v": "long"})
+    assert Schema(parts | obj(v=ref("text")) | {"unevaluatedProperties": False}).check({"w": 1})
+    with pytest.raises(ValueError, match="nope"):
+        Schema({"additionalProperties": ref("nope")}).check({"a": 1})
+
+
+def test_the_runtime_works_without_package_metadata():
+    script = """if True:
+        import importlib.metadata as metadata
+        import pydantic, jsonschema_rs
+        def missing(name):
+            raise metadata.PackageNotFoundError(name)
+        metadata.version = missing
+        from toolmint.runtime import Schema
+        assert Schema({"$ref": "#/$defs/a", "$defs": {"a": {"minimum": 1}}}).check(2) == 2
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
