@@ -28,8 +28,8 @@ from .symbols import AliasSymbol, ClassSymbol, Hint, key_of, parts_of
 
 MAX_CLASSES = 2000
 _UNSHOWN = ("pattern", "multipleOf")
-_SHAPE = ["properties", "required", "additionalProperties", "patternProperties"]
-_SHAPE += sorted(CONDITIONALS)
+_STRUCTURE = ["properties", "required", "additionalProperties", "patternProperties"]
+_STRUCTURE += sorted(CONDITIONALS)
 
 
 def is_class(alternative: Alternative) -> bool:
@@ -40,7 +40,7 @@ def is_class(alternative: Alternative) -> bool:
 class Objects:
     def __init__(self, types: TypingContext) -> None:
         self._types = types
-        self._by_shape: dict[tuple[str, str], ClassSymbol] = {}
+        self._by_structure: dict[tuple[str, str], ClassSymbol] = {}
         self._by_identity: dict[tuple[tuple[int, ...], ...], ClassSymbol] = {}
         self._field_nodes: set[int] = set()
 
@@ -85,17 +85,17 @@ class Objects:
                 hint = renamed
                 break
         doc = description_of(node for node in own if id(node) not in self._field_nodes)
-        shape = [[{k: node[k] for k in _SHAPE if k in node} for node in each] for each in group]
-        signature = (hint.path[-1], json.dumps([doc, [list(filter(None, each)) for each in shape]]))
-        if signature not in self._by_shape:
+        parts = [[{k: node[k] for k in _STRUCTURE if k in node} for node in each] for each in group]
+        signature = (hint.path[-1], json.dumps([doc, [list(filter(None, each)) for each in parts]]))
+        if signature not in self._by_structure:
             if len(self._types.symbols) >= MAX_CLASSES:
                 return {"type": "object"}
-            symbol = self._by_shape[signature] = self._start(hint)
+            symbol = self._by_structure[signature] = self._start(hint)
             symbol.doc = doc
             self._by_identity[_identity(group)] = symbol
             maybe = conditional(self._types.root, (node for each in group for node in each))
             self._fill(symbol, group, maybe, depth + 1, is_root=False)
-        return self._by_shape[signature].reference
+        return self._by_structure[signature].reference
 
     def _start(self, hint: Hint) -> ClassSymbol:
         symbol = ClassSymbol(self._types.new_key(), hint)
@@ -195,7 +195,7 @@ class Objects:
 
 
 def _identity(group: list[Alternative]) -> tuple[tuple[int, ...], ...]:
-    return tuple(tuple(id(n) for n in each if n.keys() & _SHAPE) for each in group)
+    return tuple(tuple(id(n) for n in each if n.keys() & _STRUCTURE) for each in group)
 
 
 def _choices(

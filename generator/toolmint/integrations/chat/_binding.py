@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableWithFallbacks
-from langchain_core.runnables.base import RunnableBindingBase
 
+from ._compat import RunnableBindingBase
 from ._tools import to_langchain_tools
 from ._types import Tool
 
