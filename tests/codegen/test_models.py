@@ -299,3 +299,32 @@ def test_schema_text_is_only_ever_data(build, mypy):
         assert code.replace("\n", "").isprintable()
         assert not re.search(r"^(import |from os|raise|# mypy|# fmt)", code, re.MULTILINE)
     assert mypy(built.name, cwd=built.folder.parent).returncode == 0
+
+
+def holding(**defaults):
+    return obj(label=STRING, **{key: ref(name) | {"default": {}} for key, name in defaults.items()})
+
+
+@pytest.mark.parametrize(
+    "definitions",
+    [
+        {"a": holding(child="a")},
+        {"a": holding(child="b"), "b": holding(parent="a")},
+        {"a": obj(label=STRING, child={"type": "array", "items": ref("a"), "default": [{}]})},
+        {"a": obj(label=STRING, child={"anyOf": [ref("a"), STRING], "default": {"label": "b"}})},
+        {"a": holding(child="0"), "40": obj(label=STRING)}
+        | {str(n): holding(left=str(n + 1), right=str(n + 1)) for n in range(40)},
+    ],
+)
+def test_a_default_that_would_never_be_finished_is_only_described(one, mypy, definitions):
+    built, sent = one(obj(root=ref("a")) | {"$defs": definitions}), {"root": {"label": "a"}}
+    args = built.tool.args_model.from_wire(sent)
+    assert (args.to_wire(), args.root.child) == (sent, None)
+    assert "The schema suggests the default" in built.code
+    assert mypy(built.name, cwd=built.folder.parent).returncode == 0
+
+
+def test_a_default_in_a_recursive_type_stays_if_it_ends(one):
+    definitions = {"a": holding(child="b"), "b": obj(label=STRING, parent=ref("a"))}
+    built = one(obj(root=ref("a")) | {"$defs": definitions})
+    assert built.tool.args_model.from_wire({"root": {}}).root.child.to_wire() == {}

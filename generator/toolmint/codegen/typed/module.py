@@ -8,6 +8,7 @@ from toolmint._schema.queries import json_types
 from ..ir import Alias, Class, Declaration, Field
 from .builder import TypeBuilder
 from .class_names import choose_names
+from .defaults import drop_endless_defaults
 from .objects import is_class
 from .scalars import or_null
 from .symbols import AliasSymbol, ClassSymbol, Hint, Symbol, key_of, keys_used
@@ -44,6 +45,7 @@ class Declarations:
         self._roots.append(alias)
 
     def finish(self) -> tuple[Declaration, ...]:
+        drop_endless_defaults(self._symbols)
         ordered = self._in_order_of_use()
         names = choose_names(ordered)
         return tuple(_frozen(symbol, names[symbol.key]) for symbol in ordered)
