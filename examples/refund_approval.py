@@ -36,9 +36,7 @@ def main(folder: Path, answer: str | None) -> None:
         if bool(answer) != bool(waiting):
             sys.exit("A refund waits: add approve or reject." if waiting else "Nothing waits.")
         if waiting:
-            given = Command(
-                resume={"type": answer, "tool_call_id": waiting[0].value["tool_call_id"]}
-            )
+            given = Command(resume={"type": answer, "question_id": waiting[0].value["question_id"]})
         state = agent.invoke(given, THREAD, durability="sync")
     if "__interrupt__" in state:
         request = state["__interrupt__"][0].value

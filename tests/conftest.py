@@ -9,7 +9,7 @@ from toolmint.cli import main
 from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import Executor, MemoryStore, Registry
 
-from postgres_server import Postgres, postgres_programs
+from postgres_server import Postgres, pgbouncer_program, pooled, postgres_programs
 from support import Built, run_module, tool
 
 
@@ -70,6 +70,15 @@ def postgres():
         pytest.skip("PostgreSQL is not installed.")
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    if pgbouncer_program() is None:
+        assert not os.environ.get("TOOLMINT_REQUIRE_POSTGRES"), "PgBouncer is not installed."
+        pytest.skip("PgBouncer is not installed.")
+    with pooled(postgres.new_database()) as url:
+        yield url
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -46,7 +46,6 @@ def lint(cli, write):
             "",
         ),
         ("openai-strict", obj(**{"p" * 120_001: INTEGER}), "too-many-properties", ""),
-        ("openai-strict", obj(v={"type": ["string", "null"]}), "cannot-leave-out", "/properties/v"),
         ("openai-strict", obj(v=STRING) | {"additionalProperties": True}, "closed-object", ""),
         ("openai-strict", obj(v={"type": "object"}), "carried-as-text", "/properties/v"),
         ("gemini", obj(v=INTEGER | {"minimum": 1}), "rule-in-words", "/properties/v"),
@@ -127,3 +126,9 @@ def test_bad_input_is_not_a_finding(cli, write, setting, tools, cause):
     write("pyproject.toml", PACKAGE + setting)
     result = cli("lint")
     assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_a_rule_that_is_no_longer_reported_may_still_be_ignored(cli, write):
+    write("t.json", tool("act", obj(v={"type": ["string", "null"]})))
+    ran = cli("lint", "t.json", "--provider", "openai-strict", "--ignore", "cannot-leave-out")
+    assert (ran.exit_code, ran.stdout) == (0, "no findings\n")

@@ -7,9 +7,13 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
+
+from support import eventually
 
 
 def postgres_programs():
@@ -50,3 +54,34 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [postgres_programs() / program, "--pgdata", self._folder / "data", *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+
+
+def pgbouncer_program():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+
+
+@contextmanager
+def pooled(url):
+    """The URL of the same database, behind a PgBouncer that shares two connections out."""
+    server = urlsplit(url)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=test\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([pgbouncer_program(), "-q", settings], user=user) as process:
+            try:
+                eventually(lambda: is_listening(port))
+                yield f"postgresql://test@127.0.0.1:{port}{server.path}"
+            finally:
+                process.kill()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -8,11 +8,13 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ACT = {"name": "act", "inputSchema": {"type": "object"}}
+SESSION_ERROR = {"code": -32602, "message": "The checkout session has expired."}
 
 
 def log(settings, entry):
@@ -41,6 +43,7 @@ def reply_to(request, settings):
     if method != "tools/call":
         return {"error": {"code": -32601, "message": "Method not found"}}
     arguments = params["arguments"]
+    time.sleep(arguments.get("seconds", 0))
     if "half_emoji" in arguments:
         return {"result": {"content": [{"type": "text", "text": "cut \ud83d"}]}}
     echo = {"result": {"content": [{"type": "text", "text": json.dumps(arguments)}]}}
@@ -97,7 +100,9 @@ class Handler(BaseHTTPRequestHandler):
         if "die" in arguments:
             return None
         if status := arguments.get("status", settings.get("status")):
-            return self.answer(status, "<html>")
+            ids = {"own": request["id"], "null": None}
+            body = {"jsonrpc": "2.0", "id": ids.get(arguments.get("id")), "error": SESSION_ERROR}
+            return self.answer(status, body if "id" in arguments else "<html>")
         reply = reply_to(request, settings)
         if reply is None and "id" in request:
             return self.server.stopping.wait(90)

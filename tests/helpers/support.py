@@ -105,8 +105,8 @@ class Spy:
         return outcome
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)

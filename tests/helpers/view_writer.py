@@ -6,6 +6,7 @@ import re
 import jsonschema
 
 STANDS_FOR = re.compile(r'Stands for the key (".*")\.$', re.MULTILINE)
+TO_SEND_NULL = re.compile(r"To send null, write (.*)\.$", re.MULTILINE)
 
 
 class CannotSay(Exception):
@@ -17,8 +18,10 @@ def written(value, node, root, is_strict):
     if "$ref" in node:
         return written(value, root["$defs"][node["$ref"].rpartition("/")[2]], root, is_strict)
     text = node.get("description", "")
-    if "No value is valid" in text:
+    if "No value is valid" in text or text == "Sends null.":
         raise CannotSay
+    if value is None and (spelling := TO_SEND_NULL.search(text)):
+        return json.loads(spelling[1])
     if "anyOf" in node:
         for branch in node["anyOf"]:
             try:

@@ -1,11 +1,20 @@
+import copy
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+
 import pytest
 from toolmint.runtime import (
     ApprovalDenied,
     ApprovalPending,
+    ApprovalRequest,
     Decision,
     DeferredApproval,
     Executor,
+    MemoryStore,
     Policy,
+    Registry,
     ToolArgsInvalid,
     ToolFailed,
 )
@@ -122,3 +131,94 @@ def test_a_pending_approval_needs_a_stable_run_id(deferred):
     with pytest.raises(ApprovalPending, match=r"no stable run id.*thread_id"):
         flow.call(run_id="")
     assert flow.port.pending() == []
+
+
+def ask_once(executor):
+    with pytest.raises(ApprovalPending) as raised:
+        executor.run_sync("act", {}, context=in_run(call_id="call"))
+    return raised.value.request.id
+
+
+def in_bare_thread(port, request):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(port, request).result()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda port, request: port(request),
+        lambda port, request: port(replace(request, description="Careful.")),
+        lambda port, request: port(copy.deepcopy(request)),
+        in_bare_thread,
+    ],
+)
+def test_a_wrapped_port_keeps_its_requests_in_the_executors_store(executor_of, store, wrap):
+    def worker():
+        return executor_of(spec(confirm=True), approval=partial(wrap, DeferredApproval()))
+
+    DeferredApproval(store).approve(ask_once(worker()))
+    assert worker().run_sync("act", {}, context=in_run(call_id="call")) == {}
+
+
+def test_a_port_that_cannot_tell_its_store_says_so(executor_of, caplog):
+    def rebuilt(request):
+        public = {name: value for name, value in asdict(request).items() if name[0] != "_"}
+        return port(ApprovalRequest(**public))
+
+    port = DeferredApproval()
+    with pytest.raises(ToolFailed, match="executor's own request"):
+        executor_of(spec(confirm=True), approval=rebuilt).run_sync("act", {}, context=in_run())
+    assert port.pending() == [] and "Pass it the executor's store" in caplog.text
+    with pytest.raises(LookupError, match="Pass it the executor's store"):
+        port.approve("any")
+
+
+def test_one_port_keeps_each_executors_requests_in_that_executors_store():
+    port, stores = DeferredApproval(), [MemoryStore(), MemoryStore()]
+    first, second = (
+        Executor(Registry([spec(confirm=True)]), approval=port, store=each) for each in stores
+    )
+    port.approve(ask_once(second))
+    assert stores[0].open_records("approvals") == {} and ask_once(first)
+    assert second.run_sync("act", {}, context=in_run(call_id="call")) == {}
+
+
+def test_executors_with_no_store_share_that_of_their_port():
+    def executor():
+        return Executor(Registry([spec(confirm=True)]), approval=port)
+
+    port = DeferredApproval()
+    port.approve(ask_once(executor()))
+    assert executor().run_sync("act", {}, context=in_run(call_id="call")) == {}
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_an_answer_to_an_earlier_request_does_not_fit_the_same_call_asked_again(
+    executor_of, is_approved
+):
+    port = DeferredApproval()
+    executor = executor_of(spec(confirm=True, read_only=is_approved), approval=port)
+    (port.approve if is_approved else port.deny)(first := ask_once(executor))
+    with suppress(ApprovalDenied):
+        executor.run_sync("act", {}, context=in_run(call_id="call"))
+    second = ask_once(executor)
+    with pytest.raises(LookupError, match="already been decided"):
+        port.approve(first)
+    assert [request.id for request in port.pending()] == [second]
+    port.approve(second)
+
+
+def test_two_ports_never_take_one_answer_for_both():
+    def four_eyes(**options):
+        clerk, manager = DeferredApproval(), DeferredApproval()
+        tools = Registry([spec(confirm=True)])
+        executor = Executor(tools, approval=lambda r: clerk(r).approved and manager(r), **options)
+        clerk.approve(ask_once(executor))
+        return executor, clerk, manager
+
+    executor, clerk, manager = four_eyes()
+    assert [ask_once(executor)] == [request.id for request in manager.pending()]
+    assert clerk.pending() == []
+    with pytest.raises(ToolFailed, match="a store of its own"):
+        ask_once(four_eyes(store=MemoryStore())[0])

@@ -21,6 +21,11 @@ def test_a_success_is_final(event):
     assert done.after(event, result=2) == done
 
 
+@pytest.mark.parametrize("state", get_args(State))
+def test_a_success_counts_in_any_state(state):
+    assert FREE._replace(state=state).after("succeed").state == "done"
+
+
 def test_only_a_free_claim_can_be_taken_and_only_a_held_one_started():
     assert (TRANSITIONS["take"], TRANSITIONS["start"]) == ({"free": "held"}, {"held": "running"})
 

@@ -10,17 +10,27 @@ from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 from toolmint.integrations.langchain import Provider
+from toolmint.runtime import Executor
 
 import random_schemas
 from provider_payloads import broken_rules, nodes, outline, sent_schemas
 from random_schemas import DOUBLINGS, SEED, TOOLS, Schemas, same_json
-from support import INTEGER, STRING, Built, exact, obj, ref, request, tool
+from support import INTEGER, STRING, Built, exact, obj, on_thread, ref, request, tool
 from view_writer import CannotSay, written
 
 PROVIDERS = get_args(Provider)
 NULLABLE = {"type": ["string", "null"]}
+NULL = {"set_to": None}
+LOOKS_LIKE_NULL = obj(["set_to"], set_to=NULLABLE) | {"type": ["object", "null"]}
 CLOSED = {"additionalProperties": False}
 TREE = {"$defs": {"node": obj(label=STRING, children={"type": "array", "items": ref("node")})}}
+
+
+def nested(inner, holding=dict):
+    """Ten levels, which is all that strict mode takes."""
+    for _ in range(9):
+        inner = holding(a=inner)
+    return inner
 
 
 def arrives(built, provider, args):
@@ -42,8 +52,18 @@ def view(built, provider):
             "openai-strict",
             obj(a=STRING, b=NULLABLE, rows={"type": "array", "items": obj(c=INTEGER, d=NULLABLE)}),
             {"a": None, "b": None, "rows": [{"c": None, "d": None}]},
-            {"b": None, "rows": [{"d": None}]},
+            {"rows": [{}]},
         ),
+        (
+            "openai-strict",
+            obj(b=NULLABLE, n={"type": "null"}, rows={"type": "array", "items": obj(d=NULLABLE)}),
+            {"b": NULL, "n": NULL, "rows": [{"d": NULL}, {"d": "null"}]},
+            {"b": None, "n": None, "rows": [{"d": None}, {"d": "null"}]},
+        ),
+        ("openai-strict", obj(["v"], v=NULLABLE), {"v": None}, {"v": None}),
+        ("openai-strict", obj(v=LOOKS_LIKE_NULL), {"v": NULL}, {"v": {"set_to": None}}),
+        ("openai-strict", obj(v=LOOKS_LIKE_NULL), {"v": {"set_to_": None}}, {"v": None}),
+        ("openai-strict", nested(obj(v=NULLABLE), obj), nested({"v": "null"}), nested({"v": None})),
         (
             "openai-strict",
             {
@@ -71,7 +91,7 @@ def view(built, provider):
             "openai-strict",
             obj(["k"], k=STRING, x=NULLABLE, y=INTEGER, z=NULLABLE)
             | {"dependentRequired": {"x": ["y"], "k": ["z"]}},
-            {"k": "a", "x": None, "y": None, "z": None},
+            {"k": "a", "x": None, "y": None, "z": NULL},
             {"k": "a", "z": None},
         ),
         ("openai-strict", obj(v={"type": "object"}), {"v": '{"a": null}'}, {"v": {"a": None}}),
@@ -245,12 +265,6 @@ def random_tools(packages):
     return calls, schemas, Built(packages, [tool(name, each) for name, each in schemas.items()])
 
 
-def without_nulls(value):
-    if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
-
-
 def test_random_schemas_meet_every_providers_rules(random_tools):
     toolkit = random_tools[2].toolkit
     for provider in PROVIDERS:
@@ -276,7 +290,7 @@ def test_a_valid_call_written_as_the_view_asks_arrives_as_the_original(
     random_tools, provider, route
 ):
     calls, schemas, built = random_tools
-    is_strict, valid, said, identical = provider == "openai-strict", 0, 0, 0
+    is_strict, valid, said = provider == "openai-strict", 0, 0
     for each, plain in zip(
         built.toolkit.get_tools(provider), built.toolkit.definitions(provider), strict=True
     ):
@@ -296,15 +310,10 @@ def test_a_valid_call_written_as_the_view_asks_arrives_as_the_original(
                 if route == "sdk"
                 else each.invoke(call)
             )
-            if is_strict and "items that all differ" in reply.content:
-                continue  # They differed only in a null that strict mode cannot leave out.
             assert reply.status == "success", json.dumps([reply.content, call["args"], schema])
             received = built.session.calls[0][1]
-            identical += same_json(received, args)
-            if is_strict:  # It writes a key that takes null the same way, given or left out.
-                args, received = without_nulls(args), without_nulls(received)
             assert same_json(received, args), json.dumps([schema, args, call["args"], received])
-    assert said > valid / 2 and identical > said * 0.7
+    assert said > valid / 2
 
 
 def test_random_calls_survive_anthropics_names(random_tools):
@@ -324,3 +333,18 @@ def test_random_calls_survive_anthropics_names(random_tools):
             assert [exact(got) for _, got in built.session.calls] == [exact(args)]
             changed += renamed(args, names) != args
     assert changed > 10
+
+
+def test_a_strict_call_that_the_last_release_ran_with_its_nulls_is_not_run_again(one):
+    built = one(obj(a=STRING, b=NULLABLE))
+    toolkit, call = built.package.Toolkit(built.session, executor=Executor()), request(
+        "act", {"a": "x", "b": None}
+    )
+    toolkit.handle_tool_call(call, on_thread())
+    toolkit.handle_tool_call(call, on_thread(), provider="openai-strict")
+    assert built.session.calls == [("act", {"a": "x", "b": None})]
+
+
+def test_a_bare_null_is_never_sent_to_satisfy_a_union(one):
+    built = one(obj(a=NULLABLE, b=NULLABLE) | {"anyOf": [{"required": [key]} for key in "ab"]})
+    assert "did not run" in arrives(built, "openai-strict", {"a": None, "b": None})

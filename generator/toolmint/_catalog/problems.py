@@ -17,7 +17,7 @@ _CODES: list[tuple[Severity, str]] = [
     ("notice", "skipped"),
     # What `lint` finds. Here an error is past a provider's limit.
     ("error", "too-deep too-many-enum-values too-many-properties too-many-tools"),
-    ("warning", "array-without-items bad-default cannot-leave-out closed-object large-schema"),
+    ("warning", "array-without-items bad-default closed-object large-schema"),
     ("warning", "no-description undeclared-required"),
     ("notice", "carried-as-text renamed-key rule-in-words"),
     # What `diff` and `pull` find. Here an error is a breaking change.

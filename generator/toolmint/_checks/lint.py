@@ -27,7 +27,6 @@ _REMEDIES = {
     "too-many-properties": "Remove some with a patch, or exclude the tool.",
     "array-without-items": "Say what it holds, with a patch.",
     "bad-default": "Correct or remove it with a patch.",
-    "cannot-leave-out": "If null and left out differ to the tool, do without strict mode.",
     "closed-object": "Declare the keys that matter, with a patch.",
     "large-schema": "Remove unused arguments with a patch, or exclude the tool.",
     "no-description": "Add one with a patch.",

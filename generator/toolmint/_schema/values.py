@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 MAX_DEPTH = 100
 # Python refuses to print an integer of more than 4,300 digits.
-_MAX_INTEGER_BITS = 14_000
+MAX_INTEGER_BITS = 14_000
 _BARE_KEY = re.compile(r"[A-Za-z_$@][\w$@-]{0,79}", re.ASCII)
 # A fixed list, as repr() escapes different characters on different Python versions. It holds
 # controls, and characters that are invisible or that reorder the text around them.
@@ -64,7 +64,7 @@ def copy_json(value: Any, depth: int = MAX_DEPTH) -> Any:
     if value is None or value is True or value is False:
         return value
     if isinstance(value, int):
-        if value.bit_length() > _MAX_INTEGER_BITS:
+        if value.bit_length() > MAX_INTEGER_BITS:
             raise NotJson("the integer has too many digits")
         return int(value)
     if isinstance(value, float):
@@ -105,6 +105,13 @@ def _text(value: str) -> str:
         return value.encode().decode()
     except UnicodeEncodeError:
         raise NotJson("the text is not valid Unicode: it holds half of a surrogate pair") from None
+
+
+def well_formed(text: str) -> str:
+    """Replace each half of a surrogate pair, which no checkpoint or request can hold."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def pointer(path: Iterable[str | int]) -> str:

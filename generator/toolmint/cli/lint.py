@@ -17,6 +17,8 @@ from toolmint.codegen.pipeline import load_tools
 from .findings import format_option, print_findings
 from .terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, progress_bar
 
+_RETIRED = ["cannot-leave-out"]  # Nothing reports these, but a project may still ignore them.
+
 
 @click.command()
 @click.argument("sources", nargs=-1, type=PATH)
@@ -68,5 +70,5 @@ def _check_settings(providers: Sequence[str], ignored: Sequence[str], report: Re
     for name in (each for each in providers if each not in RULES):
         report.add("bad-config", f"unknown provider {name!r}", f"Use one of: {', '.join(RULES)}.")
     for entry in ignored:
-        if not matching(SEVERITIES, entry.rpartition(":")[2]):
+        if not matching([*SEVERITIES, *_RETIRED], entry.rpartition(":")[2]):
             report.add("bad-config", f"{entry!r} names no rule", "Write CODE, or TOOL:CODE.")

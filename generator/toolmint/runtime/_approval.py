@@ -35,4 +35,8 @@ class Decision:
             raise TypeError(f"approved must be True or False, not {self.approved!r}.")
 
 
+class Response(Decision):
+    """A denial whose `reason` the model reads as the tool's own reply."""
+
+
 ApprovalPort: TypeAlias = Callable[[ApprovalRequest], Decision | bool | Awaitable[Decision | bool]]

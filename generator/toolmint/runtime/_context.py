@@ -6,11 +6,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from os import urandom
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolmint._schema.values import NotJson, copy_json, digest
 
-from ._state.store import MemoryStore
+from ._backends import token_of
+from ._state.store import MemoryStore, Store
 
 _FRESH_RUN = "toolmint-run-"
 
@@ -36,13 +37,20 @@ class Scope(ABC):
 
     def __init__(self) -> None:
         self._counters: dict[str, Iterator[int]] = {}
+        self._backends: dict[str, list[str]] = {}
 
     @property
     @abstractmethod
     def id(self) -> str: ...
 
+    @property
+    @abstractmethod
+    def place(self) -> str:
+        """Tells it from a scope of the same `id` that belongs to someone else."""
+
     def start_again(self) -> None:
         self._counters.clear()
+        self._backends.clear()
 
     def call_id(self, tool: str, arguments: object) -> str:
         try:
@@ -51,13 +59,45 @@ class Scope(ABC):
             return fresh_id()
         return digest(self.id, call, next(self._counters.setdefault(call, count())))
 
+    def place_of(self, call: str, backend: str) -> str:
+        """Sessions may be made anew each time round, so they are known by their order."""
+        backends = self._backends.setdefault(call, [])
+        backends += [] if backend in backends else [backend]
+        return digest(self.place, backends.index(backend))
+
+    def keep_turn(self, store: Store, call_id: str) -> None:  # noqa: B027
+        """Hear that a call which once needed approval is being replayed."""
+
+
+class Origin(NamedTuple):
+    """What a graph says made a call, and how stores that earlier releases wrote know the call."""
+
+    id: str | None = None
+    former_id: str | None = None
+    former_arguments: object = None
+
+
+_NO_ORIGIN = Origin()
+_Identity = tuple[str | None, ...]
+
 
 class CallScope(Scope):
-    def __init__(self, identity: tuple[str | None, ...], parent: "CallScope | None") -> None:
+    backend: object = None
+    """What the call's result belongs to: its session, or the store of an executor of its own."""
+    arguments: object = None
+    deliveries = 0
+    """The requests that sessions may have delivered for this call."""
+
+    def __init__(
+        self,
+        identity: _Identity,
+        former: tuple[_Identity, object],
+        parent: "CallScope | None",
+        within: Scope | None,
+    ) -> None:
         super().__init__()
-        self.arguments: object = None
-        self._identity = identity
-        self._parent = parent
+        self._identity, self._former = identity, former
+        self._parent, self._within = parent, within
         self._scratch: dict[None, MemoryStore] = parent._scratch if parent else {}
 
     @property
@@ -65,9 +105,24 @@ class CallScope(Scope):
         return digest(self._identity, self._parent and self._parent.id, self.arguments)
 
     @property
+    def former_id(self) -> str | None:
+        identity, arguments = self._former
+        if identity == self._identity and arguments is None:
+            return None
+        return digest(identity, self._parent and self._parent.id, arguments or self.arguments)
+
+    def keep_former_id(self) -> None:
+        self._identity, self.arguments = self._former[0], self._former[1] or self.arguments
+
+    @property
+    def place(self) -> str:
+        token = token_of(self.backend)
+        return self._within.place_of(self.id, token) if self._within else token
+
+    @property
     def scratch(self) -> MemoryStore:
         """The state of a run that ends with its outermost call. Most calls need none."""
-        return self._scratch.setdefault(None, MemoryStore())
+        return self._scratch.get(None) or self._scratch.setdefault(None, MemoryStore())
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -85,7 +140,7 @@ class CallContext:
     """LangGraph's `Runtime`, with its `context` and `store`; `None` outside a graph."""
 
     _task: Scope | None = field(default=None, repr=False, compare=False)
-    _origin: str | None = field(default=None, repr=False, compare=False)
+    _origin: Origin = field(default=_NO_ORIGIN, repr=False, compare=False)
     _scope: CallScope | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -119,8 +174,12 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
     call_id = given.call_id or (
         scope.call_id(tool, arguments) if scope and is_stable(run_id) else fresh_id()
     )
-    # A graph may be resumed under another run id.
-    place = (thread_id or run_id, given._origin or task.id) if task else (run_id, None)
+    origin = given._origin
+    identity: _Identity = (run_id, None, call_id, tool)
+    former = identity
+    if task is not None:  # A graph may be resumed under another run id.
+        identity = (thread_id or run_id, origin.id or task.id, call_id, tool)
+        former = (thread_id or run_id, origin.former_id or task.id, call_id, tool)
     ambient = outer if outer and not given.config else given
     return CallContext(
         call_id=call_id,
@@ -129,5 +188,5 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         config=ambient.config,
         runtime=ambient.runtime,
         _task=task,
-        _scope=CallScope((*place, call_id, tool), parent),
+        _scope=CallScope(identity, (former, origin.former_arguments), parent, scope),
     )

@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from toolmint._schema.explain import MAX_VIOLATIONS
-from toolmint._schema.values import Violation
+from toolmint._schema.values import Violation, well_formed
 
 from ._approval import ApprovalRequest
 from ._state.store import Outcome
+
+IN_DOUBT = "The call may have had its effect. Do not make it again: tell the user instead."
 
 
 class CallError(Exception):
@@ -18,6 +20,13 @@ class CallError(Exception):
     """Set as the error leaves the executor."""
 
     _outcome: ClassVar[Outcome] = "failed"
+    _model_text: str | None = None
+    """What a model reads in place of a message that is meant for an operator."""
+    _operator_text: str | None = None
+
+    def _telling_model(self, text: str) -> Self:
+        self._model_text = text
+        return self
 
 
 class Refusal(CallError):
@@ -64,10 +73,15 @@ class ApprovalDenied(Refusal):
     _outcome = "denied"
 
 
+class Responded(ApprovalDenied):
+    """A person answered in the tool's place. The message is their answer."""
+
+
 class ApprovalPending(CallError):
     """The call waits for a decision on `request`. Make the same call again once there is one."""
 
     _outcome = "pending"
+    _model_text = "The call has not run: it waits for approval. Do not make it again."
 
     def __init__(self, message: str, request: ApprovalRequest | None = None) -> None:
         super().__init__(message)
@@ -84,6 +98,15 @@ class ToolFailed(CallError):
     """Something unexpected was raised, which is chained as `__cause__`."""
 
 
+class NotDelivered(ToolFailed):
+    """Raise this in a session when it is certain that the call never reached the tool.
+
+    It is the one failure after which any call may be made again.
+    """
+
+    _model_text = "The call did not run: the tool cannot be reached at present."
+
+
 class ToolResultInvalid(ToolFailed):
     """The tool ran, but its `result` breaks the output schema."""
 
@@ -96,6 +119,7 @@ class OutcomeUnknown(CallError):
     """The call was started, but it is not known how it ended, so it is not run again."""
 
     _outcome = "unknown"
+    _model_text = IN_DOUBT
 
 
 def invalid_arguments(
@@ -109,11 +133,6 @@ def invalid_arguments(
     return ToolArgsInvalid("\n".join([heading, *lines]), violations)
 
 
-def handler_failed(tool: str, error: Exception) -> ToolFailed:
-    """The cause's own text is left out: it may hold secrets, and a model may be shown this."""
-    return ToolFailed(f"{tool} failed with {type(error).__name__}.")
-
-
 def is_control_flow(error: BaseException) -> bool:
     """Whether LangGraph raised this to pause or steer a graph."""
     if isinstance(error, BaseExceptionGroup):
@@ -124,8 +143,54 @@ def is_control_flow(error: BaseException) -> bool:
     )
 
 
-def is_unexpected(error: Exception) -> bool:
-    """Whether an error from users' code is to be wrapped in `ToolFailed`."""
-    if isinstance(error, ToolArgsInvalid | ToolNotFound):
-        return error.call_id is not None  # From an inner call, so not the model's mistake.
-    return not isinstance(error, CallError) and not is_control_flow(error)
+def misconfigured(message: str) -> ToolFailed:
+    return ToolFailed(message)._telling_model("The call failed, through no fault of yours.")
+
+
+def as_call_error(error: BaseException, failure: str) -> BaseException:
+    """What an error from users' code leaves the executor as.
+
+    An unexpected one's own text is left out: it may hold secrets, and a model may be shown this.
+    """
+    tools = sys.modules.get("langchain_core.tools.base")
+    if tools is not None and isinstance(error, tools.ToolException):
+        return _caused_by(error, ToolError(str(error)))
+    if isinstance(error, CallError):
+        # What an inner call says of itself is not true of the call that made it.
+        if error.call_id is not None and isinstance(error, Responded):
+            return _caused_by(error, ApprovalDenied(f"A call inside it was declined: {error}"))
+        if error.call_id is None or not isinstance(error, _ABOUT_ONE_CALL):
+            return error
+    elif not isinstance(error, Exception) or is_control_flow(error):
+        return error
+    return _caused_by(error, ToolFailed(failure))
+
+
+def leaves_doubt(error: BaseException) -> bool:
+    """Whether a handler that raised this may have had its effect, for all that anyone knows."""
+    is_clear = isinstance(error, Refusal | NotDelivered | ToolResultInvalid | ApprovalPending)
+    return not (is_clear or is_control_flow(error))
+
+
+def model_text(error: CallError) -> str:
+    return error._model_text or str(error)
+
+
+def operator_text(error: CallError) -> str:
+    return error._operator_text or str(error)
+
+
+def hide_from_model(error: CallError) -> None:
+    """Middleware may show a model any error's message. A note shows only in a traceback."""
+    if (text := well_formed(model_text(error))) != str(error):
+        error._operator_text = str(error)
+        error.add_note(error._operator_text)
+        error.args = (text,)
+
+
+_ABOUT_ONE_CALL = (ToolArgsInvalid, ToolNotFound, NotDelivered)
+
+
+def _caused_by(cause: BaseException, error: CallError) -> CallError:
+    error.__cause__ = cause
+    return error

@@ -6,17 +6,20 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
-from toolmint.integrations.langchain import structured_tool
+from toolmint.integrations.langchain import structured_tool, structured_tools
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.runtime import (
     ApprovalPending,
@@ -24,6 +27,7 @@ from toolmint.runtime import (
     GuardrailBlocked,
     Hook,
     MemoryStore,
+    Registry,
     ToolFailed,
 )
 
@@ -44,14 +48,14 @@ def approve(n):
 @pytest.fixture(params=["agent", "node"])
 def flow(request, invoke):
     class Flow:
-        def __init__(self, *turns, handler=None, hooks=(), store=None, **policy):
+        def __init__(self, *turns, handler=None, hooks=(), store=None, port=None, **policy):
             self.spy, self.turns, self.saver = Spy(), turns, InMemorySaver()
             self.spec = spec(handler or self.spy, confirm=True, **policy)
-            self.restart(hooks, store)
+            self.restart(hooks, store, port)
             self.go(START_INPUT)
 
-        def restart(self, hooks=(), store=None):
-            self.executor = Executor(approval=InterruptApproval(), hooks=hooks, store=store)
+        def restart(self, hooks=(), store=None, port=None):
+            self.executor = Executor(approval=port or InterruptApproval(), hooks=hooks, store=store)
             tool = structured_tool(self.spec, executor=self.executor)
             self.graph = graph_of(request.param, [tool], *self.turns, checkpointer=self.saver)
 
@@ -62,23 +66,36 @@ def flow(request, invoke):
         def answer(self, value):
             self.go(Command(resume={self.asked[0].id: value}))
 
+        def reply(self, kind="approve", **more):
+            return {"type": kind, "question_id": self.asked[0].value["question_id"], **more}
+
     return Flow
 
 
-@pytest.mark.parametrize("named", [{"tool_call_id": "call_1"}, {}])
+@pytest.mark.parametrize("named", [["question_id"], ["tool_call_id"], []])
 @pytest.mark.parametrize(
     ("answer", "sent", "reply"),
     [
         ({"type": "approve"}, [{"n": 1}], '{"n": 1}'),
         ({"type": "edit", "edited_action": {"name": "act", "args": {"n": 2}}}, [{"n": 2}], "2"),
         ({"type": "edit", "edited_action": {"args": {"n": ""}}}, [], "approver's edit"),
-        ({"type": "reject", "message": "Too much."}, [], "Too much."),
+        ({"type": "reject", "message": "Too much."}, [], "Too much.\nDo not make it again"),
+        ({"type": "respond", "message": "Done by phone."}, [], "Done by phone."),
     ],
 )
 def test_the_request_and_each_answer(flow, named, answer, sent, reply):
     run = flow(calls(1))
-    shown = {"type": "tool_approval", "tool_call_id": "call_1", "name": "act", "args": {"n": 1}}
-    assert [each.value for each in run.asked] == [shown | {"description": ""}]
+    action, (question,) = {"name": "act", "args": {"n": 1}, "description": ""}, run.asked
+    allowed = ["approve", "edit", "reject", "respond"]
+    assert question.value == {
+        "type": "tool_approval",
+        "question_id": question.value["question_id"],
+        "tool_call_id": "call_1",
+        **action,
+        "action_requests": [action],
+        "review_configs": [{"action_name": "act", "allowed_decisions": allowed}],
+    }
+    named = {key: question.value[key] for key in named}
     run.go(Command(resume=answer | named))
     assert run.spy.calls == sent and reply in replies(run.state)[0]
     assert run.executor.ledger()[0].outcome == "pending"
@@ -254,9 +271,11 @@ def test_an_answer_given_while_the_store_is_down_is_not_lost(flow):
     assert run.spy.calls == [{"n": 1}]
 
 
-def test_calls_in_a_node_of_your_own_run_once_and_keep_their_turn(invoke):
-    spy = Spy()
-    tool = structured_tool(spec(spy, confirm=True), executor=Executor(approval=InterruptApproval()))
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_calls_in_a_node_of_your_own_run_once_and_keep_their_turn(invoke, is_wrapped):
+    spy, ask = Spy(), InterruptApproval()
+    executor = Executor(approval=(lambda request: ask(request)) if is_wrapped else ask)
+    tool = structured_tool(spec(spy, confirm=True), executor=executor)
 
     def node(state):
         for _ in range(2):
@@ -316,3 +335,114 @@ def test_200_jittered_runs_approve_only_the_intended_call_and_repeat_no_sibling(
             given, rounds = Command(resume=answers) if answers else None, rounds + 1
         assert sorted(effects) == [(thread, intended), (thread, 3)]
         assert rounds <= 4
+
+
+@pytest.mark.parametrize("second", [1, 2])
+@pytest.mark.parametrize("is_batched", [False, True])
+def test_an_answer_that_is_sent_twice_does_not_answer_the_next_question(flow, second, is_batched):
+    run = flow(calls(1), [request("act", {"n": second}, "call_1")])
+    answer = run.reply(tool_call_id="call_1")
+    for _ in range(3):
+        run.go(Command(resume={"decisions": [answer]} if is_batched else answer))
+    assert run.spy.calls == [{"n": 1}]
+    assert "another question" in run.asked[0].value["description"]
+    run.answer(run.reply())
+    assert run.spy.calls == [{"n": 1}, {"n": second}]
+
+
+def test_a_question_id_holds_its_arguments_with_no_shared_store(flow):
+    run = flow(calls(1))
+    answer = run.reply()
+    run.restart(hooks=[Hook(before=lambda call: {"n": 100})])
+    run.answer(answer)
+    assert (run.spy.calls, run.asked[0].value["args"]) == ([], {"n": 100})
+
+
+def test_question_ids_tell_apart_two_calls_with_one_id(flow):
+    run = flow([request("act", {"n": n}, "call_1") for n in (1, 2)])
+    while run.asked:
+        run.answer(run.reply("approve" if run.asked[0].value["args"] == {"n": 2} else "reject"))
+    assert run.spy.calls == [{"n": 2}]
+
+
+def test_answers_without_a_question_id_can_be_refused(flow):
+    run = flow(calls(1), port=InterruptApproval(require_question_id=True))
+    for answer in (approve(1), {"decisions": [{"type": "approve"}]}):
+        run.answer(answer)
+        assert run.spy.calls == [] and "no question_id" in run.asked[0].value["description"]
+    run.answer(run.reply())
+    assert run.spy.calls == [{"n": 1}]
+
+
+def test_a_wrapped_port_judges_the_real_arguments_in_the_executors_store(flow):
+    def wrapped():
+        ask = InterruptApproval()
+        return lambda request: ask(replace(request, args={"n": "hidden"}))
+
+    store = MemoryStore()
+    run = flow(calls(1), store=store, port=wrapped())
+    run.restart([Hook(before=lambda call: {"n": 900})], store, wrapped())
+    run.answer(approve(1))
+    assert run.spy.calls == []
+    run.restart([Hook(before=lambda call: {"n": 900})], store, wrapped())
+    run.answer({"type": "approve"})
+    assert run.spy.calls == [{"n": 900}]
+
+
+def test_executors_made_for_each_request_share_the_questions_of_their_port(flow):
+    run = flow(calls(1), port=(port := InterruptApproval()))
+    run.restart(port=port)
+    run.answer({"type": "approve"})
+    assert run.spy.calls == [{"n": 1}]
+
+
+def test_edits_and_responses_read_the_same_on_a_replay(flow):
+    run = flow(calls(1, 2, 3), hooks=[Hook(before=lambda call: call.args | {"key": "secret"})])
+    while run.asked:
+        args = run.asked[0].value["args"]
+        edit = run.reply("edit", edited_action={"args": args | {"n": 7}})
+        run.answer([edit, run.reply("respond", message="By phone."), run.reply()][args["n"] - 1])
+    edited, responded, _ = (each for each in run.state["messages"] if each.type == "tool")
+    note, _, result = edited.content.partition("\n\n")
+    assert note.endswith('used: {"n": 7}') and result == '{"n": 7, "key": "secret"}'
+    assert (responded.content, responded.status, len(run.spy.calls)) == ("By phone.", "success", 2)
+
+
+def test_prune_keeps_what_a_paused_thread_needs(invoke, database_store):
+    specs = Registry([spec(paid := Spy(), "pay"), spec(confirm=True)])
+    tools = structured_tools(
+        Executor(specs, approval=InterruptApproval(), store=database_store).registry
+    )
+    turn = [request("pay", {}, "a"), *calls(1)]
+    graph = graph_of("node", tools, turn, checkpointer=InMemorySaver())
+    invoke(graph, START_INPUT, on_thread())
+    assert [database_store.prune(older_than=timedelta(0)) for _ in range(2)] == [1, 0]
+    state = invoke(graph, Command(resume={"type": "approve"}), on_thread())
+    assert (replies(state), len(paid.calls)) == (["{}", '{"n": 1}'], 1)
+    assert database_store.prune(older_than=timedelta(0)) == 7
+
+
+def test_prune_lets_go_of_a_question_once_its_thread_has_moved_on(flow, database_store):
+    run = flow(calls(1), store=database_store)
+    (asked,) = run.executor.ledger()
+    database_store.append(
+        replace(
+            asked, call_id="new", outcome="ok", started_at=asked.started_at + timedelta(hours=2)
+        )
+    )
+    assert database_store.prune(older_than=timedelta(0)) == 4
+
+
+@pytest.mark.parametrize(("key", "answered"), [("messages", 1), ("chat", 0)])
+def test_a_stock_answer_works_for_a_node_that_makes_one_call_at_a_time(key, answered):
+    def node(state):
+        return {key: [tool.invoke(calls(1, 2)[len(state[key]) - 1])]}
+
+    tools = Registry([spec(spy := Spy(), confirm=True)])
+    (tool,) = structured_tools(Executor(tools, approval=InterruptApproval()).registry)
+    graph = StateGraph(TypedDict("State", {key: Annotated[list, add_messages]})).add_node(node)
+    graph = graph.add_edge(START, "node").compile(InMemorySaver())
+    earlier = [AIMessage("", tool_calls=calls(1, 2)), ToolMessage("Done.", tool_call_id="call_1")]
+    graph.invoke({key: earlier[: answered + 1]}, on_thread())
+    graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), on_thread())
+    assert spy.calls == [{"n": answered + 1}]

@@ -119,10 +119,11 @@ def test_a_server_that_starts_after_the_probe_was_given_up():
         assert asyncio.run(session.execute("unlock", {}, None)).text == "Unlocked with 1"
 
 
-def test_a_question_without_a_callback_is_explained(url, built):
+def test_a_question_without_a_callback_is_explained(url, built, caplog):
     async def unlock():
         async with McpSession.http(url) if url else McpSession.stdio(SERVER[0], SERVER[1:]) as live:
             return await built.package.Toolkit(live).unlock.ainvoke(request("unlock", {}))
 
     reply = asyncio.run(unlock())
-    assert (reply.status, "no on_elicit callback" in reply.content) == ("error", True)
+    assert (reply.status, "cannot ask the user" in reply.content) == ("error", True)
+    assert "on_elicit" in caplog.text and "on_elicit" not in reply.content

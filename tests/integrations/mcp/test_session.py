@@ -7,15 +7,25 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 from toolmint.integrations.mcp import Elicitation, McpError, McpSession, ToolsChanged
-from toolmint.runtime import Executor, OutcomeUnknown, Policy, ToolError, ToolFailed, ToolTimeout
+from toolmint.runtime import (
+    Executor,
+    NotDelivered,
+    OutcomeUnknown,
+    Policy,
+    Registry,
+    ToolError,
+    ToolFailed,
+    ToolTimeout,
+)
 
 from raw_server import command, is_running, logged, serving, started
-from support import INTEGER, STRING, eventually, in_run, obj, tool
+from support import INTEGER, STRING, eventually, in_run, obj, spec, tool
 
 TOKEN = "sk-live-0123456789"
 FORM = {"message": "Sure?", "requestedSchema": obj(name=STRING)}
@@ -128,8 +138,9 @@ def test_an_http_server_that_is_down_has_not_run_the_call(executor_for):
 @pytest.mark.parametrize(
     ("status", "error", "sent"),
     [
-        (401, ToolFailed, 2),
-        (429, ToolFailed, 2),
+        (401, NotDelivered, 2),
+        (429, NotDelivered, 2),
+        (408, OutcomeUnknown, 1),
         (502, OutcomeUnknown, 1),
         (200, OutcomeUnknown, 1),
     ],
@@ -268,3 +279,74 @@ def test_misuse_is_refused_at_once():
         McpSession.stdio("npx", timeout=0)
     with pytest.raises(ValueError, match="must look like"):
         McpSession.http("localhost:8000")
+
+
+@pytest.mark.parametrize(
+    ("status", "reply_id", "error"),
+    [
+        *((status, "own", ToolError) for status in (400, 401, 404, 429, 500)),
+        (500, "null", OutcomeUnknown),
+    ],
+)
+def test_a_request_that_was_read_is_not_sent_again(executor_for, log, status, reply_id, error):
+    with serving({"log": log}) as url, McpSession.http(url) as session:
+        executor = executor_for(session, retries=2)
+        for _ in range(2):
+            with pytest.raises(error):
+                executor.run_sync(
+                    "act", {"status": status, "id": reply_id}, context=in_run(call_id="1")
+                )
+    assert len(logged(log, "tools/call")) == 1
+    assert len(executor.unsettled()) == (error is OutcomeUnknown)
+
+
+def test_a_call_that_never_left_runs_when_it_is_repeated(executor_for):
+    with serving({}) as url:
+        executor = executor_for(session := McpSession.http(url))
+    with pytest.raises(NotDelivered):
+        executor.run_sync("act", {}, context=in_run(call_id="1"))
+    with serving({}, urlsplit(url).port), session:
+        assert executor.run_sync("act", {}, context=in_run(call_id="1")) == "{}"
+
+
+def test_a_handler_whose_first_request_got_through_has_been_delivered(log):
+    async def two_steps(arguments, context):
+        await session.execute("act", {}, context)
+        await session.execute("act", {"status": 429}, context)
+
+    executor = Executor(Registry([spec(two_steps)]))
+    with serving({"log": log}) as url, McpSession.http(url) as session:
+        for _ in range(2):
+            with pytest.raises(ToolFailed):
+                executor.run_sync("act", {}, context=in_run(call_id="1"))
+    assert (len(logged(log, "tools/call")), len(executor.unsettled())) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("declared", "error"), [("read_only", ToolFailed), ("idempotent", OutcomeUnknown)]
+)
+def test_a_harmless_call_that_is_in_doubt_follows_its_policy(executor_for, log, declared, error):
+    with serving({"log": log}) as url, McpSession.http(url) as session, pytest.raises(error):
+        executor_for(session, retries=2, **{declared: True}).run_sync("act", {"status": 502})
+    assert len(logged(log, "tools/call")) == 3
+
+
+@pytest.mark.parametrize(("arguments", "wait"), [({"seconds": 0.5}, 30), ({"reply": None}, 0.1)])
+def test_closing_waits_a_while_for_the_calls_under_way(connect, executor_for, log, arguments, wait):
+    executor = executor_for(session := connect(close_timeout=wait))
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(executor.run_sync, "act", arguments)
+        eventually(lambda: logged(log, "tools/call"))
+        session.close()
+        assert isinstance(call.exception(30), type(None) if wait == 30 else OutcomeUnknown)
+    with pytest.raises(NotDelivered, match="closed"):
+        executor.run_sync("act", {})
+
+
+def test_closing_waits_for_a_call_that_is_still_connecting(stdio, executor_for, log):
+    executor = executor_for(session := stdio({"ignore": ["server/discover"]}, connect_timeout=6))
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(executor.run_sync, "act", {})
+        eventually(lambda: started(log))
+        session.close()
+        assert call.result(30) == "{}"

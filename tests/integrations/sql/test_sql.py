@@ -20,7 +20,7 @@ from toolmint.runtime import (
     ToolFailed,
 )
 
-from support import ROOT, Spy, in_run, spec
+from support import ROOT, Spy, in_parallel, in_run, spec
 
 NOON = datetime(2025, 1, 31, 12, tzinfo=UTC)
 
@@ -179,3 +179,32 @@ def test_a_wrong_store_is_named_and_nothing_is_created(cli, write, project, url,
     result = cli("ledger", "--store", url)
     assert result.exit_code == 2 and cause in result.stderr and "hunter2" not in result.stderr
     assert [path.name for path in project.iterdir()] == ["notes.txt"]
+
+
+def test_prune_keeps_approvals_that_wait_and_the_runs_that_they_belong_to(database_store):
+    port, paid = DeferredApproval(), Spy()
+    specs = [spec(confirm=True), spec(paid, "pay", once_per_run=True)]
+    executor = Executor(Registry(specs), approval=port, store=database_store)
+    for run_id in ("waiting", "decided", *map(str, range(260))):
+        executor.run_sync("pay", {}, context=in_run(run_id, "pay"))
+    for run_id in ("waiting", "decided"):
+        with pytest.raises(ApprovalPending) as raised:
+            executor.run_sync("act", {}, context=in_run(run_id, "act"))
+    port.approve(raised.value.request.id)
+    assert database_store.prune(older_than=timedelta(0)) == 262 + 260 * 2
+    assert [request.run_id for request in port.pending()] == ["waiting"]
+    assert executor.run_sync("act", {}, context=in_run("decided", "act")) == {}
+    executor.run_sync("pay", {}, context=in_run("waiting", "pay"))
+    with pytest.raises(CallError, match="only once"):
+        executor.run_sync("pay", {}, context=in_run("waiting", "again"))
+    assert len(paid.calls) == 262
+
+
+def test_calls_go_through_pgbouncer_in_transaction_mode(pgbouncer):
+    spy = Spy()
+    with SqlStore(pgbouncer) as store:
+        executor = Executor(Registry([spec(spy, max_calls_per_run=1000)]), store=store)
+        calls = [("act", {"n": n}, in_run(call_id=str(n))) for n in range(60)]
+        results = in_parallel(executor, calls * 2)
+        assert [each for each in results if not isinstance(each, dict)] == []
+        assert (len(spy.calls), len(executor.ledger())) == (60, 120)

@@ -9,7 +9,7 @@ from toolmint._schema.alternatives import Alternative, Alternatives
 from toolmint._schema.keywords import COMBINATORS, is_rule
 from toolmint._schema.queries import always_required, description_of, required_keys
 from toolmint._schema.validators import Validators, follow
-from toolmint._schema.values import Path, dotted, listing
+from toolmint._schema.values import Path, dotted, json_text, listing
 
 from .allowed_types import (
     AllowedTypes,
@@ -24,7 +24,7 @@ from .allowed_types import (
 from .dialects import Shown, gemini_adapter_union, is_beyond_gemini, openapi_union, strict_union
 from .leaf_schemas import LeafSchemas
 from .notes import Loss, annotated, noted, rule_note, safe_names
-from .readers import ObjectReader, Reader
+from .readers import Judge, ObjectReader, Reader
 from .rules import Rules, Subset
 
 _ADVICE = ("default", "examples", "deprecated")
@@ -47,6 +47,13 @@ class _Spot(NamedTuple):
         return _Spot((*self.path, step), self.outer, is_filled)
 
 
+class _Place(NamedTuple):
+    schema: Shown
+    reader: Reader
+    null: dict[str, None] | None = None
+    """What a model writes to send null, where a bare one leaves the key out."""
+
+
 class Rebuilt:
     """With `for_sdk`, references are kept where they can be, and LangChain's quirks are ignored."""
 
@@ -55,6 +62,7 @@ class Rebuilt:
     ) -> None:
         assert rules.subset is not None
         self.losses: list[Loss] = []
+        self.spells_null = False
         self._root, self._rules, self._for_sdk = root, rules, for_sdk
         self._subset: Subset = rules.subset
         self._depth, self._places_left = depth, places
@@ -69,8 +77,8 @@ class Rebuilt:
         self.schema = self._object(self._reader.alternatives, self._reader, spot, "")
         self.schema |= {"$defs": self._definitions} if self._definitions else {}
 
-    def restore(self, arguments: Any) -> Any:
-        return self._reader.read_call(arguments, self._validators, self._subset.is_strict)
+    def restore(self, arguments: Any, keeps_nulls: bool = False) -> Any:
+        return self._reader.read(arguments, Judge(self._validators.accepts, keeps_nulls))
 
     def _options(self, choices: Choices) -> list[Alternative]:
         if len(choices) == 1 and len(choices[0]) == 1:
@@ -79,17 +87,18 @@ class Rebuilt:
                 return [(node,)]
         return [each or ({},) for each in self._alternatives.of_any(choices)]
 
-    def _place(self, choices: Choices, spot: _Spot) -> tuple[Shown, Reader] | None:
+    def _place(self, choices: Choices, spot: _Spot) -> _Place | None:
         """`None` if no value can stand there."""
         self._places_left -= 1
         if self._places_left < 0:
             raise TooLarge
         if bare := bare_scalar(choices):  # Most places are.
             kind = [bare["type"], "null"] if spot.is_filled else bare["type"]
-            return {"type": kind} | noted(bare.get("description", ""), ()), Reader([(bare,)])
+            schema = {"type": kind} | noted(bare.get("description", ""), ())
+            return _Place(schema, Reader([(bare,)]))
         options = self._options(choices)
         allowed = allowed_types(self._root, options)
-        reader = Reader(options, False, allowed.takes_anything, allowed.takes_strings)
+        reader = Reader(options, takes_strings=allowed.takes_strings)
         shared = [node for node in (options or [()])[0] if all(node in each for each in options)]
         if reference := self._reference(choices, allowed):
             branches, reader = self._referred(reference, reader, allowed, spot)
@@ -100,11 +109,27 @@ class Rebuilt:
             return None
         is_null_text = allowed.takes_anything or (reader.is_text and not self._subset.is_strict)
         takes_null = spot.is_filled or (allowed.takes_null and not is_null_text)
-        reader.keeps_null = allowed.takes_null and not is_null_text
+        null, notes = None, []
+        if spot.is_filled and allowed.takes_null:  # A bare null will leave the key out.
+            if len(spot.path) >= self._depth and not reader.is_text:  # An object would be too deep.
+                reader = Reader(options, takes_strings=allowed.takes_strings)
+                branches = self._leaves.as_text(reader, "a value that may be null or left out")
+            null = None if reader.is_text else self._null_object(allowed)
+            branches = [*branches, _closed(null)] if null else branches
+            self.spells_null = True
+            spelling = json_text(null or "null")
+            notes = [f"Null leaves this out. To send null, write {spelling}."]
         schema = self._joined(branches, takes_null, spot)
         advice = ((k, n[k]) for n in shared for k in _ADVICE if n.get(k) not in (None, False))
-        notes = [schema.get("description", ""), *(rule_note(*each) for each in advice)]
-        return schema | noted(description_of(shared), notes), reader
+        notes = [schema.get("description", ""), *(rule_note(*each) for each in advice), *notes]
+        return _Place(schema | noted(description_of(shared), notes), reader, null)
+
+    def _null_object(self, allowed: AllowedTypes) -> dict[str, None]:
+        """An object that no value of the place looks like."""
+        name, taken = "set_to", field_choices(self._root, allowed.objects)
+        while name in taken or name in safe_names(taken, self._rules).values():
+            name += "_"
+        return {name: None}
 
     def _joined(self, branches: list[Shown], takes_null: bool, spot: _Spot) -> Shown:
         if self._subset.is_strict:
@@ -158,8 +183,8 @@ class Rebuilt:
         below = spot.inside(0)
         item = self._place(item_choices(group), below) or self._place([[]], below)
         assert item is not None
-        reader.item = item[1]
-        return self._leaves.of_kind("array", group, text) | {"items": item[0]}
+        reader.item = item.reader
+        return self._leaves.of_kind("array", group, text) | {"items": item.schema}
 
     def _object(self, group: list[Alternative], reader: Reader, spot: _Spot, text: str) -> Shown:
         fields, is_strict = field_choices(self._root, group), self._subset.is_strict
@@ -174,14 +199,11 @@ class Rebuilt:
             is_filled = is_strict and key not in always
             name = names.get(key, key)
             place = self._place(choices, spot.inside(name, is_filled))
-            properties[name], own.fields[key] = place or (self._leaves.unusable(), Reader([]))
+            place = place or _Place(self._leaves.unusable(), Reader([]))
+            properties[name], own.fields[key] = place.schema, place.reader
             own.keys[name] = key
             own.fillers |= {key} if is_filled else set()
-            if is_filled and own.fields[key].keeps_null:
-                message = f"{key} takes null, so it arrives as null whenever it is not given"
-                self.losses.append(
-                    Loss("cannot-leave-out", own.fields[key].alternatives[0][0], message)
-                )
+            own.nulls |= {key: place.null} if place.null else {}
             self._leaves.describe(properties[name], key, name, node)
         if overflow := self._leaves.overflow(group, bool(fields)):
             own.overflow = _OVERFLOW + "_" * max(
@@ -224,6 +246,12 @@ class Rebuilt:
     def _definition_name(self, reference: str) -> str:
         name = reference.removeprefix("#/$defs/")
         return name if name.isidentifier() else f"definition_{list(self._readers).index(reference)}"
+
+
+def _closed(null: dict[str, None]) -> Shown:
+    properties = {name: {"type": "null"} for name in null}
+    rest = {"properties": properties, "required": [*null], "additionalProperties": False}
+    return {"type": "object", "description": "Sends null.", **rest}
 
 
 def _identity(options: list[Alternative]) -> frozenset[int]:

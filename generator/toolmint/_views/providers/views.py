@@ -37,11 +37,16 @@ def build_view(
     return Adjusted(enforced, shown, rules)
 
 
-def restored(view: View, arguments: object) -> object:
+def restored(view: View, arguments: object) -> tuple[object, object]:
+    """The call in the source's shape; and as earlier releases stored it, if that differs."""
     try:
-        return view.restore(copy_json(arguments))
+        call = view.restore(sent := copy_json(arguments))
+        if not (isinstance(view, Rebuilt) and view.spells_null):
+            return call, None
+        former = view.restore(sent, keeps_nulls=True)
+        return call, None if former == call else former
     except (NotJson, RecursionError):
-        return arguments  # The executor refuses it, and says why.
+        return arguments, None  # The executor refuses it, and says why.
 
 
 def _rebuilt(root: dict[str, Any], rules: Rules, depth: int, for_sdk: bool) -> Rebuilt:

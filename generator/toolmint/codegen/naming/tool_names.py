@@ -30,6 +30,8 @@ class ToolNames:
     python: str
     """The module, the handler method and the toolkit attribute."""
     class_stem: str
+    contested: tuple[str, ...] = ()
+    """The names for a model that it would have had, but for another tool."""
 
 
 def name_tools(
@@ -46,30 +48,38 @@ def name_tools(
         return name != python[source], not SAFE_NAME.fullmatch(name), source
 
     order = sorted(reports, key=claim)
-    displaced = _separate(shown, order, str) | _separate(python, order, pascal_case)
+    displaced, lost = _separate(shown, order, str)
+    displaced |= _separate(python, order, pascal_case)[0]
+    chosen = {shown[source] for source in renames.keys() & reports.keys()}
     for source in sorted(displaced):
         message = (
             f"its name collides with that of {brief(displaced[source])}, so it is "
             f"{python[source]} in Python and {shown[source]} to a model"
         )
         reports[source].add("name-collision", message, "Choose a name under renames.")
-    return {s: ToolNames(s, shown[s], python[s], pascal_case(python[s])) for s in reports}
+    # A name that was given under renames cannot have been another tool's.
+    contested = {s: tuple(name for name in lost.get(s, ()) if name not in chosen) for s in reports}
+    return {
+        s: ToolNames(s, shown[s], python[s], pascal_case(python[s]), contested[s]) for s in reports
+    }
 
 
 def _separate(
     names: dict[str, str], order: list[str], identity: Callable[[str], str]
-) -> dict[str, str]:
-    """Change all but the first of each group of equal names; say whom each gave way to."""
+) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """Change all but the first of each group of equal names. Say whom each lost which names to."""
     groups = defaultdict(list)
     for source in order:
         groups[identity(names[source])].append(source)
     displaced = {other: first for first, *others in groups.values() for other in others}
+    lost = {source: [names[source]] for source in displaced}
     for source in displaced:
         names[source] = _suffixed(names[source], source)
         while identity(names[source]) in groups:
+            lost[source].append(names[source])
             names[source] = _suffixed(names[source], names[source])
         groups[identity(names[source])].append(source)
-    return displaced
+    return displaced, lost
 
 
 def _provider_name(name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
-from toolmint.integrations.langchain import TypedTool, structured_tool
+from toolmint.integrations.langchain import TypedTool, structured_tool, structured_tools
 from toolmint.runtime import Executor, Registry, ToolSpec
 from toolmint.runtime._internal import find
 
@@ -31,7 +31,7 @@ def run_tool_calls(
 
     Given a history, run those calls of its last turn that have no reply yet. `run_id` names the
     conversation. `on_reply` gets each reply at once, so none is lost if a later call raises.
-    `executor` runs the `ToolSpec`s; other tools have their own.
+    `executor` runs the `ToolSpec`s, in place of the one that each is in.
     """
     require_sync("on_reply", on_reply)
     toolbox, config = _Toolbox(tools, executor), _in_run(config, run_id)
@@ -67,7 +67,8 @@ class _Toolbox:
     """The tools that were offered. No other can run, even if their executor knows it."""
 
     def __init__(self, tools: Sequence[Tool], executor: Executor | None) -> None:
-        runnable = [_runnable(tool, executor) for tool in listed(tools)]
+        given = structured_tools(tools, executor=executor) if isinstance(tools, Registry) else tools
+        runnable = [_runnable(tool, executor) for tool in listed(given)]
         require_distinct(tool.name for tool in runnable)
         self._tools = {tool.name: tool for tool in runnable}
         self._executor = runnable[0].executor if runnable else executor

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
-from toolmint.integrations.langchain import structured_tools
+from toolmint.integrations.langchain._export import exportable
 from toolmint.runtime import Registry, ToolSpec
 
 from ._types import Tool
@@ -27,7 +27,7 @@ def to_langchain_tools(tools: Sequence[Tool]) -> list[dict[str, Any]]:
 
 def listed(tools: Iterable[Tool]) -> list[Tool]:
     if isinstance(tools, Registry):  # Not those that are meant for other frameworks.
-        return [tool.spec for tool in structured_tools(tools)]
+        return [*exportable(tools)]
     if isinstance(tools, BaseTool | Mapping | str) or not isinstance(tools, Iterable):
         raise TypeError(
             f"tools must be a list, such as toolkit.get_tools(), not a {type(tools).__name__}."

@@ -13,16 +13,23 @@ from toolmint.runtime import (
     Registry,
     ToolDefinition,
     ToolSpec,
-    default_executor,
 )
-from toolmint.runtime._internal import ArgsT, ResultT, fresh_id, fresh_run_id, typed_handler
+from toolmint.runtime._internal import (
+    ArgsT,
+    ResultT,
+    executor_for,
+    fresh_id,
+    fresh_run_id,
+    typed_handler,
+)
 
 from ._context import ambient_context
-from ._tool import NAME, TypedTool
+from ._replies import NAME
+from ._tool import TypedTool
 
 
 def structured_tool(spec: ToolSpec, *, executor: Executor | None = None) -> TypedTool[Any, Any]:
-    """Export one spec as a LangChain tool."""
+    """Export one spec as a LangChain tool. `executor` defaults to the one that the spec is in."""
     return TypedTool(**tool_fields(spec, executor), args_schema=spec.json_schema())
 
 
@@ -36,7 +43,7 @@ def tool_fields(spec: ToolSpec, executor: Executor | None) -> dict[str, Any]:
         "return_direct": spec.kind == NAME and definition.annotations.get("returnDirect") is True,
         "handle_tool_error": True,
         "spec": spec,
-        "executor": executor or default_executor(),
+        "executor": executor_for(spec, executor),
     }
 
 
@@ -44,8 +51,14 @@ def structured_tools(
     registry: Registry, *, executor: Executor | None = None
 ) -> list[TypedTool[Any, Any]]:
     """Export each spec whose `targets` are unset or include "langchain"."""
-    specs = (spec for spec in registry if spec.targets is None or NAME in spec.targets)
-    return [structured_tool(spec, executor=executor) for spec in specs]
+    return [
+        structured_tool(spec, executor=executor_for(spec, executor, registry))
+        for spec in exportable(registry)
+    ]
+
+
+def exportable(registry: Registry) -> list[ToolSpec]:
+    return [spec for spec in registry if spec.targets is None or NAME in spec.targets]
 
 
 def typed_tool(
@@ -79,7 +92,7 @@ class _Integration:
     ) -> CallContext:
         """The context for a `ToolCall`. `config` defaults to that of the enclosing runnable."""
         is_tool_call = tool_call is not None and tool_call.keys() >= {"id", "args"}
-        context = ambient_context(tool_call["id"] if tool_call and is_tool_call else None, config)
+        context = ambient_context(tool_call if is_tool_call else None, config)
         run_id = context.run_id or context.thread_id or fresh_run_id()
         return replace(context, call_id=context.call_id or fresh_id(), run_id=run_id)
 

@@ -9,25 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
-from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.pydantic import get_fields
 from pydantic import BaseModel, ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
 from toolmint._schema.validators import compile_schema
 from toolmint._schema.values import Violation, cut
-from toolmint.runtime import (
-    CallContext,
-    Policy,
-    Registry,
-    Schema,
-    ToolDefinition,
-    ToolError,
-    ToolSpec,
-)
+from toolmint.runtime import CallContext, Policy, Registry, Schema, ToolDefinition, ToolSpec
+from toolmint.runtime._internal import standing_for
 
 from ._compat import injected_parameters
-from ._tool import NAME
+from ._replies import NAME
 
 _HINTS = ("readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
 
@@ -155,18 +148,12 @@ def _handler(tool: BaseTool, injected: frozenset[str]) -> Callable[..., Any]:
         return {"type": "tool_call", "id": None, "args": own} if looks_like_call else own
 
     def run(arguments: dict[str, Any], context: CallContext) -> Any:
-        try:
-            return tool.invoke(request(arguments))
-        except ToolException as error:
-            raise ToolError(str(error)) from error
+        return tool.invoke(request(arguments))
 
     async def arun(arguments: dict[str, Any], context: CallContext) -> Any:
-        try:
-            return await tool.ainvoke(request(arguments))
-        except ToolException as error:
-            raise ToolError(str(error)) from error
+        return await tool.ainvoke(request(arguments))
 
-    return arun if _is_async(tool) else run
+    return standing_for(tool, arun if _is_async(tool) else run)
 
 
 def _is_async(tool: BaseTool) -> bool:

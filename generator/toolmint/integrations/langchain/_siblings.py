@@ -11,7 +11,7 @@ from typing import Any
 from toolmint.runtime import ApprovalPending, current_context
 from toolmint.runtime._internal import is_control_flow
 
-from ._context import Task, current_task
+from ._tasks import Task, current_task
 
 _running: dict[tuple[asyncio.AbstractEventLoop, str], dict[asyncio.Event, Task]] = {}
 

@@ -4,22 +4,19 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Annotated, Any, Generic, NamedTuple
 
-from langchain_core.messages import ToolCall, ToolMessage
-from langchain_core.messages.tool import ToolOutputMixin
+from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 from toolmint._schema.values import NotJson, copy_json
-from toolmint.runtime import CallContext, Executor, RichResult, ToolFailed, ToolSpec, ToolTimeout
-from toolmint.runtime._internal import ArgsT, Refusal, ResultT, as_text, as_typed
+from toolmint.runtime import CallContext, CallError, Executor, ToolSpec
+from toolmint.runtime._internal import ArgsT, ResultT, as_typed
 
-from ._compat import is_content_block
 from ._context import ambient_context
+from ._replies import reply_to, reply_to_error
 from ._siblings import beside_siblings
 
-NAME = "langchain"
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
 
 
@@ -61,17 +58,16 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
 
     def call(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """Run the tool and return its typed result. Every failure is raised."""
-        result = self.executor._run(self.spec, self._wire(args), context or ambient_context(None))
+        result = self.executor._run(self.spec, self._wire(args), context or ambient_context())
         typed: ResultT = as_typed(self.spec.definition, result)
         return typed
 
     async def acall(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """The same as `call`, for async code."""
-        context = context or ambient_context(None)
-        result = await beside_siblings(
-            partial(self.executor._arun, self.spec, self._wire(args), context)
+        run = partial(
+            self.executor._arun, self.spec, self._wire(args), context or ambient_context()
         )
-        typed: ResultT = as_typed(self.spec.definition, result)
+        typed: ResultT = as_typed(self.spec.definition, await beside_siblings(run))
         return typed
 
     def invoke(
@@ -108,62 +104,34 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             _REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments, call_id = self._request()
+        (sent, call_id), notes = _REQUEST.get(), list[str]()
+        arguments, former = self._read(sent)
+        context = ambient_context({"id": call_id, "name": self.name, "args": sent}, None, former)
         try:
-            result = self.executor._run(self.spec, arguments, ambient_context(call_id))
-        except self._shown_errors as error:
-            raise ToolException(str(error)) from error
-        return self._reply(result, call_id)
+            result = self.executor._run(self.spec, arguments, context, notes)
+        except CallError as error:
+            return reply_to_error(self.spec, error, call_id, notes)
+        return reply_to(self.spec, result, call_id, notes)
 
     async def _arun(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments, call_id = self._request()
+        (sent, call_id), notes = _REQUEST.get(), list[str]()
+        arguments, former = self._read(sent)
+        context = ambient_context({"id": call_id, "name": self.name, "args": sent}, None, former)
         try:
-            result = await self.executor._arun(self.spec, arguments, ambient_context(call_id))
-        except self._shown_errors as error:
-            raise ToolException(str(error)) from error
-        return self._reply(result, call_id)
+            result = await self.executor._arun(self.spec, arguments, context, notes)
+        except CallError as error:
+            return reply_to_error(self.spec, error, call_id, notes)
+        return reply_to(self.spec, result, call_id, notes)
 
-    def _request(self) -> _Request:
-        return _REQUEST.get()
-
-    @property
-    def _shown_errors(self) -> tuple[type[Exception], ...]:
-        return (Refusal, ToolTimeout, ToolFailed) if self.spec.policy.show_failures else (Refusal,)
+    def _read(self, sent: object) -> tuple[object, object]:
+        """The arguments; and what the last release made of them, if that differs."""
+        return sent, None
 
     def _wire(self, args: ArgsT) -> dict[str, Any]:
         if not isinstance(args, self.args_model):
             expected, given = self.args_model.__name__, type(args).__name__
             raise TypeError(f"{self.name} takes a {expected}, not a {given}.")
         return args.to_wire()
-
-    def _reply(self, result: Any, call_id: str | None) -> Any:
-        if isinstance(result, ToolMessage):  # A cached one answers the call that first made it.
-            ids = {"tool_call_id": call_id or result.tool_call_id, "name": result.name or self.name}
-            is_reused = ids["tool_call_id"] != result.tool_call_id
-            return result.model_copy(update={**ids, "id": None if is_reused else result.id})
-        if isinstance(result, ToolOutputMixin) or (self.spec.kind == NAME and _is_content(result)):
-            return result
-        text = as_text(self.spec.definition, result)
-        if not isinstance(result, RichResult) or call_id is None:
-            return text
-        # Providers refuse most media in a tool's message, so it goes where none of them looks.
-        artifact = {"content": result.content, "structured_content": result.data}
-        content = _with_images(text, result) if result.show_images else text
-        return ToolMessage(content, artifact=artifact, tool_call_id=call_id, name=self.name)
-
-
-def _with_images(text: str, result: RichResult) -> str | list[str | dict[str, Any]]:
-    images = [
-        {"type": "image", "base64": block["data"], "mime_type": block["mimeType"]}
-        for block in result.content
-        if block.get("type") == "image" and block.get("data") and block.get("mimeType") in _IMAGES
-    ]
-    return [{"type": "text", "text": text}, *images] if images else text
-
-
-def _is_content(result: Any) -> bool:
-    """An imported tool may return content blocks, such as images, for LangChain to pass on."""
-    return isinstance(result, list) and bool(result) and all(map(is_content_block, result))
 
 
 def _copyable(request: Any) -> Any:

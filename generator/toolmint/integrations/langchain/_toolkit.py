@@ -52,6 +52,7 @@ class BaseToolkit(Generic[NameT]):
         for name in self._policies.keys() - names:
             hint = suggestion(str(name), names, f"Tools: {listing(names)}.")
             raise ValueError(f"policies names {name!r}, but there is no such tool. {hint}")
+        _require_clear_names(self._index, self._policies)
         if not all(isinstance(p, Policy) for p in (self._default_policy, *self._policies.values())):
             raise TypeError("Each policy must be a Policy, such as Policy(confirm=True).")
         self._tools: dict[tuple[str, Provider | None, bool], TypedTool[Any, Any]] = {}
@@ -59,6 +60,7 @@ class BaseToolkit(Generic[NameT]):
         self.registry = Registry()
         self.registry._add_lazily({name: partial(self._spec, name) for name in names})
         if executor is not None:
+            self.registry._join(executor)
             executor.registry._add_lazily({n: partial(self.registry.__getitem__, n) for n in names})
 
     def get_tools(self, provider: Provider | None = None) -> list[BaseTool]:
@@ -129,6 +131,18 @@ class BaseToolkit(Generic[NameT]):
         policy = self._policies.get(name) or Policy()
         spec = ToolSpec(self._index._definition(name), handler, policy=policy, kind="generated")
         return spec._under(self._default_policy)
+
+
+def _require_clear_names(index: ToolIndex, policies: Mapping[str, Policy]) -> None:
+    """A vendor's new tool can take an old one's name, and must not take its policy unasked."""
+    sources = {name: source for source, name in index._by_source.items()}
+    for loser, names in index._contested.items():
+        for name in (each for each in names if each in policies and loser not in policies):
+            raise ValueError(
+                f"policies names {name!r}, which is now the tool {sources[name]!r}, but may have "
+                f"been {sources[loser]!r}, which is now {loser!r}. Give each of the two a policy, "
+                "or choose their names under renames."
+            )
 
 
 def _complete(tool_call: Mapping[str, Any]) -> ToolCall:

@@ -8,15 +8,14 @@ from toolmint._views.providers.views import View, build_view, restored
 from toolmint.runtime import Executor, ToolDefinition, ToolSpec
 
 from ._export import tool_fields
-from ._tool import _OPAQUE, TypedTool, _Request
+from ._tool import _OPAQUE, TypedTool
 
 
 class ViewedTool(TypedTool[Any, Any]):
     view: Annotated[View, _OPAQUE] = Field(exclude=True, repr=False)
 
-    def _request(self) -> _Request:
-        arguments, call_id = super()._request()
-        return _Request(restored(self.view, arguments), call_id)
+    def _read(self, sent: object) -> tuple[object, object]:
+        return restored(self.view, sent)
 
 
 def viewed_tool(

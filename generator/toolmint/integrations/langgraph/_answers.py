@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import digest
-from toolmint.runtime import ApprovalRequest, Decision
+from toolmint.runtime import Decision
+from toolmint.runtime._internal import Response
+
+DECISIONS = ("approve", "edit", "reject", "respond")
 
 
 class Question(NamedTuple):
@@ -12,56 +14,81 @@ class Question(NamedTuple):
     """How many answers the task had when this was asked."""
     call_id: str
     call: str
-    """The `fingerprint` of what was shown."""
+    """A digest of the call's id, tool and arguments."""
+
+
+class Asker(NamedTuple):
+    """A call that needs an answer."""
+
+    question_id: str
+    call_id: str
+    call: str
+    tool: str
+    has_rivals: bool
+    """Another call of its task might ask too."""
+    needs_id: bool
 
 
 class Unusable(Exception):
     """The answer may have been meant for this call, but cannot decide it."""
 
 
-def fingerprint(request: ApprovalRequest) -> str:
-    return digest(request.call_id, request.name, request.args)
-
-
 def decision_for(
-    request: ApprovalRequest, answer: Any, turn: int, asked: Sequence[Question], has_rivals: bool
+    asker: Asker, answer: Any, turn: int, asked: Sequence[Question]
 ) -> Decision | None:
     """`None` if the answer is for another call."""
     match answer:
-        case {"decisions": [only]}:  # The middleware's batched form.
-            answer = only
-    own_call = fingerprint(request)
-    named = answer.get("tool_call_id") if isinstance(answer, Mapping) else None
-    if named is None:
-        waiting = {each.call for each in asked if each.turn == turn}
-        if waiting and own_call not in waiting:
+        case {"decisions": [{**only}], **beside}:  # The middleware's batched form.
+            answer = {**beside, **only}
+    ids = answer if isinstance(answer, Mapping) else {}
+    question_id, named = ids.get("question_id"), ids.get("tool_call_id")
+    if question_id is not None:
+        if question_id == asker.question_id and named in (None, asker.call_id):
+            return _parsed(asker, answer)
+        if any(each.call_id != asker.call_id and named in (None, each.call_id) for each in asked):
             return None
-        decision = _parsed(request, answer)
-        if has_rivals or waiting != {own_call}:
-            raise Unusable("it has no tool_call_id, and could be meant for another call")
-        return decision
-    if named != request.call_id:
-        if all(each.call_id != named for each in asked):
-            raise Unusable("its tool_call_id is not that of a call that asked")
+        raise Unusable("its question_id is that of another question")
+    if asker.needs_id:
+        raise Unusable("it has no question_id")
+    if named is None:
+        return _by_position(asker, answer, {each.call for each in asked if each.turn == turn})
+    if named == asker.call_id:
+        return _by_call_id(
+            asker, answer, [q for q in asked if q.call_id == named and q.turn <= turn]
+        )
+    if all(each.call_id != named for each in asked):
+        raise Unusable("its tool_call_id is not that of a call that asked")
+    return None
+
+
+def _by_position(asker: Asker, answer: Any, waiting: set[str]) -> Decision | None:
+    if waiting and asker.call not in waiting:
         return None
-    own = [each for each in asked if each.call_id == named and each.turn <= turn]
+    if asker.has_rivals or waiting != {asker.call}:
+        raise Unusable("it has no question_id, and could be meant for another call")
+    return _parsed(asker, answer)
+
+
+def _by_call_id(asker: Asker, answer: Any, own: list[Question]) -> Decision:
     latest = max((each.turn for each in own), default=None)
     shown = {each.call for each in own if each.turn == latest}
-    if shown and own_call not in shown:
+    if shown and asker.call not in shown:
         raise Unusable("the arguments have changed since")
     if len(shown) > 1:
         return Decision(approved=False, reason="several calls have the same id. Make them in turn.")
-    return _parsed(request, answer)
+    return _parsed(asker, answer)
 
 
-def _parsed(request: ApprovalRequest, answer: Any) -> Decision:
+def _parsed(asker: Asker, answer: Any) -> Decision:
     match answer:
         case {"type": "approve", **rest} if not rest.keys() & {"edited_action", "args"}:
             return Decision(approved=True)
         case {"type": "edit", "edited_action": {"args": dict(args), **action}} if (
-            action.get("name", request.name) == request.name
+            action.get("name", asker.tool) == asker.tool
         ):
             return Decision(approved=True, edited_args=args)
         case {"type": "reject", **rest}:
             return Decision(approved=False, reason=str(rest.get("message") or ""))
-    raise Unusable('it is not a well-formed "approve", "edit" or "reject"')
+        case {"type": "respond", "message": str(message)}:
+            return Response(approved=False, reason=message)
+    raise Unusable('it is not a well-formed "approve", "edit", "reject" or "respond"')

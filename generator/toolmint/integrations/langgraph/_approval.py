@@ -4,102 +4,139 @@ LangGraph hands a task's answers to whichever of its calls asks next. So the cal
 that they draw, and each goes on drawing until the pool holds its own.
 """
 
-from contextlib import suppress
+from typing import Any
 
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 from toolmint._schema.values import digest
-from toolmint.integrations.langchain._compat import graph_messages
-from toolmint.integrations.langchain._context import Task, current_task
-from toolmint.runtime import ApprovalRequest, Decision, Registry, ToolFailed
-from toolmint.runtime._internal import Record, StoredPort, require_stable_run, unchanged
+from toolmint.integrations.langchain._storable import storable
+from toolmint.integrations.langchain._tasks import QUESTIONS, Task, current_task, enclosing_graphs
+from toolmint.integrations.langchain._turns import turns_in
+from toolmint.runtime import ApprovalRequest, CallContext, Decision, Registry, Store
+from toolmint.runtime._internal import (
+    Record,
+    StoredPort,
+    asking,
+    misconfigured,
+    require_stable_run,
+    unchanged,
+)
 
-from ._answers import Question, Unusable, decision_for, fingerprint
-from ._compat import is_sent_task
+from ._answers import DECISIONS, Asker, Question, Unusable, decision_for
 
-_QUESTIONS, _SHOWN = "questions", "shown"
+_SHOWN = "shown"
 
 
 class InterruptApproval(StoredPort):
-    """Asks through `interrupt()`. An answer applies only to the call that it names."""
+    """Asks through `interrupt()`. An answer with a `question_id` applies to that question alone.
 
-    def __init__(self) -> None:
+    `require_question_id` refuses any other answer, since a second copy of one could be taken for
+    the answer to a later question.
+    """
+
+    def __init__(self, *, require_question_id: bool = False) -> None:
         super().__init__()
+        self._needs_id = require_question_id
 
     def __call__(self, request: ApprovalRequest) -> Decision:
         task = current_task()
         if task is None:
-            raise ToolFailed(
+            raise misconfigured(
                 f"{request.name} did not run: InterruptApproval works only inside a LangGraph "
                 "graph. Elsewhere, use DeferredApproval."
             )
         require_stable_run(request)
+        call = asking(request)
+        asker = Asker(
+            question_id=digest(call.context.idempotency_key, call.args),
+            call_id=call.context.call_id,
+            call=digest(call.context.call_id, call.spec.name, call.args),
+            tool=request.name,
+            has_rivals=_has_rivals(call.context.call_id, call.services.registry),
+            needs_id=self._needs_id,
+        )
+        log = _Log(self._store_for(call), call.services.store, task, call.context)
         with task.lock:
-            return self._decide(request, task, self._asked(task))
+            return _decide(request, asker, task, log)
 
-    def _asked(self, task: Task) -> list[Question]:
-        return _questions(self._store.update(_QUESTIONS, digest(task.id), unchanged))
 
-    def _decide(self, request: ApprovalRequest, task: Task, asked: list[Question]) -> Decision:
-        has_rivals, note = _has_rivals(request, self._registry), ""
-        if all(each.call_id != request.call_id for each in asked):
-            # The question may have been put by an earlier task, as before an `update_state`.
-            shown = self._store.update(_SHOWN, _call_key(request), unchanged)
-            asked = [*asked, *([Question(-1, request.call_id, shown["call"])] if shown else [])]
-        turn = 0
-        while True:
-            if turn == len(task.answers):
-                task.answers.append(self._draw(request, digest(task.id), turn, note))
-            try:
-                decision = decision_for(request, task.answers[turn], turn, asked, has_rivals)
-            except Unusable as error:
-                decision, note = None, f"The last answer was not used: {error}.\n\n"
-            if decision is not None:
-                return decision
-            turn += 1
+class _Log:
+    """The questions that a task has put."""
 
-    def _keep_turn(self, call_id: str) -> None:
-        """A finished call draws its old answers, or the task's next interrupt would get them."""
-        if task := current_task():
-            with task.lock, suppress(GraphInterrupt):
-                turns = [each.turn for each in self._asked(task) if each.call_id == call_id]
-                while len(task.answers) <= max(turns, default=-1):
-                    task.answers.append(interrupt(None))
+    def __init__(
+        self, store: Store, executors_store: Store, task: Task, context: CallContext
+    ) -> None:
+        self._store, self._context = store, context
+        # A replay looks in the executor's store, without asking the port.
+        self._stores = [store] if store is executors_store else [store, executors_store]
+        self._task_key = digest(task.id)
+        self._call_key = digest(context.thread_id or context.run_id, context.call_id)
 
-    def _draw(self, request: ApprovalRequest, key: str, turn: int, note: str) -> object:
-        """Return the task's next answer. If there is none yet, record the question and pause."""
-        question = Question(turn, request.call_id, fingerprint(request))
+    def read(self) -> list[Question]:
+        asked = _questions(self._store.update(QUESTIONS, self._task_key, unchanged))
+        if any(each.call_id == self._context.call_id for each in asked):
+            return asked
+        # The question may have been put by an earlier task, as before an `update_state`.
+        shown = self._store.update(_SHOWN, self._call_key, unchanged)
+        return [*asked, Question(-1, self._context.call_id, shown["call"])] if shown else asked
 
+    def add(self, question: Question) -> None:
         def with_question(record: Record | None) -> Record:
-            return {"asked": list(dict.fromkeys([*_questions(record), question]))}
+            return {"asked": list(dict.fromkeys([*_questions(record), question])), **ids}
 
+        ids = {"run_id": self._context.run_id, "thread_id": self._context.thread_id}
+        for store in self._stores:
+            store.update(QUESTIONS, self._task_key, with_question)
+        self._store.update(_SHOWN, self._call_key, lambda _: {"call": question.call, **ids})
+
+
+def _decide(request: ApprovalRequest, asker: Asker, task: Task, log: _Log) -> Decision:
+    asked, note, turn = log.read(), "", 0
+    while True:
+        if turn == len(task.answers):
+            try:
+                task.answers.append(interrupt(_question(request, asker, note)))
+            except GraphInterrupt:
+                log.add(Question(turn, asker.call_id, asker.call))
+                raise
         try:
-            return interrupt(
-                {
-                    "type": "tool_approval",
-                    "tool_call_id": request.call_id,
-                    "name": request.name,
-                    "args": request.args,
-                    "description": note + request.description,
-                }
-            )
-        except GraphInterrupt:
-            self._store.update(_QUESTIONS, key, with_question)
-            self._store.update(_SHOWN, _call_key(request), lambda _: {"call": question.call})
-            raise
+            if decision := decision_for(asker, task.answers[turn], turn, asked):
+                return decision
+        except Unusable as error:
+            note = f"The last answer was not used: {error}.\n\n"
+        turn += 1
 
 
-def _has_rivals(request: ApprovalRequest, registry: Registry) -> bool:
+def _question(request: ApprovalRequest, asker: Asker, note: str) -> dict[str, Any]:
+    """It has both of the middleware's forms, so that a front end for either can show it."""
+    action = {"name": request.name, "args": request.args, "description": note + request.description}
+    question: dict[str, Any] = storable(
+        {
+            "type": "tool_approval",
+            "question_id": asker.question_id,
+            "tool_call_id": asker.call_id,
+            **action,
+            "action_requests": [action],
+            "review_configs": [{"action_name": request.name, "allowed_decisions": [*DECISIONS]}],
+        }
+    )
+    return question
+
+
+def _has_rivals(call_id: str, registry: Registry) -> bool:
     """Whether another call of this task might ask too, even if no question of its is on record."""
-    if is_sent_task():
+    steps = enclosing_graphs()
+    if not steps or steps[0].is_sent:
         return False  # The task was sent for one call.
-    calls = [call for last in graph_messages()[-1:] for call in getattr(last, "tool_calls", ())]
-    names = [call["name"] for call in calls if call["id"] != request.call_id]
-    return len(calls) > 1 and any(n not in registry or registry[n]._is_gated for n in names)
-
-
-def _call_key(request: ApprovalRequest) -> str:
-    return digest(request.thread_id or request.run_id, request.call_id)
+    # Under other keys, a call of ours that asks is known well enough from the store.
+    return any(
+        (name := str(call.get("name"))) not in registry
+        or (turn.key == "messages" and registry[name]._is_gated)
+        for turn in turns_in(steps[0])
+        if call_id in turn.calls
+        for other in turn.calls.keys() - {call_id}
+        for call in turn.calls[other]
+    )
 
 
 def _questions(record: Record | None) -> list[Question]:

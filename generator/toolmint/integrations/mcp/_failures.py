@@ -1,15 +1,20 @@
 """Say why a request failed, and whether the tool may have run."""
 
+import re
 from enum import Enum, auto
+from typing import Any
 
 import httpx2
 from mcp import ConnectionClosedError, MCPError
 from pydantic import ValidationError
+from toolmint._schema.values import parsed
 
 from ._compat import SDK_FAILURES, UNPARSABLE
 from ._transport import Exchange
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
+# See Other follows work that is done, and proxies send the others when they tire of waiting.
+_AFTER_DELIVERY = (303, 408, 499)
 
 
 class Fate(Enum):
@@ -23,17 +28,39 @@ class Fate(Enum):
 
 def fate_of(error: MCPError, exchange: Exchange) -> Fate:
     status, body = exchange.http_status, exchange.http_error_body
+    if not exchange.request_id:
+        return Fate.UNDELIVERED
     if isinstance(error, ConnectionClosedError):
         never_connected = isinstance(error.__cause__, _NO_CONNECTION)
         return Fate.UNDELIVERED if never_connected and status is None else Fate.UNKNOWN
     if status is None or status < 300:
         return Fate.UNKNOWN if error.message.startswith(SDK_FAILURES) else Fate.ANSWERED
-    # The protocol asks for 404; many servers built on the TypeScript SDK send 400.
-    if exchange.had_session and (status == 404 or (status == 400 and b"session" in body.lower())):
+    # A reply that names the request comes from a server that has read it, whatever the status.
+    if reply := _reply_to(exchange):
+        return Fate.ANSWERED if "error" in reply else Fate.UNKNOWN
+    if status >= 500 or status in _AFTER_DELIVERY:
+        return Fate.UNKNOWN
+    if has_lost_session(exchange):
         return Fate.FORGOTTEN
-    if b'"jsonrpc"' in body and status not in (401, 403, 429):
-        return Fate.ANSWERED
-    return Fate.UNDELIVERED if status < 500 else Fate.UNKNOWN
+    is_refused = b'"jsonrpc"' in body and status not in (401, 403, 429)
+    return Fate.ANSWERED if is_refused else Fate.UNDELIVERED
+
+
+def has_lost_session(exchange: Exchange) -> bool:
+    """The protocol asks for 404; many servers built on the TypeScript SDK send 400."""
+    status, says_so = exchange.http_status, b"session" in exchange.http_error_body.lower()
+    return exchange.had_session and (status == 404 or (status == 400 and says_so))
+
+
+def _reply_to(exchange: Exchange) -> dict[str, Any] | None:
+    """The body may be one message, a batch, or a stream of events."""
+    body = exchange.http_error_body.decode(errors="replace")
+    events = (re.findall(r"^data:(.*)", each, re.MULTILINE) for each in re.split(r"\n\r?\n", body))
+    for text in (body, *map("\n".join, events)):
+        for message in found if isinstance(found := parsed(text), list) else [found]:
+            if isinstance(message, dict) and str(message.get("id")) == exchange.request_id:
+                return message
+    return None
 
 
 def cause_of(error: BaseException, exchange: Exchange) -> str:

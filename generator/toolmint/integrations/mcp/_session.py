@@ -11,17 +11,18 @@ from mcp import Client, InputRequiredRoundsExceededError, MCPError
 from mcp.types import URL_ELICITATION_REQUIRED
 from toolmint.runtime import (
     CallContext,
+    NotDelivered,
     OutcomeUnknown,
     ToolError,
-    ToolFailed,
     ToolIndex,
     ToolTimeout,
 )
+from toolmint.runtime._internal import delivering
 
 from ._connection import Connection, Settings, submit
 from ._elicitation import Calls, OnElicit
 from ._errors import McpError
-from ._failures import Fate, fate_of
+from ._failures import Fate, fate_of, has_lost_session
 from ._http import HttpServer
 from ._results import rich_result, simplest
 from ._secrets import Secrets
@@ -38,6 +39,7 @@ _ABOUT_ELICITATION = re.compile(r"\belicit", re.IGNORECASE)
 class _Options(TypedDict, total=False):
     timeout: float | None
     connect_timeout: float
+    close_timeout: float
     on_elicit: OnElicit | None
     expect: "type[BaseToolkit[Any]] | None"
     accept: Collection[str]
@@ -50,9 +52,10 @@ class McpSession:
     Make one with `stdio` or `http`. It connects in `with` or `async with`, or else at the first
     call, and again after the server has gone. A call that may have run is never sent again.
 
-    `timeout` is for each call, and `connect_timeout` for each start. `on_elicit` answers the
-    server's questions. With `expect`, a generated `Toolkit` class, each start fails on a breaking
-    change that is not listed in `accept`. `show_images` lets the model see images.
+    `timeout` is for each call, `connect_timeout` for each start, and `close_timeout` for the calls
+    that are under way at the end. `on_elicit` answers the server's questions. With `expect`, a
+    generated `Toolkit` class, each start fails on a breaking change that is not listed in `accept`.
+    `show_images` lets the model see images.
     """
 
     def __init__(
@@ -62,6 +65,7 @@ class McpSession:
         *,
         timeout: float | None = 60,
         connect_timeout: float = 30,
+        close_timeout: float = 10,
         on_elicit: OnElicit | None = None,
         expect: "type[BaseToolkit[Any]] | None" = None,
         accept: Collection[str] = (),
@@ -69,10 +73,12 @@ class McpSession:
     ) -> None:
         if not (connect_timeout > 0 and (timeout is None or timeout > 0)):
             raise ValueError("timeout and connect_timeout must be above zero.")
+        if not close_timeout >= 0:
+            raise ValueError("close_timeout must be zero or more.")
         if expect is not None and not isinstance(getattr(expect, "_index", None), ToolIndex):
             raise TypeError("expect must be a generated Toolkit class.")
         accepted = [accept] if isinstance(accept, str) else list(accept)
-        self._timeout, self._show_images = timeout, show_images
+        self._timeout, self._close_timeout, self._show_images = timeout, close_timeout, show_images
         self._calls = Calls(timeout, on_elicit)
         self._settings = Settings(
             server=_server,
@@ -83,6 +89,7 @@ class McpSession:
         )
         # By process, since a forked one cannot use its parent's. The last is the current one.
         self._connections: dict[int, list[Connection]] = {}
+        self._under_way: dict[int, set[asyncio.Task[Any]]] = {}
         self._entries = 0
         self._is_closed = False
 
@@ -112,7 +119,8 @@ class McpSession:
     async def execute(self, name: str, arguments: dict[str, Any], context: CallContext, /) -> Any:
         """Return text as a `str`, structured content as JSON, and anything more as `RichResult`."""
         call = self._call(name, arguments, asyncio.get_running_loop())
-        reply = await asyncio.wrap_future(submit(call))
+        with delivering():
+            reply = await asyncio.wrap_future(submit(call))
         result = rich_result(name, reply, show_images=self._show_images)
         if reply.get("isError"):
             has_reason = result.content or result.data is not None
@@ -122,7 +130,10 @@ class McpSession:
         return simplest(result)
 
     def close(self) -> None:
-        """End the connection, and the server if it is a child. Only `with` opens it again."""
+        """Let the calls under way finish, then end the connection and any child process.
+
+        Only `with` opens it again.
+        """
         submit(self._close()).result()
 
     async def aclose(self) -> None:
@@ -169,10 +180,14 @@ class McpSession:
 
     async def _close(self) -> None:
         self._is_closed = True
-        await asyncio.gather(*(each.close() for each in self._connections.pop(os.getpid(), ())))
+        if calls := self._under_way.get(os.getpid()):
+            await asyncio.wait(calls, timeout=self._close_timeout)
+        if self._is_closed:  # Unless it was entered again meanwhile.
+            self._under_way.pop(os.getpid(), None)
+            await asyncio.gather(*(each.close() for each in self._connections.pop(os.getpid(), ())))
 
     async def _connection(self) -> Connection:
-        if self._is_closed:
+        if self._is_closed and asyncio.current_task() not in self._under_way.get(os.getpid(), ()):
             raise McpError("the session is closed")
         connections = self._connections.setdefault(os.getpid(), [])
         if not connections or not connections[-1].is_usable:
@@ -187,13 +202,16 @@ class McpSession:
         async def send(client: Client) -> None:
             await client.call_tool(name, arguments)
 
+        if not self._is_closed and (task := asyncio.current_task()):
+            (calls := self._under_way.setdefault(os.getpid(), set())).add(task)
+            task.add_done_callback(calls.discard)
         EXCHANGE.set(exchange := Exchange())
         may_reconnect = True
         while True:
             try:
                 connection = await self._connection()
             except McpError as error:
-                raise ToolFailed(f"{name} did not run: {error.args[0]}") from error
+                raise NotDelivered(f"{name} did not run: {error.args[0]}") from error
             try:
                 return await self._calls.timed(connection.request(send), exchange, caller)
             except TimeoutError:
@@ -202,18 +220,16 @@ class McpSession:
             except InputRequiredRoundsExceededError:
                 raise ToolError(f"{name} kept asking for input, and was given up.") from None
             except MCPError as error:
-                is_forgotten = fate_of(error, exchange) is Fate.FORGOTTEN
-                if is_forgotten:
+                if has_lost_session(exchange):
                     connection.retire()
-                if not (is_forgotten and may_reconnect):
+                if not (fate_of(error, exchange) is Fate.FORGOTTEN and may_reconnect):
                     raise await self._failure(name, error, exchange, connection) from None
                 may_reconnect = False
             except Exception as error:
+                cause = f"the client failed with {type(error).__name__}."
                 if not exchange.request_id:
-                    raise
-                # The executor would retry an unexpected error, but the request has left.
-                message = f"{name} may have run, but the client failed with {type(error).__name__}."
-                raise OutcomeUnknown(message) from error
+                    raise NotDelivered(f"{name} did not run: {cause}") from error
+                raise OutcomeUnknown(f"{name} may have run, but {cause}") from error
 
     async def _failure(
         self, name: str, error: MCPError, exchange: Exchange, connection: Connection
@@ -224,13 +240,16 @@ class McpSession:
             return self._tool_error(error.message + details)
         failure = await connection.failure_of_request(error, exchange)
         if fate is Fate.UNKNOWN:
-            return OutcomeUnknown(f"{name} may have run, so it was not sent again: {failure}")
-        return ToolFailed(f"{name} did not run: {failure.args[0]}")
+            return OutcomeUnknown(f"{name} may have run: {failure}")
+        return NotDelivered(f"{name} did not run: {failure.args[0]}")
 
     def _tool_error(self, text: str) -> ToolError:
+        text = self._settings.secrets.hide(text)
         if self._settings.on_elicit is None and _ABOUT_ELICITATION.search(text):
-            text += "\n(The server cannot ask the user: its McpSession has no on_elicit callback.)"
-        return ToolError(self._settings.secrets.hide(text))
+            text += "\n(The server cannot ask the user"
+            advice = ": its McpSession has no on_elicit callback.)"
+            return ToolError(text + advice)._telling_model(f"{text}.)")
+        return ToolError(text)
 
 
 async def _check_tools(index: ToolIndex, accepted: Collection[str], connection: Connection) -> None:

@@ -3,10 +3,12 @@
 import os
 import sqlite3
 import time
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from weakref import WeakSet
 
 import sqlalchemy as sa
+from toolmint.runtime._internal import ForkSafeLock
 
 _WAIT_SECONDS = 30
 _POSTGRES_LIMITS = {"connect_timeout": "10", "tcp_user_timeout": str(_WAIT_SECONDS * 1000)}
@@ -17,7 +19,7 @@ _SHARED_OPTIONS: dict[str, Any] = {
     "pool_timeout": _WAIT_SECONDS,
 }
 
-_engines: WeakSet[sa.Engine] = WeakSet()
+_server_engines: WeakSet[sa.Engine] = WeakSet()
 
 
 def create_engine(location: str | os.PathLike[str]) -> sa.Engine:
@@ -31,10 +33,25 @@ def create_engine(location: str | os.PathLike[str]) -> sa.Engine:
         sa.event.listen(engine, "connect", _use_write_ahead_log)
     else:
         url = url.set(query={**_POSTGRES_LIMITS, **url.query})
-        engine = sa.create_engine(url, pool_pre_ping=True, **_SHARED_OPTIONS)
-    if url.database not in (None, "", ":memory:") or url.get_backend_name() != "sqlite":
-        _engines.add(engine)
+        # PgBouncer may give each statement to another server, which has not prepared it.
+        unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+        engine = sa.create_engine(
+            url, pool_pre_ping=True, connect_args=unprepared, **_SHARED_OPTIONS
+        )
+        _server_engines.add(engine)
     return engine
+
+
+def fork_guard(engine: sa.Engine) -> AbstractContextManager[None]:
+    """To be held while a connection is in use.
+
+    SQLite keeps track of a file's locks for the whole process. A child that inherits that record
+    holds none of the locks, so a fork waits for the connection, and closes it.
+    """
+    if engine.dialect.name != "sqlite":
+        return nullcontext()
+    is_in_memory = engine.url.database in (None, "", ":memory:")
+    return ForkSafeLock(before_fork=None if is_in_memory else engine.dispose)
 
 
 def _parsed(location: str) -> sa.URL:
@@ -66,10 +83,10 @@ def _use_write_ahead_log(connection: sqlite3.Connection, _: object) -> None:
             time.sleep(0.01)
 
 
-def _close_idle_connections() -> None:
-    for engine in list(_engines):
-        engine.pool.dispose()
+def _forget_connections() -> None:
+    for engine in list(_server_engines):
+        engine.dispose(close=False)
 
 
-if hasattr(os, "register_at_fork"):  # A connection must not be shared with a child process.
-    os.register_at_fork(before=_close_idle_connections)
+if hasattr(os, "register_at_fork"):  # A child must neither use nor close its parent's connections.
+    os.register_at_fork(after_in_child=_forget_connections)

@@ -3,7 +3,7 @@
 import base64
 import json
 import sys
-from dataclasses import asdict, fields
+from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
 
@@ -49,12 +49,17 @@ def column_value(value: Any) -> Any:
 
 def _dump_result(result: Any) -> tuple[str, Any]:
     if isinstance(result, ToolMessage):
-        return "message", as_json_or_text(result.model_dump())
+        return "message", {name: as_json_or_text(value) for name, value in result}
     if isinstance(result, RichResult):
-        return "rich", as_json_or_text(asdict(result))
+        return "rich", {name: as_json_or_text(value) for name, value in vars(result).items()}
     graphs = sys.modules.get("langgraph.types")
     if graphs is not None and isinstance(result, graphs.Command):
-        kind, data = _checkpoint_serializer().dumps_typed(result)
+        from toolmint.integrations.langchain._storable import (
+            fit_for,  # Slow to import, and loaded by now.
+        )
+
+        serializer = _checkpoint_serializer()
+        kind, data = serializer.dumps_typed(fit_for(serializer, result))
         return "command", [kind, base64.b64encode(data).decode()]
     return "json", as_json_or_text(result)
 

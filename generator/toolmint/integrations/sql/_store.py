@@ -10,9 +10,10 @@ from typing import Any, Self
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from toolmint.runtime import LedgerEntry
-from toolmint.runtime._internal import CLAIMS, Change, Record, fresh_id
+from toolmint.runtime._internal import Change, Record, fresh_id
 
-from ._engines import create_engine
+from ._engines import create_engine, fork_guard
+from ._pruning import prune
 from ._rows import column_value, dump_entry, dump_record, load_entry, load_record
 from ._tables import LEDGER, RECORDS, prepare, stored_version
 
@@ -38,7 +39,8 @@ class SqlStore:
         self._engine = create_engine(url)
         self._create = _CREATE[self._engine.dialect.name].execution_options(preserve_rowcount=True)
         self._is_prepared = False
-        weakref.finalize(self, self._engine.pool.dispose)
+        self._guard = fork_guard(self._engine)
+        weakref.finalize(self, self._engine.dispose)
 
     def update(self, kind: str, key: str, change: Change) -> Record | None:
         place = {"of_kind": kind, "of_key": column_value(key)}
@@ -79,22 +81,17 @@ class SqlStore:
     def prune(self, *, older_than: timedelta) -> int:
         """Delete what has not changed for that long, and return how many rows that was.
 
-        Calls that are running or unsettled stay. Any other call that is pruned can run again.
+        Calls that are running or unsettled stay, and so does a run that waits for an approval.
+        Any other call that is pruned can run again.
         """
         if older_than < timedelta(0):
             raise ValueError("older_than must not be negative.")
-        cutoff = column_value(datetime.now(UTC) - older_than)
-        is_unsettled = (RECORDS.c.kind == CLAIMS) & RECORDS.c.is_open
-        deletions = [
-            RECORDS.delete().where(RECORDS.c.updated_at < cutoff, ~is_unsettled),
-            LEDGER.delete().where(LEDGER.c.started_at < cutoff),
-        ]
-        with self._connection() as connection:
-            return sum(connection.execute(deletion).rowcount for deletion in deletions)
+        return prune(self._connection, column_value(datetime.now(UTC) - older_than))
 
     def close(self) -> None:
         """Close the idle connections. The store opens new ones if it is used again."""
-        self._engine.pool.dispose()
+        with self._guard:
+            self._engine.dispose()
 
     def __enter__(self) -> Self:
         return self
@@ -107,12 +104,12 @@ class SqlStore:
         url = self._engine.url
         if url.get_backend_name() == "sqlite" and not os.path.isfile(url.database or ""):
             return False
-        with self._engine.connect() as connection:
+        with self._guard, self._engine.connect() as connection:
             return stored_version(connection) is not None
 
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
-        with self._engine.connect() as connection:
+        with self._guard, self._engine.connect() as connection:
             if not self._is_prepared:
                 prepare(connection)
                 self._is_prepared = True

@@ -1,7 +1,7 @@
-"""The stored format. A change here or to a record's fields needs a version and a migration."""
+"""The stored format. Any change but a new optional field needs a version and a migration."""
 
 import sqlalchemy as sa
-from toolmint.runtime import ToolFailed
+from toolmint.runtime._internal import misconfigured
 
 FORMAT_VERSION = 1
 _LOCK_ID = 0x746F6F6C6D696E74  # "toolmint"
@@ -50,7 +50,7 @@ def prepare(connection: sa.Connection) -> None:
     """Create the tables unless they are there, and refuse a format that is newer than ours."""
     version = stored_version(connection) or _create(connection)
     if version > FORMAT_VERSION:
-        raise ToolFailed(
+        raise misconfigured(
             f"The store has format version {version}, which is newer than this toolmint's "
             f"{FORMAT_VERSION}. Upgrade toolmint."
         )

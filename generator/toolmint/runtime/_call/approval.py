@@ -1,59 +1,51 @@
 """Stage: ask the approval port whether a call may run."""
 
 from datetime import UTC, datetime
+from typing import Any
 
-from toolmint._schema.values import copy_json, digest
+from toolmint._schema.values import copy_json, digest, json_text
 
-from .._approval import ApprovalRequest, Decision
-from .._context import is_stable
-from .._errors import ApprovalDenied, ApprovalPending, ToolFailed, is_control_flow
-from .._state.store import MemoryStore, Store
-from .._tool.registry import Registry
+from .._approval import ApprovalRequest, Decision, Response
+from .._errors import ApprovalDenied, ApprovalPending, Responded, is_control_flow, misconfigured
 from .invocation import Invocation
+from .ports import ASKING
 from .validation import validated
-
-
-class StoredPort:
-    """A port with state, which it keeps in its first executor's store unless it is given one."""
-
-    def __init__(self, store: Store | None = None) -> None:
-        self._store: Store = MemoryStore() if store is None else store
-        self._is_attached = store is not None
-        self._registry = Registry()
-
-    def _attach(self, store: Store, registry: Registry) -> None:
-        if not self._is_attached:
-            self._store, self._is_attached = store, True
-        self._registry = registry
-
-    def _keep_turn(self, call_id: str) -> None:
-        """A call that was once asked about is being replayed."""
-
-
-def require_stable_run(request: ApprovalRequest) -> None:
-    if not is_stable(request.run_id):
-        raise ApprovalPending(
-            f"{request.name} needs approval, but the call has no stable run id, so a decision "
-            'could never find it. Set "thread_id" or "run_id" in config["configurable"].'
-        )
 
 
 async def approve(call: Invocation, claimant: str) -> None:
     decision = await _ask(call, claimant)
     if not decision.approved:
         call.approval = "denied"
+        if isinstance(decision, Response):
+            raise Responded(decision.reason)
         reason = f" Reason: {decision.reason}" if decision.reason else ""
-        raise ApprovalDenied(f"{call.spec.name} did not run: the call was denied.{reason}")
+        advice = "Do not make it again unless the user asks you to."
+        raise ApprovalDenied(
+            f"{call.spec.name} did not run: the call was denied.{reason}\n{advice}"
+        )
     call.approval = "approved"
     if decision.edited_args is not None:
-        call.approval = "edited"
+        call.approval, shown = "edited", call.args
         call.args = validated(call.spec, decision.edited_args, "the approver's edit")
+        if digest(call.args) != digest(shown):
+            call.notes.append(_edit_note(call, shown))
 
 
 async def keep_turn(call: Invocation) -> None:
-    port = call.services.approval
-    if call.spec._is_gated and isinstance(port, StoredPort):
-        await call.consult("approval port", port._keep_turn, call.context.call_id)
+    task, store = call.context._task, call.services.store
+    if call.spec._is_gated and task is not None:
+        await call.consult("approval port", task.keep_turn, store, call.context.call_id)
+
+
+def _edit_note(call: Invocation, shown: dict[str, Any]) -> str:
+    """What a hook put in, and the approver left alone, is not the model's to read."""
+    sent: Any = call.scope.arguments
+    from_hooks = [key for key in shown if key not in sent or sent[key] != shown[key]]
+    told = {k: v for k, v in call.args.items() if k not in from_hooks or v != shown[k]}
+    return (
+        "Note: a reviewer changed this call on purpose, so do not make your own version again. "
+        f"The arguments that were used: {json_text(told)}"
+    )
 
 
 async def _ask(call: Invocation, claimant: str) -> Decision:
@@ -71,6 +63,7 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
         requested_at=datetime.now(UTC),
         _claimant=claimant,
     )
+    ASKING[claimant] = call
     try:
         answer = await call.consult("approval port", port, request)
     except Exception as error:
@@ -79,7 +72,9 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
         elif isinstance(error, ApprovalDenied):
             call.approval = "denied"
         raise
+    finally:
+        ASKING.pop(claimant, None)
     if isinstance(answer, Decision | bool):
         return answer if isinstance(answer, Decision) else Decision(approved=answer)
     kind = type(answer).__name__
-    raise ToolFailed(f"The approval port returned a {kind} for {spec.name}, not a Decision.")
+    raise misconfigured(f"The approval port returned a {kind} for {spec.name}, not a Decision.")

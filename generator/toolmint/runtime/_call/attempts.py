@@ -1,12 +1,27 @@
 """Stage: run the handler, with a timeout for each attempt and pauses between them."""
 
+import inspect
+import os
 import random
 from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 from toolmint._schema.values import copy_json
 
-from .._errors import ToolFailed, ToolResultInvalid, ToolTimeout, handler_failed, is_unexpected
+from .._context import CallContext, current_context
+from .._errors import (
+    CallError,
+    NotDelivered,
+    OutcomeUnknown,
+    ToolFailed,
+    ToolResultInvalid,
+    ToolTimeout,
+    as_call_error,
+    leaves_doubt,
+    misconfigured,
+)
 from .._tool.policy import Policy
 from .._waiting.drivers import Expired
 from .._waiting.semaphore import Semaphore, WouldDeadlock
@@ -16,15 +31,40 @@ _jitter = random.SystemRandom()
 
 
 async def attempts(call: Invocation) -> Any:
-    for pause in pauses(call.spec.policy):
+    waits, doubt = pauses(call.spec.policy), None
+    while True:
         try:
             return await _attempt(call)
-        except ToolResultInvalid:
-            raise  # The tool has had its effect.
-        except (ToolTimeout, ToolFailed):
-            pass
-        await call.driver.sleep(pause)
-    return await _attempt(call)
+        except CallError as error:
+            pause = next(waits, None) if _may_retry(call, error) else None
+            if pause is None and not any(map(has_succeeded, call.abandoned)):
+                # "It did not run" would be untrue of the call as a whole.
+                raise doubt if doubt and isinstance(error, NotDelivered) else error  # noqa: B904
+            doubt = error if leaves_doubt(error) else doubt
+        if pause is not None:
+            await call.driver.sleep(pause)
+        if late := next(filter(has_succeeded, call.abandoned), None):
+            return late.result()
+
+
+def has_succeeded(thread: Future[Any]) -> bool:
+    return thread.done() and not thread.exception() and not inspect.isawaitable(thread.result())
+
+
+def handler_error(call: Invocation, error: BaseException) -> BaseException:
+    failure = f"{call.spec.name} failed with {type(error).__name__}."
+    is_untrue = isinstance(error, NotDelivered) and call.scope.deliveries > 0
+    if is_untrue or (isinstance(error, OutcomeUnknown) and call.spec.read_only):
+        failed = ToolFailed(f"{failure} {error}")._telling_model(failure)
+        failed.__cause__ = error
+        return failed
+    return as_call_error(error, failure)
+
+
+def _may_retry(call: Invocation, error: CallError) -> bool:
+    if isinstance(error, OutcomeUnknown):
+        return call.spec.idempotent
+    return isinstance(error, ToolTimeout | ToolFailed) and not isinstance(error, ToolResultInvalid)
 
 
 def pauses(policy: Policy) -> Iterator[float]:
@@ -40,14 +80,14 @@ async def _attempt(call: Invocation) -> Any:
     if policy.max_concurrency is None:
         return await _run_handler(call)
     limit = policy.max_concurrency
-    known = call.services.semaphores
-    semaphore = known.get((name, limit)) or known.setdefault((name, limit), Semaphore(limit))
+    known, key = call.services.semaphores, (os.getpid(), name, limit)
+    semaphore = known.get(key) or known.setdefault(key, Semaphore(limit))
     try:
         await semaphore.enter(driver, policy.timeout)
     except Expired:
         raise ToolTimeout(f"{name} timed out behind earlier calls that never ended.") from None
     except WouldDeadlock:
-        raise ToolFailed(
+        raise misconfigured(
             f"{name} did not run: tasks of the event loop that this sync call blocks "
             "hold its slots. Call it asynchronously."
         ) from None
@@ -59,18 +99,37 @@ async def _attempt(call: Invocation) -> Any:
 
 
 async def _run_handler(call: Invocation) -> Any:
-    spec, timeout = call.spec, call.spec.policy.timeout
-    call.driver.checkpoint()
+    spec, driver, timeout = call.spec, call.driver, call.spec.policy.timeout
+    driver.checkpoint()
     call.attempts += 1
-    assert call.context._scope is not None
-    call.context._scope.start_again()  # The calls that it makes again are repeats.
+    call.scope.start_again()  # The calls that it makes again are repeats.
+    was_in_doubt, call.is_in_doubt = call.is_in_doubt, True
     try:
-        arguments = copy_json(call.args)
-        return await call.driver.call(spec.handler, arguments, call.context, timeout=timeout)
-    except Expired:
-        message = f"{spec.name} timed out after {timeout:g} s. It may still have had its effect."
-        raise ToolTimeout(message) from TimeoutError()
-    except Exception as error:
-        if is_unexpected(error):
-            raise handler_failed(spec.name, error) from error
+        return await driver.call(spec.handler, copy_json(call.args), call.context, timeout=timeout)
+    except BaseException as raised:
+        thread, error = driver.thread, handler_error(call, raised)
+        was_left = isinstance(raised, Expired) or not isinstance(raised, Exception)
+        if thread is not None and was_left:
+            call.abandoned.append(thread)  # It will speak for itself.
+        call.is_in_doubt = was_in_doubt or (thread not in call.abandoned and leaves_doubt(error))
+        if isinstance(raised, Expired):
+            message = (
+                f"{spec.name} timed out after {timeout:g} s. It may still have had its effect."
+            )
+            raise ToolTimeout(message) from TimeoutError()
+        raise error  # noqa: B904
+
+
+@contextmanager
+def delivering() -> Iterator[None]:
+    """Wraps a session's request. Once one may have got through, the call as a whole has run."""
+    scope = (current_context() or CallContext())._scope
+    if scope is None:
+        yield
+        return
+    scope.deliveries += 1
+    try:
+        yield
+    except NotDelivered:
+        scope.deliveries -= 1
         raise

@@ -1,5 +1,6 @@
 """Stage: reuse a recent success, and let identical calls that overlap share one run."""
 
+import os
 import threading
 import time
 from concurrent.futures import Future
@@ -7,6 +8,7 @@ from typing import Any
 
 from toolmint._schema.values import digest
 
+from .._backends import token_of
 from .._errors import ApprovalPending, CallError, ToolFailed
 from .._state.store import Change, Record, Store, unchanged
 from .._tool.results import is_reusable, snapshot
@@ -20,7 +22,8 @@ _KIND = "cache"
 async def cached(call: Invocation) -> Any:
     store, key = _place(call)
     runs, mine = call.services.shared_runs, SharedRun(Future(), threading.get_ident())
-    while (leader := runs.setdefault(key, mine)) is not mine:
+    here = (os.getpid(), key)
+    while (leader := runs.setdefault(here, mine)) is not mine:
         if leader.thread == mine.thread and isinstance(call.driver, SyncDriver):
             return await attempts(call)  # Waiting would block the loop that the leader needs.
         await call.driver.wait(leader.outcome)
@@ -39,7 +42,7 @@ async def cached(call: Invocation) -> Any:
         outcome = None if isinstance(error, ApprovalPending) else error
         raise
     finally:
-        del runs[key]
+        del runs[here]
         mine.outcome.set_result(outcome)
 
 
@@ -71,6 +74,7 @@ def _place(call: Invocation) -> tuple[Store, str]:
         store, scope = call.services.store, []
     elif spec.policy.cache_scope == "thread" and context.thread_id is not None:
         store, scope = call.services.store, ["thread", context.thread_id]
+    scope += [token_of(spec.handler)] if call.is_shared else []
     return store, digest(scope, spec.name, spec.definition._fingerprint, call.args)
 
 

@@ -1,29 +1,35 @@
 """Stage: claim a call, so that it has its effect once, however often and wherever it is made."""
 
-import inspect
 import time
 from asyncio import CancelledError
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeAlias
 
+from toolmint._schema.values import digest
+
 from .. import _errors
+from .._backends import token_of
 from .._context import fresh_id, is_stable
 from .._errors import (
+    IN_DOUBT,
     ApprovalDenied,
-    ApprovalPending,
+    CallError,
     OutcomeUnknown,
     Refusal,
     ToolArgsInvalid,
     ToolFailed,
+    ToolResultInvalid,
     ToolTimeout,
-    handler_failed,
-    is_control_flow,
-    is_unexpected,
+    leaves_doubt,
+    model_text,
+    operator_text,
 )
-from .._state.claims import CLAIMS, Claim, Event
+from .._state.claims import CLAIMS, Claim, Event, new_owner
 from .._state.store import Change, MemoryStore, Record, unchanged
 from .._tool.results import snapshot
 from .._waiting.threads import in_thread
+from .attempts import handler_error, has_succeeded
 from .invocation import Invocation, logger
 
 _Ending: TypeAlias = tuple[Event, dict[str, Any]]
@@ -37,21 +43,27 @@ def needs_claim(call: Invocation, has_checks: bool) -> bool:
     return is_stable(call.context.run_id) and (is_rerun or not call.spec.read_only)
 
 
-async def has_succeeded(call: Invocation, has_checks: bool) -> bool:
-    if not needs_claim(call, has_checks):
-        return False
-    record = await call.update(call.services.store, CLAIMS, call.context.idempotency_key, unchanged)
-    return record is not None and Claim.from_record(record).state == "done"
-
-
 class Claimer:
     """One run's hold on its call's claim. `claim` is as this run last saw it."""
 
     claim: Claim
 
     def __init__(self, call: Invocation) -> None:
-        self._call, self._key, self._owner = call, call.context.idempotency_key, fresh_id()
+        self._call, self._key, self._owner = call, call.scope.id, new_owner()
         self._store, self._leases = call.services.store, call.services.leases
+        self._callers = [token_of(call.spec.handler), call.scope.place] if call.is_shared else None
+
+    async def find(self) -> None:
+        """Look for the claim where it may be besides the call's own key."""
+        if (former := self._call.scope.former_id) and await self._read(former):
+            self._call.scope.keep_former_id()
+            self._key = former
+        if self._callers and await self._read(self._second_key):
+            self._key = self._second_key
+
+    async def is_done(self) -> bool:
+        claim = await self._read(self._key)
+        return claim is not None and claim.state == "done" and not self._is_strangers(claim)
 
     async def take(self, *, has_checks: bool) -> bool:
         """Return whether the call is ours to run. If not, there is an outcome to `replay`."""
@@ -60,8 +72,12 @@ class Claimer:
         while True:
             await self._update(lambda record: self._taken(record, has_checks))
             if self.claim.owner == self._owner:
-                self._leases.repeat(self._owner, self._renew)
+                if self.claim.expires_at is not None:
+                    self._leases.repeat(self._owner, self._renew)
                 return True
+            if self._is_strangers(self.claim):
+                self._key = self._second_key
+                continue
             if self.claim.state == "done" or self.claim.error:
                 return False
             if self.claim.by_now().state == "unknown":
@@ -79,21 +95,30 @@ class Claimer:
 
     def replay(self) -> Any:
         self._call.replayed = True
+        self._call.notes[:] = self.claim.notes or ()
         if self.claim.error is None:
             return snapshot(self.claim.result)
-        kind, message = self.claim.error
-        error = getattr(_errors, kind)
-        if not issubclass(error, Refusal):
-            message += f" It was not run again. {_HOW_TO_SETTLE.format(self._key)}"
-        raise error(message)
+        name, message = self.claim.error
+        kind: type[CallError] = getattr(_errors, name)
+        if issubclass(kind, Refusal):
+            raise kind(message)
+        advice = _HOW_TO_SETTLE.format(self._key) if self.claim.state == "unknown" else ""
+        raise kind(f"{message} It was not run again. {advice}".rstrip())._telling_model(IN_DOUBT)
 
-    async def start(self) -> None:
-        """Past this point the call may have had its effect."""
+    async def start(self) -> bool:
+        """Past this point the call may have had its effect. `False` if it has had it meanwhile."""
         if self.claim.state != "running":
-            await self._update(self._if_ours("start", {"counted": True}))
+            fields = {"counted": True, "notes": [*self._call.notes]}
+            await self._update(
+                self._changed("start", fields | {"expires_at": self._leases.expiry()})
+            )
+            if self.claim.state == "done":
+                self._leases.stop(self._owner)
+                return False
             if self.claim.owner != self._owner:
                 name = self._call.spec.name
                 raise OutcomeUnknown(f"Another worker took this call of {name} over.")
+        return True
 
     async def succeed(self, result: Any) -> Any:
         """Return the result in its stored form, so that hooks see what they would on a replay."""
@@ -103,54 +128,65 @@ class Claimer:
         return snapshot(self.claim.result) if is_converted and is_stored else result
 
     async def fail(self, error: BaseException) -> None:
-        thread = self._call.driver.thread if self._call.attempts else None
         # A `def` handler runs on after its caller has left, and its outcome still counts.
-        if thread is None or not isinstance(error, CancelledError):
-            await self._call.using(self._store, self._end, self._ending(error))
-        if thread is not None and isinstance(error, CancelledError | ToolTimeout):
-            thread.add_done_callback(self._end_late)
+        threads = self._call.abandoned
+        try:
+            if not (threads and isinstance(error, CancelledError)):
+                await self._call.using(self._store, self._end, self._ending(error))
+        finally:
+            for thread in threads:
+                thread.add_done_callback(partial(self._end_late, error))
 
     def _ending(self, error: BaseException) -> _Ending:
-        call = self._call
-        if not call.attempts and isinstance(error, ApprovalDenied | ToolArgsInvalid):
-            # A graph will come back to this call. Anyone else may ask afresh.
-            is_in_graph = call.context._task is not None
-            return (
-                ("fail", _stored(error)) if is_in_graph else ("give up", {"claimant": fresh_id()})
+        call, is_harmless = self._call, self._call.spec.idempotent
+        if not call.attempts:
+            if not isinstance(error, ApprovalDenied | ToolArgsInvalid):
+                return "give up", {}
+            if call.context._task is None:  # It may ask afresh, while a graph will come back to it.
+                return "give up", {"claimant": fresh_id()}
+        elif call.is_in_doubt or any(map(self._leaves_doubt, call.abandoned)):
+            if is_harmless:
+                return "give up", {}
+            return "doubt", (
+                _stored(error) if isinstance(error, Refusal | ToolTimeout | ToolFailed) else {}
             )
-        if not call.attempts or isinstance(error, ApprovalPending) or is_control_flow(error):
-            return "give up", {}
-        if call.spec.idempotent and not isinstance(error, Refusal):
-            return "give up", {}
-        if isinstance(error, Refusal | ToolFailed):
+        if isinstance(error, Refusal) or (isinstance(error, ToolResultInvalid) and not is_harmless):
             return "fail", _stored(error)
-        return "doubt", _stored(error) if isinstance(error, ToolTimeout) else {}
+        return "give up", {}
 
-    def _end_late(self, thread: Future[Any]) -> None:
-        error = thread.exception()
-        if error is None and not inspect.isawaitable(thread.result()):
+    def _leaves_doubt(self, thread: Future[Any]) -> bool:
+        error = thread.exception() if thread.done() else None
+        return error is None or leaves_doubt(handler_error(self._call, error))
+
+    def _end_late(self, told: BaseException, thread: Future[Any]) -> None:
+        """`told` is what the caller got."""
+        if has_succeeded(thread):
             ending = _success(thread.result())
-        elif isinstance(error, Exception) and is_unexpected(error):
-            ending = self._ending(handler_failed(self._call.spec.name, error))
+        elif all(each.done() for each in self._call.abandoned):
+            error = told if isinstance(told, Refusal) else thread.exception() or told
+            ending = self._ending(handler_error(self._call, error))
         else:
-            ending = self._ending(error or CancelledError())
+            return
         in_thread(self._end, ending, daemon=True)  # This may be the loop's thread.
 
     def _end(self, ending: _Ending) -> None:
+        chore = f"{self._owner} {ending[0]}"
+
         def write() -> None:
-            self._saw(self._store.update(CLAIMS, self._key, self._if_ours(*ending)))
-            self._leases.stop(self._owner)
+            self._saw(self._store.update(CLAIMS, self._key, self._changed(*ending)))
+            self._leases.stop(chore)
 
         try:
             write()
         except Exception:  # The caller still gets the outcome.
             logger.exception("The outcome of %s is not stored yet", self._call.spec.name)
-            self._leases.repeat(self._owner, write)
+            self._leases.repeat(chore, write)
+        self._leases.stop(self._owner)
 
     def _taken(self, record: Record | None, has_checks: bool) -> Record:
         spec, context = self._call.spec, self._call.context
         old = record and Claim.from_record(record).by_now(is_idempotent=spec.idempotent)
-        if record and old and old.state != "free":
+        if record and old and (old.state != "free" or self._is_strangers(old)):
             return record
         claim = Claim(
             state="free",
@@ -163,15 +199,16 @@ class Claimer:
             run_id=context.run_id,
             thread_id=context.thread_id,
             started_at=time.time(),
+            callers=self._callers,
         ).after("take")
         return (claim if has_checks else claim.after("start")).to_record()
 
-    def _if_ours(self, event: Event, changes: dict[str, Any]) -> Change:
+    def _changed(self, event: Event, changes: dict[str, Any]) -> Change:
         def change(record: Record | None) -> Record:
             claim = Claim.from_record(record) if record else self.claim  # Memory may be full.
-            if record and claim.owner != self._owner:
+            if record and claim.owner != self._owner and event != "succeed":
                 return record
-            return claim.after(event, **changes).to_record()
+            return claim.after(event, **changes, owner=self._owner).to_record()
 
         return change
 
@@ -183,6 +220,18 @@ class Claimer:
             return claim._replace(expires_at=self._leases.expiry()).to_record()
 
         self._store.update(CLAIMS, self._key, renewed)
+
+    def _is_strangers(self, claim: Claim) -> bool:
+        """Under the default executor, another session may have made a call that looks the same."""
+        return self._callers is not None and set(self._callers).isdisjoint(claim.callers or ())
+
+    @property
+    def _second_key(self) -> str:
+        return digest(self._key, self._callers and self._callers[-1])
+
+    async def _read(self, key: str) -> Claim | None:
+        record = await self._call.update(self._store, CLAIMS, key, unchanged)
+        return Claim.from_record(record) if record else None
 
     async def _update(self, change: Change) -> None:
         self._saw(await self._call.update(self._store, CLAIMS, self._key, change))
@@ -196,7 +245,8 @@ def _success(result: Any) -> _Ending:
     return "succeed", {"result": snapshot(result)}
 
 
-def _stored(error: BaseException) -> dict[str, Any]:
+def _stored(error: CallError) -> dict[str, Any]:
     """Users' subclasses are stored as the nearest error of ours."""
     kind = next(each for each in type(error).__mro__ if each.__module__ == _errors.__name__)
-    return {"error": [kind.__name__, str(error)]}
+    text = model_text(error) if isinstance(error, Refusal) else operator_text(error)
+    return {"error": [kind.__name__, text]}

@@ -8,35 +8,49 @@ from toolmint._schema.values import copy_json
 
 from .._approval import ApprovalRequest, Decision
 from .._errors import ApprovalPending
-from .._state.store import Record
-from .approval import StoredPort, require_stable_run
+from .._state.store import MemoryStore, Record, Store, unchanged
+from .invocation import Services, logger
+from .ports import ASKING, StoredPort, asking, require_stable_run
 
 _KIND = "approvals"
+_NO_STORE = "This DeferredApproval knows no store until it is asked. Pass it the executor's store."
 _TEXT_FIELDS = ("name", "description", "call_id", "run_id", "thread_id")
 
 
 class DeferredApproval(StoredPort):
     """Raises `ApprovalPending` until the request is decided; then the same call can go on.
 
-    Requests are kept in `store`, which defaults to the executor's.
+    Requests are kept in `store`, which defaults to that of the executor that asks.
     """
 
     def __call__(self, request: ApprovalRequest) -> Decision:
         require_stable_run(request)
-        record = self._store.update(_KIND, request.id, lambda old: _asked(old, request))
+        is_direct = self._is_given and request._claimant not in ASKING
+        store = self._stores()[0] if is_direct else self._store_for(asking(request))
+        record = store.update(_KIND, request.id, lambda old: _asked(old, request))
         assert record is not None
         if record["decision"] is None:
+            waiting = _request(request.id, record)
             raise ApprovalPending(
-                f"{request.name} is waiting for approval {request.id}. Once that is decided, make "
+                f"{request.name} is waiting for approval {waiting.id}. Once that is decided, make "
                 f"the same call again, with the call id {request.call_id!r}.",
-                _request(request.id, record),
+                waiting,
             )
         return Decision(**record["decision"])
 
+    def _store_of(self, services: Services) -> Store:
+        if self._first_store is None and services.has_own_store:
+            self._first_store = (
+                MemoryStore()
+            )  # Nobody else can reach that one, so ports stay apart.
+        return super()._store_of(services)
+
     def pending(self) -> list[ApprovalRequest]:
         """The requests that wait for a decision, oldest first."""
-        records = self._store.open_records(_KIND).items()
-        waiting = [_request(key, record) for key, record in records if record["decision"] is None]
+        if not (stores := self._stores()):
+            logger.warning(_NO_STORE)
+        records = {key: each for store in stores for key, each in store.open_records(_KIND).items()}
+        waiting = [_request(key, each) for key, each in records.items() if each["decision"] is None]
         return sorted(waiting, key=lambda request: request.requested_at)
 
     def approve(self, request_id: str, *, edited_args: dict[str, Any] | None = None) -> None:
@@ -48,14 +62,24 @@ class DeferredApproval(StoredPort):
         self._decide(request_id, Decision(approved=False, reason=reason))
 
     def _decide(self, request_id: str, decision: Decision) -> None:
+        key, stores = request_id.partition(".")[0], self._stores()
+
         def decided(record: Record | None) -> Record:
-            if record is None:
-                raise LookupError(f"There is no approval request {request_id!r}.")
-            if record["decision"] is not None:
+            if record is None or record["decision"] is not None or _id(key, record) != request_id:
                 raise LookupError(f"The request {request_id!r} has already been decided.")
             return {**record, "decision": asdict(decision)}
 
-        self._store.update(_KIND, request_id, decided)
+        found = [(store, each) for store in stores if (each := store.update(_KIND, key, unchanged))]
+        if not found:
+            cause = "" if stores else f" {_NO_STORE}"
+            raise LookupError(f"There is no approval request {request_id!r}.{cause}")
+        waiting = {each["requested_at"]: store for store, each in found if not each["decision"]}
+        if len(waiting) > 1:
+            raise LookupError(
+                f"The request {request_id!r} waits in several stores. "
+                "Decide it through DeferredApproval(store)."
+            )
+        next(iter(waiting.values()), found[0][0]).update(_KIND, key, decided)
 
 
 def _asked(record: Record | None, request: ApprovalRequest) -> Record:
@@ -63,6 +87,7 @@ def _asked(record: Record | None, request: ApprovalRequest) -> Record:
     if record is None or record["used_by"] not in (None, request._claimant):
         return {
             **{name: getattr(request, name) for name in _TEXT_FIELDS},
+            **({"round": record.get("round", 1) + 1} if record else {}),
             "args": request.args,
             "requested_at": request.requested_at.isoformat(),
             "decision": None,
@@ -74,9 +99,14 @@ def _asked(record: Record | None, request: ApprovalRequest) -> Record:
     return {**record, "used_by": request._claimant, "args": None, "open": False}
 
 
-def _request(request_id: str, record: Record) -> ApprovalRequest:
+def _id(key: str, record: Record) -> str:
+    """When the same is asked again, an answer to the earlier question must not fit."""
+    return f"{key}.{record['round']}" if "round" in record else key
+
+
+def _request(key: str, record: Record) -> ApprovalRequest:
     return ApprovalRequest(
-        id=request_id,
+        id=_id(key, record),
         args=copy_json(record["args"]),
         requested_at=datetime.fromisoformat(record["requested_at"]),
         **{name: record[name] for name in _TEXT_FIELDS},

@@ -13,11 +13,11 @@ from .._state.settling import UnsettledCall
 from .._state.store import LedgerEntry, MemoryStore, Outcome, Store
 from .._tool.registry import Registry, ToolSpec
 from .._tool.results import snapshot
-from .._waiting.drivers import AsyncDriver, SyncDriver, run_without_loop
+from .._waiting.drivers import AsyncDriver, Driver, SyncDriver, run_without_loop
 from . import pipeline
-from .approval import StoredPort
 from .invocation import Invocation, Services
 from .lookup import find
+from .ports import StoredPort
 
 
 class Executor:
@@ -46,17 +46,20 @@ class Executor:
         if claim_lease <= 0:
             raise ValueError("claim_lease must be above zero.")
         self.registry = Registry() if registry is None else registry
-        store = MemoryStore() if store is None else store
-        if isinstance(approval, StoredPort):
-            approval._attach(store, self.registry)
+        has_own_store, store = store is None, MemoryStore() if store is None else store
         self._services = Services(
             store=store,
+            has_own_store=has_own_store,
+            registry=self.registry,
             hooks=hooks,
             approval=approval,
             max_calls_per_run=max_calls_per_run,
             claim_wait=claim_wait,
             leases=Leases(store, claim_lease),
         )
+        self.registry._join(self)
+        if isinstance(approval, StoredPort):
+            approval._store_of(self._services)
 
     async def run(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
         """Run a registered tool on JSON arguments. Every failure is raised."""
@@ -97,19 +100,52 @@ class Executor:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def _run(self, spec: ToolSpec, args: object, context: CallContext | None) -> Any:
-        context = filled_in(context, spec.name, args)
-        call = Invocation(self._services, SyncDriver(), spec, context)
+    def _run(
+        self,
+        spec: ToolSpec,
+        args: object,
+        context: CallContext | None,
+        notes: list[str] | None = None,
+    ) -> Any:
+        """`notes` gets what a model must be told besides the outcome."""
+        call = self._invocation(SyncDriver(), spec, filled_in(context, spec.name, args), notes)
         return run_without_loop(pipeline.run(call, args))
 
-    async def _arun(self, spec: ToolSpec, args: object, context: CallContext | None) -> Any:
-        context = filled_in(context, spec.name, args)
-        return await pipeline.run(Invocation(self._services, AsyncDriver(), spec, context), args)
+    async def _arun(
+        self,
+        spec: ToolSpec,
+        args: object,
+        context: CallContext | None,
+        notes: list[str] | None = None,
+    ) -> Any:
+        call = self._invocation(AsyncDriver(), spec, filled_in(context, spec.name, args), notes)
+        return await pipeline.run(call, args)
+
+    def _invocation(
+        self, driver: Driver, spec: ToolSpec, context: CallContext, notes: list[str] | None
+    ) -> Invocation:
+        assert context._scope is not None
+        is_shared = self is _DEFAULT
+        context._scope.backend = spec.handler if is_shared else self._services.store
+        notes = [] if notes is None else notes
+        return Invocation(self._services, driver, spec, context, context._scope, is_shared, notes)
 
 
 _DEFAULT = Executor()
 
 
 def default_executor() -> Executor:
-    """The executor of tools that were given none. It has no hooks and no approval port."""
+    """The executor of tools that were given none. It has no hooks and no approval port.
+
+    Its limits span all sessions, but it never gives one session's result to another.
+    """
     return _DEFAULT
+
+
+def executor_for(spec: ToolSpec, given: Executor | None, among: Registry | None = None) -> Executor:
+    """The executor that was asked for; or else the registry's, the spec's own, or the default."""
+    found: Executor | None = given or (among._home.executor(spec.name) if among else None)
+    found = found or spec._home.executor(spec.name)
+    if found is not _DEFAULT:
+        spec._home.join(found)
+    return found or _DEFAULT

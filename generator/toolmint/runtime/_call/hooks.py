@@ -4,7 +4,7 @@ from typing import Any
 
 from toolmint._schema.values import copy_json
 
-from .._errors import CallError, ToolFailed
+from .._errors import CallError, ToolFailed, misconfigured
 from .._hooks import Answer, Call
 from .invocation import Invocation
 from .validation import validated
@@ -54,4 +54,4 @@ def _as_seen(call: Invocation) -> Call:
 
 def _misused(call: Invocation, role: str, returned: object, expected: str) -> ToolFailed:
     kind = type(returned).__name__
-    return ToolFailed(f"The {role} for {call.spec.name} returned a {kind}, not {expected}.")
+    return misconfigured(f"The {role} for {call.spec.name} returned a {kind}, not {expected}.")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from .._approval import ApprovalPort
-from .._context import CallContext, is_stable
-from .._errors import CallError, ToolFailed, is_unexpected
+from .._context import CallContext, CallScope, is_stable
+from .._errors import CallError, ToolFailed, as_call_error
 from .._hooks import Hook
 from .._state.leases import Leases
 from .._state.store import Approval, Change, MemoryStore, Record, Store
-from .._tool.registry import ToolSpec
+from .._tool.registry import Registry, ToolSpec
 from .._waiting.drivers import Driver
 from .._waiting.semaphore import Semaphore
 
@@ -30,13 +30,17 @@ class SharedRun(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Services:
     store: Store
+    has_own_store: bool
+    """The executor was given no store, and made one."""
+    registry: Registry
     hooks: Sequence[Hook]
     approval: ApprovalPort | None
     max_calls_per_run: int | None
     claim_wait: float
     leases: Leases
-    semaphores: dict[tuple[str, int], Semaphore] = field(default_factory=dict)
-    shared_runs: dict[str, SharedRun] = field(default_factory=dict)
+    # These two are keyed by process too: a forked child must not wait for its parent's calls.
+    semaphores: dict[tuple[int, str, int], Semaphore] = field(default_factory=dict)
+    shared_runs: dict[tuple[int, str], SharedRun] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -45,9 +49,19 @@ class Invocation:
     driver: Driver
     spec: ToolSpec
     context: CallContext
+    scope: CallScope
+    is_shared: bool
+    """The executor is the default one, where strangers' calls meet."""
+    notes: list[str]
     args: Any = None
     """Set once they are valid. Users' code only ever gets copies."""
+    ports: dict[tuple[type, int], object] = field(default_factory=dict)
+    """Those with state that have been asked, by kind and store."""
     attempts: int = 0
+    is_in_doubt: bool = False
+    """An attempt may have had its effect, and nothing more will be heard of it."""
+    abandoned: list[Future[Any]] = field(default_factory=list)
+    """The threads of attempts that were given up on, and may yet end."""
     cache_hit: bool = False
     replayed: bool = False
     answered: bool = False
@@ -56,10 +70,7 @@ class Invocation:
     @property
     def run_store(self) -> Store:
         """A run with no stable id ends with this call, and should not crowd the shared store."""
-        assert self.context._scope is not None
-        return (
-            self.services.store if is_stable(self.context.run_id) else self.context._scope.scratch
-        )
+        return self.services.store if is_stable(self.context.run_id) else self.scope.scratch
 
     async def using(self, store: Store, method: Callable[..., T], *args: Any) -> T:
         if isinstance(store, MemoryStore):
@@ -80,6 +91,4 @@ class Invocation:
         try:
             return await self.driver.call(function, *args)
         except Exception as error:
-            if is_unexpected(error):
-                raise ToolFailed(f"The {role} failed for {self.spec.name}.") from error
-            raise
+            raise as_call_error(error, f"The {role} failed for {self.spec.name}.")  # noqa: B904

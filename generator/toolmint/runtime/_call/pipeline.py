@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._context import CURRENT, fresh_id
-from .._errors import ApprovalPending, CallError, Refusal
+from .._errors import ApprovalPending, CallError, Refusal, hide_from_model
 from .._hooks import Answer
 from . import approval, guards, hooks, ledger
 from .attempts import attempts
 from .cache import cached
-from .claiming import Claimer, has_succeeded, needs_claim
+from .claiming import Claimer, needs_claim
 from .invocation import Invocation
 from .lookup import require_found
 from .validation import validated
@@ -23,6 +23,8 @@ async def run(call: Invocation, arguments: object) -> Any:
         if isinstance(error, CallError):
             error.call_id = call.context.call_id
         await ledger.record(call, started_at, None, error)
+        if isinstance(error, CallError) and call.context.runtime is not None:
+            hide_from_model(error)
         raise
     else:
         await ledger.record(call, started_at, result, None)
@@ -33,12 +35,16 @@ async def run(call: Invocation, arguments: object) -> Any:
 
 
 async def _with_hooks(call: Invocation, arguments: object) -> Any:
-    assert call.context._scope is not None
     try:
         require_found(call.spec)
-        call.args = call.context._scope.arguments = validated(call.spec, arguments)
-        answer = await _before(call) if call.services.hooks else None
-        return await hooks.after(call, answer.result if answer else await _once(call))
+        call.args = call.scope.arguments = validated(call.spec, arguments)
+        has_checks = guards.is_guarded(call) or call.spec._is_gated
+        claimer = Claimer(call) if needs_claim(call, has_checks) else None
+        if claimer:
+            await claimer.find()
+        answer = await _before(call, claimer) if call.services.hooks else None
+        result = answer.result if answer else await _once(call, claimer, has_checks)
+        return await hooks.after(call, result)
     except CallError as error:
         is_pause = isinstance(error, ApprovalPending)
         if is_pause or not (answer := await hooks.on_error(call, error)):
@@ -46,36 +52,31 @@ async def _with_hooks(call: Invocation, arguments: object) -> Any:
     return await hooks.after(call, answer.result)
 
 
-async def _before(call: Invocation) -> Answer | None:
+async def _before(call: Invocation, claimer: Claimer | None) -> Answer | None:
     """It is too late to stop a call that has run: the model must hear what came of it."""
     try:
         answer = await hooks.before(call)
     except Refusal:
-        if not await has_succeeded(call, _has_checks(call)):
+        if not (claimer and await claimer.is_done()):
             raise
         return None
-    if answer and await has_succeeded(call, _has_checks(call)):
+    if answer and claimer and await claimer.is_done():
         answer, call.answered = None, False
     return answer
 
 
-def _has_checks(call: Invocation) -> bool:
-    return guards.is_guarded(call) or call.spec._is_gated
-
-
-async def _once(call: Invocation) -> Any:
-    has_checks = _has_checks(call)
-    if not needs_claim(call, has_checks):
+async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> Any:
+    if claimer is None:
         if has_checks:
             await _admit(call, claimant=fresh_id(), is_counted=False)
         return await _execute(call)
-    claimer = Claimer(call)
     if not await claimer.take(has_checks=has_checks):
         await approval.keep_turn(call)
         return claimer.replay()
     try:
         await _admit(call, claimer.claim.claimant, is_counted=claimer.claim.counted)
-        await claimer.start()
+        if not await claimer.start():
+            return claimer.replay()
         result = await _execute(call)
     except BaseException as error:
         await claimer.fail(error)

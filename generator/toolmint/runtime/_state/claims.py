@@ -1,5 +1,6 @@
 """A claim says how far one call has come. It is what lets a call have its effect only once."""
 
+import os
 import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -18,7 +19,7 @@ Event: TypeAlias = Literal[
 TRANSITIONS: dict[Event, dict[State, State]] = {
     "take": {"free": "held"},  # Guards and approval are asked while it is held.
     "start": {"held": "running"},
-    "succeed": {"running": "done", "unknown": "done", "free": "done"},
+    "succeed": dict.fromkeys(("free", "held", "running", "failed", "unknown"), "done"),
     "fail": {"held": "failed", "running": "failed", "unknown": "failed", "free": "failed"},
     "give up": {"held": "free", "running": "free", "unknown": "free"},
     "doubt": {"running": "unknown"},
@@ -34,7 +35,7 @@ TRANSITIONS: dict[Event, dict[State, State]] = {
 class Claim(NamedTuple):
     state: State
     owner: str
-    """The one run of the call that may change the claim."""
+    """The one run of the call that may change the claim. A success counts from any run."""
     expires_at: float | None
     claimant: str
     """Passes from owner to owner, so that a resumed call keeps its approval."""
@@ -47,6 +48,10 @@ class Claim(NamedTuple):
     result: Any = None
     error: Sequence[str] | None = None
     """The name of its class, and its message."""
+    notes: Sequence[str] | None = None
+    """What the model is told besides the outcome."""
+    callers: Sequence[str] | None = None
+    """Under the default executor, the session that made the call, and where it did so."""
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -58,6 +63,9 @@ class Claim(NamedTuple):
             del record["result"]
         if self.is_live:
             del record["error"]
+        for optional in ("notes", "callers"):
+            if not record[optional]:
+                del record[optional]
         return record
 
     @property
@@ -70,7 +78,13 @@ class Claim(NamedTuple):
         return self if state is None else self._replace(state=state, **changes)
 
     def by_now(self, *, is_idempotent: bool = False) -> Self:
-        """The claim once the clock has had its say."""
-        if self.expires_at is None or self.expires_at >= time.time():
-            return self
-        return self.after("rerun" if is_idempotent else "lapse")
+        """The claim once the clock has had its say. With no lease, it holds in its own process."""
+        if self.expires_at is None:
+            is_silent = self.owner.partition("@")[2] not in ("", str(os.getpid()))
+        else:
+            is_silent = self.expires_at < time.time()
+        return self.after("rerun" if is_idempotent else "lapse") if is_silent else self
+
+
+def new_owner() -> str:
+    return f"{os.urandom(16).hex()}@{os.getpid()}"

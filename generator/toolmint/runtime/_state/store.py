@@ -1,12 +1,13 @@
 """Where an executor keeps its state: records that change atomically, and the ledger."""
 
-import threading
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, Protocol, TypeAlias
+
+from .._waiting.forking import ForkSafeLock
 
 Record: TypeAlias = Mapping[str, Any]
 Change: TypeAlias = Callable[[Record | None], Record | None]
@@ -74,7 +75,7 @@ class MemoryStore:
         self._max_records = max_records
         self._records: dict[str, OrderedDict[str, Record]] = defaultdict(OrderedDict)
         self._ledger: deque[LedgerEntry] = deque(maxlen=max_records)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def update(self, kind: str, key: str, change: Change) -> Record | None:
         with self._lock:

@@ -1,6 +1,5 @@
 """The tools that an executor can find by name."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
@@ -8,8 +7,34 @@ from typing import Any, Self
 from toolmint._schema.values import Violation
 
 from .._context import CallContext
+from .._waiting.forking import ForkSafeLock
 from .definition import ToolDefinition
 from .policy import Policy
+
+
+class Home:
+    """The executor that a spec or a registry was given to."""
+
+    _SEVERAL = object()
+
+    def __init__(self) -> None:
+        self._executor: Any = None
+
+    def join(self, executor: object) -> None:
+        if executor is not None:
+            is_first = self._executor is None or self._executor is executor
+            self._executor = executor if is_first else self._SEVERAL
+
+    def inherit(self, other: "Home") -> None:
+        self.join(other._executor)
+
+    def executor(self, tool: str) -> Any:
+        if self._executor is self._SEVERAL:
+            raise ValueError(
+                f"The tool {tool} was given to several executors, so it is not clear whose hooks "
+                "and limits apply. Pass executor=."
+            )
+        return self._executor
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +54,7 @@ class ToolSpec:
     targets: Sequence[str] | None = None
     _check: Callable[[dict[str, Any]], list[Violation]] | None = field(default=None, repr=False)
     """Rules beyond the schema, such as an imported tool's own validators."""
+    _home: Home = field(default_factory=Home, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.tags, str) or isinstance(self.targets, str):
@@ -78,7 +104,7 @@ class Registry:
 
     def __init__(self, specs: Iterable[ToolSpec] = ()) -> None:
         self._entries: dict[str, ToolSpec | Callable[[], ToolSpec]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._home = ForkSafeLock(), Home()
         self.add(*specs)
 
     def add(self, *specs: ToolSpec) -> None:
@@ -90,6 +116,7 @@ class Registry:
         if isinstance(entry, ToolSpec):
             return entry
         loaded = entry()
+        loaded._home.inherit(self._home)
         with self._lock:
             if not isinstance(self._entries[name], ToolSpec):
                 self._entries[name] = loaded
@@ -107,6 +134,15 @@ class Registry:
     def names(self) -> list[str]:
         return list(self._entries)
 
+    def _join(self, executor: object) -> None:
+        self._home.join(executor)
+        self._pass_home_on(list(self._entries.values()))
+
+    def _pass_home_on(self, entries: Iterable[object]) -> None:
+        for entry in entries:
+            if isinstance(entry, ToolSpec):
+                entry._home.inherit(self._home)
+
     def _add_lazily(self, loaders: Mapping[str, Callable[[], ToolSpec]]) -> None:
         self._add(list(loaders.items()))
 
@@ -118,3 +154,4 @@ class Registry:
                     raise ValueError(f"There is already a tool named {name!r}. Use a prefix.")
                 new[name] = entry
             self._entries.update(new)
+        self._pass_home_on(new.values())

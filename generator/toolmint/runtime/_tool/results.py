@@ -5,11 +5,20 @@ import logging
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from toolmint._schema.values import NotJson, copy_json, dotted, json_text
+from toolmint._schema.values import (
+    MAX_INTEGER_BITS,
+    NotJson,
+    copy_json,
+    dotted,
+    json_text,
+    well_formed,
+)
 
 from .._errors import ToolResultInvalid
 from .definition import ToolDefinition
@@ -18,6 +27,8 @@ from .rich import RichResult
 from .schema import Mismatch, accepted
 
 logger = logging.getLogger("toolmint")
+
+_MAX_DEPTH = 200
 
 
 def as_json(value: Any) -> Any:
@@ -31,8 +42,8 @@ def as_json(value: Any) -> Any:
 def as_json_or_text(value: Any) -> Any:
     try:
         return as_json(value)
-    except (ValueError, RecursionError):
-        return str(value)
+    except Exception:  # The tool has run, so nothing about its result may end the call.
+        return _as_words(value)
 
 
 def snapshot(result: Any) -> Any:
@@ -70,7 +81,9 @@ def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
                 "The result of %s breaks its output schema at %s", definition.name, places
             )
     if isinstance(result, RichResult):
-        return result.text
+        blocks = as_json_or_text(result.content)
+        blocks = blocks if isinstance(blocks, list) else [{"type": "text", "text": blocks}]
+        return RichResult(content=blocks, data=data).text
     return data if isinstance(data, str) else json_text(data)
 
 
@@ -93,17 +106,40 @@ def _data(result: Any) -> Any:
     return result.data if isinstance(result, RichResult) else result
 
 
-def _converted(value: Any) -> Any:
+def _converted(value: Any, depth: int = 0) -> Any:
+    def inner(item: Any) -> Any:
+        return _converted(item, depth + 1)
+
+    if depth > _MAX_DEPTH:
+        raise ValueError("nested too deeply")
+    if type(value) is str:
+        return well_formed(value)
+    if type(value) is int:
+        return value if value.bit_length() <= MAX_INTEGER_BITS else str(Decimal(value))
     if isinstance(value, Model):
-        return _converted(value.to_wire())
+        return inner(value.to_wire())
     if is_dataclass(value) and not isinstance(value, type):
-        return {field.name: _converted(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: inner(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):
-        return to_jsonable_python({k: _converted(v) for k, v in value.items()}, fallback=str)
+        return {_key(key): inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [_converted(item) for item in value]
+        return [inner(item) for item in value]
     if isinstance(value, BaseModel):
-        return _converted(value.model_dump(mode="json", by_alias=True, fallback=str))
+        return inner(value.model_dump(mode="json", by_alias=True, fallback=_as_words))
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    return to_jsonable_python(value, bytes_mode="base64", fallback=str)
+    return to_jsonable_python(value, bytes_mode="base64", fallback=_as_words)
+
+
+def _key(key: object) -> str:
+    if isinstance(key, str) and not isinstance(key, Enum):
+        return well_formed(key)
+    (text,) = to_jsonable_python({key: None}, fallback=_as_words)
+    return str(text)
+
+
+def _as_words(value: object) -> str:
+    try:
+        return well_formed(str(value))
+    except Exception:
+        return f"(a {type(value).__name__} that cannot be shown)"

@@ -2,9 +2,10 @@
 
 import importlib
 from abc import ABC
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, TypeAlias
 
+from .._backends import standing_for
 from .._context import CallContext
 from .._errors import ToolError
 from .._waiting.drivers import like, then
@@ -33,9 +34,10 @@ class ToolIndex:
         *,
         modules: Mapping[str, str],
         source_names: Mapping[str, str] | None = None,
+        contested: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self._package = package
-        self._modules = modules
+        self._modules, self._contested = modules, contested or {}
         self._by_module = {module: name for name, module in modules.items()}
         self._by_source = {(source_names or {}).get(name, name): name for name in modules}
 
@@ -71,7 +73,7 @@ def typed_handler(
     def handler(arguments: dict[str, Any], context: CallContext) -> Any:
         return then(function(view(model, arguments), context), wire_value)
 
-    return like(function, handler)
+    return standing_for(function, like(function, handler))
 
 
 def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:
@@ -81,6 +83,7 @@ def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandle
         # Going straight to the method saves a second validation, and a thread if it is async.
         method = index._modules[name]
         typed = typed_handler(definition, lambda *given: getattr(session, method)(*given))
-        return like(getattr(session, method), typed)
+        return standing_for(session, like(getattr(session, method), typed))
     source = definition.source_name
-    return like(session.execute, lambda *given: session.execute(source, *given))
+    handler = like(session.execute, lambda *given: session.execute(source, *given))
+    return standing_for(session, handler)

@@ -1,0 +1,72 @@
+"""Say which message made a call. It outlasts the task, whose id changes with the checkpoint."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from toolmint._schema.values import digest
+from toolmint.runtime._internal import Origin
+
+from ._compat import GraphStep
+from ._turns import Turn, turns_in
+
+# Models and LangChain make longer ids. A short one was written by hand, and may come again.
+_SHORTEST_RANDOM_ID = 20
+
+
+def origin_of(call: Mapping[str, Any], steps: list[GraphStep]) -> Origin:
+    """With no such message, the call is known by its task."""
+    turns = turns_in(steps[0])
+    former = (
+        t.message_id
+        for t in turns
+        if t.key == "messages" and call["id"] in t.calls and t.is_id_unique
+    )
+    return Origin(_mark(call, turns, steps), next(former, None))
+
+
+def _mark(call: Mapping[str, Any], turns: list[Turn], steps: list[GraphStep]) -> str | None:
+    step, *outer = steps
+    making = _making(call, turns)
+    if not making:  # A subgraph may have been given only the call.
+        is_answered = any(call["id"] in turn.answered for turn in turns)
+        return _mark(call, turns_in(outer[0]), outer) if outer and not is_answered else None
+    if len(marks := {_message_mark(call, turn, steps) for turn in making}) == 1:
+        return marks.pop()
+    # Several lists hold the very same call. A task's own input counts first, and then the list that
+    # was written last. The node keeps agents apart that work side by side.
+    latest = max(making, key=lambda t: (t.key is None, t.key and step.versions[t.key]))
+    mark = _message_mark(call, latest, steps)
+    return mark if latest.key is None else digest(mark, step.path[:2])
+
+
+def _making(call: Mapping[str, Any], turns: list[Turn]) -> list[Turn]:
+    """Middleware may have changed the arguments, so those only choose between messages."""
+
+    def having(turns: list[Turn], field: str) -> list[Turn]:
+        return [
+            turn
+            for turn in turns
+            for own in turn.calls.get(call["id"], ())
+            if field not in own or field not in call or own[field] == call[field]
+        ]
+
+    named = having(turns, "name")
+    return having(named, "args") or named
+
+
+def _message_mark(call: Mapping[str, Any], turn: Turn, steps: list[GraphStep]) -> str:
+    step, *outer = steps
+    own = turn.message_id if turn.is_id_unique else None
+    if own and (len(own) >= _SHORTEST_RANDOM_ID or step.merges_by_id(turn.key or "")):
+        return own
+    # How far the graph had come stands in for an id. A fork or an update does not change that.
+    last_run = step.node, step.seen.get(step.node)
+    above = _making(call, turns_in(outer[0])) if outer and not step.is_sent else []
+    if given := [each for each in above if each.message_id == turn.message_id]:
+        return digest(last_run, _message_mark(call, given[0], outer))
+    if step.checkpointer is None:
+        return digest(step.checkpoint_id, step.path[:2])
+    # Versions that are mere counts start again in each run of a subgraph.
+    namespace = "" if isinstance(step.input_version, str) else step.namespace
+    place = (step.seen, turn.key or step.path[:2]) if step.is_sent else last_run
+    return digest(turn.message_id, namespace, step.input_version, place)

@@ -1,0 +1,113 @@
+"""What a model gets for a call: its result or its error, in a form that can be saved and sent."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import ToolException
+from toolmint._schema.values import visible, well_formed
+from toolmint.runtime import (
+    CallError,
+    OutcomeUnknown,
+    RichResult,
+    ToolFailed,
+    ToolSpec,
+    ToolTimeout,
+)
+from toolmint.runtime._internal import (
+    Refusal,
+    Responded,
+    as_json_or_text,
+    as_text,
+    model_text,
+    operator_text,
+)
+
+from ._compat import is_content_block, is_passed_on
+from ._storable import fit_for, is_command, storable
+from ._tasks import enclosing_graphs
+
+logger = logging.getLogger("toolmint")
+
+NAME = "langchain"
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def reply_to(spec: ToolSpec, result: Any, call_id: str | None, notes: list[str]) -> Any:
+    notes = notes if call_id is not None else []
+    if isinstance(result, ToolMessage):  # A cached one answers the call that first made it.
+        ids = {"tool_call_id": call_id or result.tool_call_id, "name": result.name or spec.name}
+        is_reused = ids["tool_call_id"] != result.tool_call_id
+        message = result.model_copy(update={**ids, "id": None if is_reused else result.id})
+        return _saveable(_with_notes(message, ids["tool_call_id"], notes))
+    if is_passed_on(result):
+        return _saveable(_with_notes(result, call_id, notes))
+    if spec.kind == NAME and _is_content(result):  # An imported tool's blocks, such as images.
+        return _noted(storable(result), notes)
+    text = as_text(spec.definition, result)
+    if not isinstance(result, RichResult) or call_id is None:
+        return _noted(text, notes)
+    # Providers refuse most media in a tool's message, so it goes where none of them looks.
+    parts = {"content": result.content, "structured_content": result.data}
+    artifact = {key: storable(as_json_or_text(value)) for key, value in parts.items()}
+    content = _noted(_with_images(text, result) if result.show_images else text, notes)
+    return ToolMessage(content, artifact=artifact, tool_call_id=call_id, name=spec.name)
+
+
+def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, notes: list[str]) -> str:
+    """Raise the error as LangChain should see it, unless a person has answered for the tool."""
+    text = _noted(well_formed(model_text(error)), notes if call_id is not None else [])
+    if isinstance(error, Responded):
+        return str(text)
+    is_harmless = isinstance(error, OutcomeUnknown) and spec.idempotent
+    is_failure = isinstance(error, ToolTimeout | ToolFailed) or is_harmless
+    if isinstance(error, Refusal) or (is_failure and spec.policy.show_failures):
+        if error._model_text is not None:
+            logger.warning("%s", visible(operator_text(error)))
+        raise ToolException(text) from error
+    raise error
+
+
+def _with_notes(value: Any, call_id: str | None, notes: list[str]) -> Any:
+    """Mend the text of each reply in a message or a `Command`, and put the notes before its own."""
+    if isinstance(value, ToolMessage):
+        content = _noted(storable(value.content), notes if value.tool_call_id == call_id else [])
+        return value.model_copy(update={"content": content})
+    if type(value) is dict and isinstance(value.get("content"), str) and "tool_call_id" in value:
+        own = notes if value["tool_call_id"] == call_id else []
+        return value | {"content": _noted(well_formed(value["content"]), own)}
+    if type(value) is list:
+        return [_with_notes(item, call_id, notes) for item in value]
+    if not is_command(value):
+        return value
+    if type(value.update) is dict:
+        return replace(
+            value, update={k: _with_notes(v, call_id, notes) for k, v in value.update.items()}
+        )
+    return replace(value, update=_with_notes(value.update, call_id, notes))
+
+
+def _saveable(reply: Any) -> Any:
+    """It may hold any object, so only the graph's own serializer can judge it."""
+    steps = enclosing_graphs()
+    return fit_for(steps[0].checkpointer.serde, reply) if steps and steps[0].checkpointer else reply
+
+
+def _noted(content: Any, notes: list[str]) -> Any:
+    if isinstance(content, str):
+        return "\n\n".join([*notes, content])
+    return [*({"type": "text", "text": note} for note in notes), *content]
+
+
+def _with_images(text: str, result: RichResult) -> Any:
+    images = [
+        {"type": "image", "base64": block["data"], "mime_type": block["mimeType"]}
+        for block in result.content
+        if block.get("type") == "image" and block.get("data") and block.get("mimeType") in _IMAGES
+    ]
+    return storable([{"type": "text", "text": text}, *images]) if images else text
+
+
+def _is_content(result: Any) -> bool:
+    return isinstance(result, list) and bool(result) and all(map(is_content_block, result))

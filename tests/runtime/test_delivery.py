@@ -1,0 +1,145 @@
+"""A call was not delivered, was answered, or is in doubt. Only the first frees its claim."""
+
+import threading
+
+import pytest
+from langchain_core.tools import ToolException
+from toolmint.runtime import (
+    CallError,
+    Executor,
+    Hook,
+    MemoryStore,
+    NotDelivered,
+    OutcomeUnknown,
+    Registry,
+    ToolError,
+    ToolResultInvalid,
+    ToolTimeout,
+)
+
+from support import Spy, eventually, in_run, spec
+
+CALL = in_run(call_id="call")
+
+
+def attempt(action, *args, **options):
+    try:
+        return action(*args, **options)
+    except CallError as error:
+        return error
+
+
+@pytest.mark.parametrize(
+    ("attempts", "runs_again", "is_listed"),
+    [
+        ([NotDelivered], True, False),
+        ([NotDelivered, NotDelivered], True, False),
+        ([NotDelivered, ToolError], False, False),
+        ([ToolException], False, False),
+        ([ToolResultInvalid], False, False),
+        ([KeyError], False, True),
+        ([OutcomeUnknown], False, True),
+        ([ToolTimeout, NotDelivered], False, True),
+        ([KeyError, ToolError], False, True),
+    ],
+)
+def test_what_blocks_a_repeat_is_answered_or_listed(
+    executor_of, run, attempts, runs_again, is_listed
+):
+    spy = Spy(*(kind("Text.") for kind in attempts))
+    executor = executor_of(spec(spy, retries=len(attempts) - 1, backoff=0))
+    first, second = (attempt(run, executor, context=CALL) for _ in range(2))
+    assert isinstance(first, NotDelivered) == runs_again
+    assert (len(spy.calls) - len(attempts), len(executor.unsettled())) == (runs_again, is_listed)
+    assert is_listed or "settle" not in str(second)
+
+
+def test_an_inner_call_that_was_not_delivered_does_not_free_the_outer_one(executor_of, run):
+    def outer(arguments, context):
+        effects.append(1)
+        executor.run_sync("inner", {})
+
+    effects, executor = [], executor_of(spec(outer), spec(Spy(NotDelivered("Down.")), "inner"))
+    for _ in range(2):
+        assert not isinstance(attempt(run, executor, context=CALL), NotDelivered)
+    assert (effects, [call.tool for call in executor.unsettled()]) == ([1], ["act"])
+
+
+class Hanging(Spy):
+    """Its first attempt ends only when it is told to."""
+
+    def __init__(self, late, *outcomes):
+        super().__init__(*outcomes)
+        self.late, self.release, self.has_started = Spy(late), threading.Event(), False
+
+    def __call__(self, arguments, context):
+        if self.has_started:
+            return super().__call__(arguments, context)
+        self.has_started = True
+        assert self.release.wait(30)
+        return self.late(arguments, context)
+
+
+@pytest.mark.parametrize("retry", [ToolError("Busy."), KeyError(), NotDelivered("Down.")])
+def test_a_late_success_outweighs_a_failed_retry(executor_of, run, retry):
+    handler = Hanging("charged", retry)
+    executor = executor_of(spec(handler, timeout=0.3, retries=1, backoff=0))
+    assert isinstance(attempt(run, executor, context=CALL), CallError) and executor.unsettled()
+    handler.release.set()
+    eventually(lambda: not executor.unsettled())
+    assert run(executor, context=CALL) == "charged"
+
+
+def test_a_success_during_the_pause_takes_the_place_of_the_retry(executor_of, run, monkeypatch):
+    def pauses(policy):
+        handler.release.set()
+        eventually(lambda: handler.late.calls)
+        yield 0.2
+
+    monkeypatch.setattr("toolmint.runtime._call.attempts.pauses", pauses)
+    handler = Hanging("charged")
+    executor = executor_of(spec(handler, timeout=0.3, retries=1))
+    assert (run(executor, context=CALL), handler.calls) == ("charged", [])
+
+
+def test_a_late_success_outweighs_a_release(executor_of):
+    executor = executor_of(spec(handler := Hanging("charged"), timeout=0.3))
+    attempt(executor.run_sync, "act", {}, context=CALL)
+    executor.release(claim_id := executor.unsettled()[0].id)
+    handler.release.set()
+    read = executor._services.store.update
+    eventually(lambda: read("claims", claim_id, lambda record: record)["state"] == "done")
+    assert (executor.run_sync("act", {}, context=CALL), handler.calls) == ("charged", [])
+
+
+def test_a_handler_that_says_late_that_it_never_delivered_frees_the_call(executor_of):
+    executor = executor_of(spec(handler := Hanging(NotDelivered("Down.")), timeout=0.3))
+    attempt(executor.run_sync, "act", {}, context=CALL)
+    handler.release.set()
+    eventually(lambda: not executor.unsettled())
+    assert executor.run_sync("act", {}, context=CALL) == {}
+
+
+def test_an_outcome_reaches_any_store_once_it_is_back():
+    class Flaky(MemoryStore):
+        is_down = False
+
+        def update(self, *given):
+            if self.is_down:
+                raise ConnectionError
+            return super().update(*given)
+
+    store = Flaky()
+    handler = spec(lambda *_: setattr(store, "is_down", True) or "paid")
+    executor = Executor(Registry([handler]), store=store, claim_lease=0.1)
+    assert executor.run_sync("act", {}, context=CALL) == "paid"
+    store.is_down = False
+    assert executor.run_sync("act", {}, context=CALL) == "paid"
+
+
+def test_a_hook_may_raise_langchains_tool_exception_too(run):
+    def refuse(call):
+        raise ToolException("Not today.")
+
+    with pytest.raises(ToolError, match="Not today"):
+        run(Executor(Registry([spec()]), hooks=[Hook(before=refuse)]))
