@@ -13,8 +13,9 @@ from toolmint._schema.keywords import COMBINATORS, IN_PLACE
 from toolmint._schema.queries import declared_keys
 from toolmint._schema.validators import Validators
 from toolmint._schema.values import brief, listing, pointer
+from toolmint._views.providers import Provider
 from toolmint._views.providers.notes import Loss
-from toolmint._views.providers.rules import RULES, Provider, Subset
+from toolmint._views.providers.rules import RULES, Subset
 from toolmint._views.providers.views import build_view
 from toolmint._views.shown import inlined_size
 

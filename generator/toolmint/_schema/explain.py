@@ -11,9 +11,7 @@ from typing import Any
 from .graph import certain, included
 from .queries import listed_types, listed_values, matching_rules, required_keys
 from .validators import Node, Validators
-from .values import Path, Violation, brief, cut, listing
-
-MAX_VIOLATIONS = 20
+from .values import MAX_VIOLATIONS, Path, Violation, brief, cut, listing
 
 _EXPECTED = {
     "minimum": "a number >= {}",

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 MAX_DEPTH = 100
+MAX_VIOLATIONS = 20
 # Python refuses to print an integer of more than 4,300 digits.
 MAX_INTEGER_BITS = 14_000
 _BARE_KEY = re.compile(r"[A-Za-z_$@][\w$@-]{0,79}", re.ASCII)
 # A fixed list, as repr() escapes different characters on different Python versions. It holds
 # controls, and characters that are invisible or that reorder the text around them.
-HIDDEN = re.compile(
+HIDDEN = (
     "[\x00-\x1f\x7f-\xa0\xad\u061c\u180e\u2000-\u200f\u2028-\u202f\u205f-\u206f"
     "\ud800-\udfff\ufeff\ufff9-\uffff\U000e0000-\U000e007f]"
 )
@@ -90,7 +91,8 @@ def _copy_container(value: dict[Any, Any] | list[Any], depth: int) -> Any:
         for key in value:
             if not isinstance(key, str):
                 raise NotJson(f"keys must be strings, not {type(key).__name__}")
-            _text(key)
+            if not key.isascii():
+                _text(key)
     for key, item in entries:
         try:
             copy[key] = copy_json(item, depth)
@@ -174,7 +176,7 @@ def digest(*values: Any) -> str:
 
 def visible(text: str) -> str:
     """Replace hidden characters with their Python escapes."""
-    return HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return re.sub(HIDDEN, lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def whole_number(value: Any) -> Any:

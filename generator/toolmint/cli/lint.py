@@ -11,7 +11,8 @@ from toolmint._catalog.problems import SEVERITIES, Problem, Report, Severity
 from toolmint._checks import lint as checks
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions
-from toolmint._views.providers.rules import RULES, Provider
+from toolmint._views.providers import Provider
+from toolmint._views.providers.rules import RULES
 from toolmint.codegen.pipeline import load_tools
 
 from .findings import format_option, print_findings

@@ -77,7 +77,7 @@ class Origin(NamedTuple):
     former_arguments: object = None
 
 
-_NO_ORIGIN = Origin()
+NO_ORIGIN = Origin()
 _Identity = tuple[str | None, ...]
 
 
@@ -140,7 +140,7 @@ class CallContext:
     """LangGraph's `Runtime`, with its `context` and `store`; `None` outside a graph."""
 
     _task: Scope | None = field(default=None, repr=False, compare=False)
-    _origin: Origin = field(default=_NO_ORIGIN, repr=False, compare=False)
+    _origin: Origin = field(default=NO_ORIGIN, repr=False, compare=False)
     _scope: CallScope | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -4,8 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from toolmint._schema.explain import MAX_VIOLATIONS
-from toolmint._schema.values import Violation, well_formed
+from toolmint._schema.values import MAX_VIOLATIONS, Violation, well_formed
 
 from ._approval import ApprovalRequest
 from ._state.store import Outcome

@@ -9,7 +9,7 @@ from ._call.attempts import delivering
 from ._call.executor import executor_for
 from ._call.lookup import find
 from ._call.ports import StoredPort, asking, require_stable_run
-from ._context import Origin, Scope, fresh_id, fresh_run_id
+from ._context import NO_ORIGIN, Origin, Scope, fresh_id, fresh_run_id
 from ._errors import Refusal, Responded, is_control_flow, misconfigured, model_text, operator_text
 from ._state.claims import CLAIMS
 from ._state.store import Change, Outcome, Record, unchanged

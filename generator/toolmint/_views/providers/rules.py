@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
 
-Provider: TypeAlias = Literal["openai", "openai-strict", "anthropic", "gemini"]
+from . import Provider
 
 
 @dataclass(frozen=True, kw_only=True)

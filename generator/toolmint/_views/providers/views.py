@@ -7,10 +7,11 @@ from typing import Any, Protocol
 from toolmint._schema.keywords import NOT_AT_ROOT
 from toolmint._schema.values import NotJson, copy_json
 
+from . import Provider
 from .adjusted import Adjusted
 from .notes import Loss
 from .rebuilt import Rebuilt, TooLarge
-from .rules import Provider, Rules, rules_of
+from .rules import Rules, rules_of
 
 _MIN_PLACES = 1500
 

@@ -78,7 +78,7 @@ def _is_shallow(value: dict[str, Any] | list[Any]) -> bool:
 
 def _flat_json(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return HIDDEN.sub(lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), text)
+    return re.sub(HIDDEN, lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), text)
 
 
 def _wrap(line: str, width: int) -> list[str]:

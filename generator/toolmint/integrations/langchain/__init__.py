@@ -1,6 +1,6 @@
 """Export tools to LangChain and LangGraph, and import LangChain's own."""
 
-from toolmint._views.providers.rules import Provider
+from toolmint._views.providers import Provider
 
 from ._export import INTEGRATION, structured_tool, structured_tools, typed_tool
 from ._import import import_langchain, snapshot_langchain

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolmint.runtime import CallContext, current_context
-from toolmint.runtime._internal import Origin
+from toolmint.runtime._internal import NO_ORIGIN
 
 from ._compat import ambient_config
 from ._origins import origin_of
@@ -24,7 +24,7 @@ def ambient_context(
         task_of(runtime),
     )
     run_id, thread_id = configurable.get("run_id"), configurable.get("thread_id")
-    call_id, origin = str((call or {}).get("id") or ""), Origin()
+    call_id, origin = str((call or {}).get("id") or ""), NO_ORIGIN
     if call and call_id and task and (steps := enclosing_graphs()):
         origin = origin_of({**call, "id": call_id}, steps)
     return CallContext(

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from pydantic import Field
-from toolmint._views.providers.rules import Provider
+from toolmint._views.providers import Provider
 from toolmint._views.providers.views import View, build_view, restored
 from toolmint.runtime import Executor, ToolDefinition, ToolSpec
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from toolmint._schema.explain import explain
 from toolmint._schema.validators import Validators
 from toolmint._schema.values import NotJson, Violation, copy_json
 
@@ -60,5 +59,7 @@ def accepted(schema: Schema, value: object) -> Any:
     except NotJson as error:
         raise Mismatch([error.violation]) from None
     if not schema._validators.whole.is_valid(copy):
+        from toolmint._schema.explain import explain  # Only a refusal pays for the import.
+
         raise Mismatch(explain(schema._validators, copy))
     return copy
