@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from os import urandom
@@ -85,6 +85,8 @@ class CallScope(Scope):
     backend: object = None
     """What the call's result belongs to: its session, or the store of an executor of its own."""
     arguments: object = None
+    variables: Context | None = None
+    """In a graph, those of its task, which LangGraph's stream needs."""
     deliveries = 0
     """The requests that sessions may have delivered for this call."""
 
@@ -103,6 +105,10 @@ class CallScope(Scope):
     @property
     def id(self) -> str:
         return digest(self._identity, self._parent and self._parent.id, self.arguments)
+
+    @property
+    def tool(self) -> str | None:
+        return self._identity[3]
 
     @property
     def former_id(self) -> str | None:
@@ -133,6 +139,9 @@ class CallContext:
     run_id: str = ""
     thread_id: str | None = None
 
+    principal: str | None = None
+    """Whose call it is. An executor's `principal` function decides, and nested calls inherit it."""
+
     config: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """LangChain's `RunnableConfig`."""
 
@@ -149,6 +158,19 @@ class CallContext:
         if self._scope is None:
             return digest(self.run_id, self.call_id)
         return self._scope.id
+
+    def report_progress(
+        self, progress: float, total: float | None = None, message: str | None = None
+    ) -> None:
+        """Write to LangGraph's `custom` stream, from any thread. Elsewhere it does nothing."""
+        if self._scope is not None and self._scope.variables is not None:
+            event = {
+                "type": "tool_progress",
+                "tool_call_id": self.call_id,
+                "name": self._scope.tool,
+            }
+            amounts = {"progress": progress, "total": total, "message": message}
+            self._scope.variables.copy().run(self.runtime.stream_writer, event | amounts)
 
 
 CURRENT: ContextVar[CallContext | None] = ContextVar("toolmint_context", default=None)
@@ -185,6 +207,7 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         call_id=call_id,
         run_id=run_id,
         thread_id=thread_id,
+        principal=(outer and outer.principal) or given.principal,
         config=ambient.config,
         runtime=ambient.runtime,
         _task=task,

@@ -1,7 +1,8 @@
 """Users' code before a call, after it, and on an error."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ._context import CallContext
@@ -43,3 +44,7 @@ class Hook:
     before: Callable[[Call], _Before | Awaitable[_Before]] | None = None
     after: Callable[[Call, Any], Any] | None = None
     on_error: Callable[[Call, CallError], Answer | Awaitable[Answer | None] | None] | None = None
+    _around: Callable[[Any], AbstractContextManager[object]] | None = field(
+        default=None, repr=False
+    )
+    """For integrations: gets the `Invocation`, and encloses the whole of it."""

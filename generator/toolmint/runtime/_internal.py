@@ -7,6 +7,7 @@ from ._approval import Response
 from ._backends import standing_for
 from ._call.attempts import delivering
 from ._call.executor import executor_for
+from ._call.invocation import Invocation
 from ._call.lookup import find
 from ._call.ports import StoredPort, asking, require_stable_run
 from ._context import NO_ORIGIN, Origin, Scope, fresh_id, fresh_run_id

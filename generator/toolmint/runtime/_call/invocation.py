@@ -11,7 +11,7 @@ from .._context import CallContext, CallScope, is_stable
 from .._errors import CallError, ToolFailed, as_call_error
 from .._hooks import Hook
 from .._state.leases import Leases
-from .._state.store import Approval, Change, MemoryStore, Record, Store
+from .._state.store import Approval, Change, LedgerEntry, MemoryStore, Record, Store
 from .._tool.registry import Registry, ToolSpec
 from .._waiting.drivers import Driver
 from .._waiting.semaphore import Semaphore
@@ -66,6 +66,9 @@ class Invocation:
     replayed: bool = False
     answered: bool = False
     approval: Approval | None = None
+    result: Any = None
+    entry: LedgerEntry | None = None
+    """Set as the call ends, like `result`."""
 
     @property
     def run_store(self) -> Store:

@@ -12,13 +12,13 @@ from .invocation import Invocation, logger
 async def record(
     call: Invocation, started_at: datetime, result: Any, error: BaseException | None
 ) -> None:
-    context, store = call.context, call.services.store
+    context, store, call.result = call.context, call.services.store, result
     try:
         payloads = {}
         if call.spec.policy.record_payloads:
             message = str(error) if isinstance(error, CallError) else None
             payloads = {"args": call.args, "result": as_json_or_text(result), "error": message}
-        entry = LedgerEntry(
+        call.entry = entry = LedgerEntry(
             call_id=context.call_id,
             run_id=context.run_id,
             thread_id=context.thread_id,

@@ -1,5 +1,7 @@
 """The stages of a call, in their order."""
 
+from contextlib import ExitStack
+from contextvars import copy_context
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +18,18 @@ from .validation import validated
 
 
 async def run(call: Invocation, arguments: object) -> Any:
+    if not call.services.hooks:
+        return await _recorded(call, arguments)
+    with ExitStack() as stack:
+        for hook in call.services.hooks:
+            if hook._around is not None:
+                stack.enter_context(hook._around(call))
+        return await _recorded(call, arguments)
+
+
+async def _recorded(call: Invocation, arguments: object) -> Any:
+    if call.context._task is not None:
+        call.scope.variables = copy_context()
     started_at, token = datetime.now(UTC), CURRENT.set(call.context)
     try:
         result = await _with_hooks(call, arguments)
