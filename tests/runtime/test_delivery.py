@@ -96,7 +96,7 @@ def test_a_success_during_the_pause_takes_the_place_of_the_retry(executor_of, ru
         eventually(lambda: handler.late.calls)
         yield 0.2
 
-    monkeypatch.setattr("toolmint.runtime._call.attempts.pauses", pauses)
+    monkeypatch.setattr("toolmint.runtime._call.stages.attempts.pauses", pauses)
     handler = Hanging("charged")
     executor = executor_of(spec(handler, timeout=0.3, retries=1))
     assert (run(executor, context=CALL), handler.calls) == ("charged", [])

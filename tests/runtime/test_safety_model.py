@@ -289,9 +289,12 @@ WITHOUT = {
     "question ids": ("integrations.langgraph._approval.decision_for", ignoring_question_ids()),
     "a new id for a new request": ("runtime._call.deferred._id", lambda key, record: key),
     "the executor's store": ("runtime._call.ports.StoredPort._store_of", lambda *_: MemoryStore()),
-    "sessions told apart": ("runtime._call.claiming.Claimer._is_strangers", lambda *_: False),
+    "sessions told apart": (
+        "runtime._call.stages.claiming.Claimer._is_strangers",
+        lambda *_: False,
+    ),
     "a call's message": ("integrations.langchain._context.origin_of", lambda *_: Origin()),
-    "doubt": ("runtime._call.attempts.leaves_doubt", lambda error: False),
+    "doubt": ("runtime._call.stages.attempts.leaves_doubt", lambda error: False),
     "the list": ("runtime._state.settling.unsettled", lambda store: []),
 }
 

@@ -1,15 +1,17 @@
 """A tool with its schemas in their enforced and shown forms."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from toolmint._schema.alternatives import Alternatives
-from toolmint._schema.graph import certain
-from toolmint._schema.queries import description_of
+from toolmint._schema.graph import certain, possible
+from toolmint._schema.queries import description_of, named_keys
 from toolmint._schema.values import Path
 from toolmint._views.shown import shown_form
 
+from .binding import for_callers
 from .normalising.normalise import Enforced, normalise
 from .normalising.references import ProjectFiles
 from .problems import Report
@@ -30,9 +32,16 @@ class Tool:
     """Where the input schema is in the tool's entry."""
     shown: dict[str, Any] | None
     output: Enforced | None
+    for_callers: Enforced
+    """`input` itself, unless some arguments are bound."""
+    bound: tuple[str, ...]
+    reserved: tuple[str, ...]
+    """Bound names that the tool does not take. A caller may not send them either."""
 
 
-def load_tool(entry: Entry, files: ProjectFiles, report: Report, formats: bool) -> Tool | None:
+def load_tool(
+    entry: Entry, files: ProjectFiles, report: Report, formats: bool, bind: Sequence[str] = ()
+) -> Tool | None:
     """Return the tool, or `None` after reporting errors."""
     parts = take_apart(entry, report)
     if parts is None:
@@ -46,7 +55,11 @@ def load_tool(entry: Entry, files: ProjectFiles, report: Report, formats: bool) 
         message = "the schema does not accept an object, and a tool's arguments are one"
         report.add("bad-schema", message, "Make it a property of an object.", parts.input.path)
         return None
-    shown = shown_form(root, max(len(json.dumps(each)) for each in (parts.input.contents, root)))
+    known = named_keys(possible(root, [root])) if bind else []
+    bound = tuple(name for name in bind if name in known)
+    rest = replace(arguments, schema=for_callers(root, bound)) if bound else arguments
+    size = max(len(json.dumps(each)) for each in (parts.input.contents, root))
+    shown = shown_form(rest.schema, size)
     text = parts.description or description_of(certain(root, [root]))
     paragraphs = [text, *shown.rules, *(note for note in arguments.notes if note not in text)]
     return Tool(
@@ -59,4 +72,7 @@ def load_tool(entry: Entry, files: ProjectFiles, report: Report, formats: bool) 
         input_path=parts.input.path,
         shown=shown.schema,
         output=output,
+        for_callers=rest,
+        bound=bound,
+        reserved=tuple(name for name in bind if name not in known),
     )

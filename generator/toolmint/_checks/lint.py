@@ -44,7 +44,7 @@ def lint(tools: Sequence[Tool], providers: Sequence[Provider], report: Report) -
             remedy = "Use include or exclude, or bind only some of them at a time."
             report.at(tools[0].file).add("too-many-tools", message, remedy)
     for tool in tools:
-        validators = Validators(tool.input.schema)
+        validators = Validators(tool.for_callers.schema)
         found = list(_hard_to_use(tool, validators))
         for provider in providers:
             found += [
@@ -69,7 +69,7 @@ def is_ignored(problem: Problem, entries: Sequence[str]) -> bool:
 
 
 def _hard_to_use(tool: Tool, validators: Validators) -> Iterator[Loss]:
-    root = tool.input.schema
+    root = tool.for_callers.schema
     if not tool.has_own_description:
         yield Loss("no-description", {}, "the tool has no description")
     size = inlined_size(tool.shown or root) + len(tool.description)
@@ -99,10 +99,13 @@ def _hard_to_use(tool: Tool, validators: Validators) -> Iterator[Loss]:
 
 
 def _lost(tool: Tool, provider: Provider) -> list[Loss]:
-    view = build_view(tool.input.schema, tool.shown, provider, for_sdk=False)
+    view = build_view(tool.for_callers.schema, tool.shown, provider, for_sdk=False)
     subset = RULES[provider].subset
     over = _over_limits(view.schema, subset) if subset else ()
-    return [*view.losses, *(Loss("too-many-properties", tool.input.schema, each) for each in over)]
+    return [
+        *view.losses,
+        *(Loss("too-many-properties", tool.for_callers.schema, each) for each in over),
+    ]
 
 
 def _over_limits(view: dict[str, Any], subset: Subset) -> Iterator[str]:

@@ -64,6 +64,7 @@ PACKAGE_KEYS: dict[str, _Check] = {
     "prefix": ("text", _is_text),
     "renames": ("a table of names; quote a name that holds a dot", _table_of(_is_text)),
     "patches": ("a table of lists of JSON Patch operations", _table_of(_list_of(dict))),
+    "bound": ("a list of arguments' names", _list_of(str)),
     "enforce-formats": _FLAG,
     "providers": ("a list of providers' names", _list_of(str)),
     "lint-ignore": ("a list of text", _list_of(str)),

@@ -17,6 +17,8 @@ class Style:
 
 @dataclass(frozen=True, kw_only=True)
 class PackageOptions(Selection):
+    bound: Sequence[str] = ()
+    """Each is `NAME`, or `GLOB:NAME` for only the tools with such a source name."""
     enforce_formats: bool = False
     providers: Sequence[str] = ()
     lint_ignore: Sequence[str] = ()

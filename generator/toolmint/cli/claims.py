@@ -5,7 +5,7 @@ from dataclasses import asdict, astuple
 import click
 from toolmint.runtime import Executor
 
-from .stores import json_option, json_value, opened, print_table, store_option
+from .stores import json_option, json_value, opened, principal_option, print_table, store_option
 from .terminal import print_json, say
 
 
@@ -16,15 +16,18 @@ def claims() -> None:
 
 @claims.command("list")
 @store_option
+@principal_option
 @json_option
-def list_unsettled(url: str, as_json: bool) -> None:
+def list_unsettled(url: str, principal: str | None, as_json: bool) -> None:
     """Show them, oldest first. A call's ID is the idempotency key that its handler got."""
     with opened(url) as store:
-        calls = Executor(store=store).unsettled()
+        calls = Executor(store=store).unsettled(principal=principal)
     if as_json:
         print_json(list(map(asdict, calls)))
     elif calls:
-        print_table("ID, TOOL, CALL, RUN, THREAD, STARTED (UTC)", list(map(astuple, calls)))
+        print_table(
+            "ID, TOOL, CALL, RUN, THREAD, STARTED (UTC), PRINCIPAL?", list(map(astuple, calls))
+        )
     else:
         say("No outcome is unknown.")
 

@@ -16,7 +16,15 @@ from toolmint.codegen.building import build_files
 from toolmint.codegen.writing import output
 from toolmint.codegen.writing.cache import Cache
 
-from .terminal import EXIT_FINDINGS, counted, exit_on_errors, print_problems, progress_bar, say
+from .terminal import (
+    EXIT_FINDINGS,
+    bind_option,
+    counted,
+    exit_on_errors,
+    print_problems,
+    progress_bar,
+    say,
+)
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -27,6 +35,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--include", multiple=True, metavar="GLOB", help="Only tools with such a name.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="No tools with such a name.")
 @click.option("--prefix", default="", help="Put this before each name that a model sees.")
+@bind_option
 @click.option("--enforce-formats", is_flag=True, help="Make `format` a rule, not a hint.")
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
 @click.option("--strict", is_flag=True, help="On a warning, write nothing and exit 1.")
@@ -38,6 +47,7 @@ def generate(
     include: tuple[str, ...],
     exclude: tuple[str, ...],
     prefix: str,
+    bind: tuple[str, ...],
     enforce_formats: bool,
     check: bool,
     strict: bool,
@@ -51,7 +61,7 @@ def generate(
     """
     if sources and out is None:
         raise click.UsageError("Name the package folder with --out.")
-    if not sources and (out or include or exclude or prefix or enforce_formats):
+    if not sources and (out or include or exclude or prefix or bind or enforce_formats):
         raise click.UsageError("These options need SOURCES; otherwise set them in pyproject.toml.")
     report = Report()
     project = load_project(Path.cwd(), report)
@@ -63,6 +73,7 @@ def generate(
             include=include,
             exclude=exclude,
             prefix=prefix,
+            bound=bind,
             enforce_formats=enforce_formats,
         )
         packages = {out: options}

@@ -9,7 +9,7 @@ import click
 from toolmint.runtime import Executor, LedgerEntry
 from toolmint.runtime._internal import Outcome
 
-from .stores import json_option, moment, opened, print_table, store_option
+from .stores import json_option, moment, opened, principal_option, print_table, store_option
 from .terminal import print_json, say
 
 _NOT_ERRORS = ("ok", "answered", "pending", "interrupted")
@@ -21,6 +21,7 @@ _NOT_ERRORS = ("ok", "answered", "pending", "interrupted")
 @click.option("--call", "call_id", help="Only this call id.")
 @click.option("--run", "run_id", help="Only this run's calls.")
 @click.option("--thread", "thread_id", help="Only this thread's calls.")
+@principal_option
 @click.option("--outcome", type=click.Choice(get_args(Outcome)), help="Only calls that ended so.")
 @click.option("--since", type=moment, metavar="WHEN", help="An age such as 12h, or a time in UTC.")
 @click.option("--limit", type=click.IntRange(0), default=50, help="List this many (default 50).")
@@ -35,7 +36,10 @@ def ledger(url: str, limit: int, as_json: bool, **filters: Any) -> None:
     elif not entries:
         say("No calls match.")
     else:
-        print_table("STARTED (UTC), TOOL, OUTCOME, MS, NOTES, CALL, RUN", list(map(_row, latest)))
+        print_table(
+            "STARTED (UTC), TOOL, OUTCOME, MS, NOTES, CALL, RUN, PRINCIPAL?, DECIDED BY?",
+            list(map(_row, latest)),
+        )
         say("")
         rows = [(each | {"error_rate": f"{each['error_rate']:.1%}"}).values() for each in tools]
         print_table("TOOL, CALLS, ERRORS, RATE, P50 MS, P95 MS", list(map(list, rows)))
@@ -45,7 +49,7 @@ def _row(entry: LedgerEntry) -> list[Any]:
     notes = [entry.approval, "cached" * entry.cache_hit, "replayed" * entry.replayed]
     notes += [f"{entry.attempts} attempts" * (entry.attempts > 1)]
     noted = ", ".join(filter(None, notes)) or None
-    ids = [entry.call_id, entry.run_id]
+    ids = [entry.call_id, entry.run_id, entry.principal, entry.decided_by]
     return [entry.started_at, entry.tool, entry.outcome, _milliseconds(entry), noted, *ids]
 
 

@@ -12,13 +12,14 @@ from toolmint._schema.values import json_text
 from toolmint.codegen.ir import Class, ToolModule
 from toolmint.codegen.pipeline import load_tools
 
-from .terminal import PATH, counted, exit_on_errors, print_problems, progress_bar, say
+from .terminal import PATH, bind_option, counted, exit_on_errors, print_problems, progress_bar, say
 
 
 @click.command("list")
 @click.argument("sources", nargs=-1, type=PATH)
+@bind_option
 @click.option("--verbose", "-v", is_flag=True, help="List every warning instead of grouping them.")
-def list_tools(sources: tuple[Path, ...], verbose: bool) -> None:
+def list_tools(sources: tuple[Path, ...], bind: tuple[str, ...], verbose: bool) -> None:
     """Show the tools in SOURCES, or in the configured packages.
 
     For each tool: its arguments, how many are required, and the bytes that a model is shown.
@@ -27,7 +28,9 @@ def list_tools(sources: tuple[Path, ...], verbose: bool) -> None:
     project = load_project(Path.cwd(), report)
     packages = {f"{display(out)}: ": options for out, options in project.packages.items()}
     if sources:
-        packages = {"": PackageOptions(sources=sources)}
+        packages = {"": PackageOptions(sources=sources, bound=bind)}
+    elif bind:
+        raise click.UsageError("--bind needs SOURCES; otherwise set bound in pyproject.toml.")
     elif not packages and not report.failed:
         raise click.UsageError("Give SOURCES, or list packages under [tool.toolmint].")
     with progress_bar() as progress:
@@ -43,16 +46,23 @@ def list_tools(sources: tuple[Path, ...], verbose: bool) -> None:
 
 def _print_table(heading: str, tools: list[ToolModule]) -> None:
     sizes = [_shown_size(each.tool, each.exports.names.shown) for each in tools]
+    unbound = sum(not each.tool.bound for each in tools)
+    has_bound = unbound < len(tools)
     width = max(4, *(len(tool.exports.names.shown) for tool in tools))
-    say(f"{'TOOL':{width}}  ARGUMENTS  REQUIRED  SHOWN BYTES")
+    say(f"{'TOOL':{width}}  ARGUMENTS  REQUIRED  SHOWN BYTES{'  BOUND' * has_bound}")
     for tool, size in zip(tools, sizes, strict=True):
         model = next(each for each in tool.declarations if each.name == tool.exports.args_type)
         assert isinstance(model, Class)
         required = sum(field.required for field in model.fields)
         names = tool.exports.names
         source = "" if names.source == names.shown else f"  from {names.source}"
+        source = f"  {', '.join(tool.tool.bound) or 'nothing'}" * has_bound + source
         say(f"{names.shown:{width}}  {len(model.fields):9}  {required:8}  {size:11,}{source}")
     say(f"{heading}{counted(len(tools), 'tool')}, {sum(sizes):,} bytes shown")
+    if has_bound and unbound:
+        say(
+            f"{counted(unbound, 'tool')} with nothing bound: only credentials limit what they reach"
+        )
 
 
 def _shown_size(tool: Tool, name: str) -> int:
@@ -60,6 +70,6 @@ def _shown_size(tool: Tool, name: str) -> int:
     from langchain_core.tools import StructuredTool  # Slow, and `generate` never needs it.
     from langchain_core.utils.function_calling import convert_to_openai_function
 
-    schema = {"type": "object", "properties": {}, **(tool.shown or tool.input.schema)}
+    schema = {"type": "object", "properties": {}, **(tool.shown or tool.for_callers.schema)}
     stand_in = StructuredTool(name=name, description=tool.description, args_schema=schema)
     return len(json_text(convert_to_openai_function(stand_in)).encode())

@@ -10,8 +10,10 @@ from .terminal import counted, say
 
 @click.command()
 @click.option("--older-than", required=True, type=age, metavar="AGE", help="Such as 30d.")
+@click.option("--once-keys", is_flag=True, help="Also forget what once_per has let through.")
 @store_option
-def prune(older_than: timedelta, url: str) -> None:
+def prune(older_than: timedelta, once_keys: bool, url: str) -> None:
     """Delete old records from a store. A pruned call can run again if its thread is resumed."""
     with opened(url) as store:
-        say(f"Deleted {counted(store.prune(older_than=older_than), 'row')}.")
+        deleted = store.prune(older_than=older_than, once_keys=once_keys)
+    say(f"Deleted {counted(deleted, 'row')}.")

@@ -28,6 +28,7 @@ store_option = click.option(
     metavar="URL",
     help="The executor's store: a URL, or a SQLite file.",
 )
+principal_option = click.option("--principal", help="Only this principal's.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 
 
@@ -79,7 +80,10 @@ def json_value(text: str) -> Any:
 
 
 def print_table(headings: str, rows: Sequence[Sequence[Any]]) -> None:
-    lines = [headings.split(", "), *([_cell(value) for value in row] for row in rows)]
+    """A column whose heading ends in `?` is left out if it is empty."""
+    named = headings.split(", ")
+    kept = [i for i, name in enumerate(named) if name[-1] != "?" or any(row[i] for row in rows)]
+    lines = [[named[i].rstrip("?") for i in kept], *([_cell(row[i]) for i in kept] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -19,6 +19,12 @@ EXIT_FINDINGS = 1
 EXIT_BAD_INPUT = 2
 
 PATH = click.Path(path_type=Path, readable=False)
+bind_option = click.option(
+    "--bind",
+    multiple=True,
+    metavar="[TOOL:]NAME",
+    help="An argument that the application supplies.",
+)
 COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _EXAMPLES = 3
 # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.

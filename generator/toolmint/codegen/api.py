@@ -48,6 +48,7 @@ def generate_package(
     prefix: str = "",
     renames: Mapping[str, str] | None = None,
     patches: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
+    bound: Sequence[str] = (),
     enforce_formats: bool = False,
     line_length: int | None = None,
 ) -> GeneratedPackage:
@@ -60,6 +61,7 @@ def generate_package(
         prefix=prefix,
         renames=renames or {},
         patches=patches or {},
+        bound=[bound] if isinstance(bound, str) else bound,
         enforce_formats=enforce_formats,
     )
     report = Report()

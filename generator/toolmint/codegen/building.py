@@ -9,7 +9,7 @@ from toolmint._catalog.problems import Problem, Report
 from toolmint._project.options import PackageOptions, Project
 
 from .exports import Exports
-from .jobs import Job, Module, Progress, find_jobs, no_progress
+from .jobs import Job, Module, Progress, check_bound, find_jobs, no_progress
 from .writing.cache import Cache, key_of
 from .writing.output import with_fmt_off
 
@@ -44,9 +44,11 @@ def build_files(
                 cache.put(key, _stored(module, jobs[index]))
         cache.put(_TYPES, types)
     report.problems.extend(problem for job in jobs for problem in job.report.problems)
+    done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
+    if not report.failed:
+        check_bound(options, [module.exports for module in done], report)
     if report.failed:
         return {}
-    done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
     files = {f"{module.exports.names.python}.py": module.code for module in done}
     files = {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
     return with_fmt_off(files) if project.fmt_off else files
@@ -69,17 +71,18 @@ def _key(job: Job, options: PackageOptions, project: Project) -> str | None:
     if _LEAVES_THE_TOOL.search(body):
         return None
     settings = (options.enforce_formats, project.style)
-    return key_of(body, entry.is_bare_schema, entry.label, job.names, settings)
+    return key_of(body, entry.is_bare_schema, entry.label, job.names, job.bind, settings)
 
 
 def _stored(module: Module, job: Job) -> list[Any]:
     problems = [asdict(problem) for problem in job.report.distinct()]
-    return [module.code, module.exports.summary, module.exports.has_output, problems]
+    exports = module.exports
+    return [module.code, problems, exports.summary, exports.has_output, exports.bound]
 
 
 def _recalled(stored: list[Any] | None, job: Job) -> Module | None:
     if stored is None:
         return None
-    code, summary, has_output, problems = stored
+    code, problems, *exports = stored
     job.report.problems.extend(Problem(**each) for each in problems)
-    return Module(Exports(job.names, summary, has_output), code)
+    return Module(Exports(job.names, *exports), code)

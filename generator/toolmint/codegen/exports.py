@@ -1,7 +1,8 @@
 """What a package's `__init__.py` needs to know of each tool."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from toolmint._schema.values import cut
 
@@ -13,6 +14,16 @@ class Exports:
     names: ToolNames
     summary: str
     has_output: bool
+    bound: Mapping[str, list[str] | None] = field(default_factory=dict)
+    """The members of each bound argument's type, or `None` for any value."""
+
+    @property
+    def handler_type(self) -> str:
+        return f"{self.names.class_stem}FullArgs" if self.bound else self.args_type
+
+    @property
+    def bound_type(self) -> str:
+        return f"{self.names.class_stem}Bound"
 
     @property
     def args_type(self) -> str:
@@ -24,7 +35,7 @@ class Exports:
 
     @property
     def type_names(self) -> list[str]:
-        return [self.args_type, *[self.result_type] * self.has_output]
+        return [*sorted({self.args_type, self.handler_type}), *[self.result_type] * self.has_output]
 
 
 def summary_of(description: str) -> str:

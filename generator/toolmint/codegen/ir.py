@@ -42,6 +42,7 @@ class Class:
     closed: bool
     schema_constant: str | None
     """The name of the module's `Schema` that this class checks itself against."""
+    base: str = "Model"
 
 
 @dataclass(frozen=True)

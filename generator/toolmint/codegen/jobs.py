@@ -1,12 +1,14 @@
 """The unit of generation, and of the cache: one named tool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.envelopes import Entry
 from toolmint._catalog.selection import select_entries
 from toolmint._project.options import PackageOptions
+from toolmint._schema.values import brief
 
 from .exports import Exports
 from .naming.tool_names import ToolNames, name_tools
@@ -22,6 +24,8 @@ class Job:
     entry: Entry
     names: ToolNames
     report: Report
+    bind: tuple[str, ...]
+    """The bound names that apply to it."""
 
 
 @dataclass(frozen=True)
@@ -38,4 +42,23 @@ def find_jobs(options: PackageOptions, report: Report) -> list[Job]:
     entries = select_entries(options, report)
     reports = {entry.name: report.at(entry.label, entry.name) for entry in entries}
     names = name_tools(reports, options.prefix, options.renames)
-    return [Job(entry, names[entry.name], reports[entry.name]) for entry in entries]
+    return [
+        Job(entry, names[entry.name], reports[entry.name], _bound_for(entry.name, options.bound))
+        for entry in entries
+    ]
+
+
+def check_bound(options: PackageOptions, exports: Sequence[Exports], report: Report) -> None:
+    """A misspelt name would leave the real argument to the model."""
+    for entry in dict.fromkeys(options.bound):
+        if not any(
+            set(_bound_for(each.names.source, [entry])) & each.bound.keys() for each in exports
+        ):
+            remedy = "Write a top-level argument as the schema spells it: NAME, or TOOL:NAME."
+            message = f"bound names {brief(entry)}, but no tool takes such an argument"
+            report.at(options.origin).add("bad-config", message, remedy)
+
+
+def _bound_for(tool: str, entries: Sequence[str]) -> tuple[str, ...]:
+    parts = (entry.rpartition(":") for entry in entries)
+    return tuple(sorted({name for glob, _, name in parts if fnmatchcase(tool, glob or "*")}))

@@ -1,6 +1,7 @@
 """From sources to the IR, and from the IR to the files of a package."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from toolmint._catalog.normalising.normalise import normalise
@@ -11,11 +12,19 @@ from toolmint._catalog.tools import Tool, load_tool
 from toolmint._project.options import PackageOptions, Project
 
 from .exports import Exports, summary_of
-from .ir import ToolModule
-from .jobs import Job, Module, Progress, find_jobs, no_progress
+from .ir import Class, Declaration, ToolModule
+from .jobs import Job, Module, Progress, check_bound, find_jobs, no_progress
 from .naming.tool_names import ToolNames
 from .rendering.annotations import Annotations, KnownTypes
-from .rendering.render import FRAGMENT_SCHEMA, INPUT_SCHEMA, OUTPUT_SCHEMA, Renderer, types_in
+from .rendering.bound_types import members_of
+from .rendering.render import (
+    CALLER_SCHEMA,
+    FRAGMENT_SCHEMA,
+    INPUT_SCHEMA,
+    OUTPUT_SCHEMA,
+    Renderer,
+    types_in,
+)
 from .typed.class_names import RESERVED
 from .typed.module import Declarations
 
@@ -25,6 +34,8 @@ def load_tools(
 ) -> list[ToolModule]:
     """Build the IR of every tool that has no errors, and report all problems."""
     tools = _load_all(find_jobs(options, report), options, project, progress)
+    if not report.failed:
+        check_bound(options, [each.exports for each in tools], report)
     return sorted(tools, key=lambda tool: tool.exports.names.python)
 
 
@@ -77,18 +88,32 @@ def _load_all(
     files, modules = ProjectFiles(project.folder), []
     for done, job in enumerate(jobs):
         progress("Reading tools", done, len(jobs))
-        if tool := load_tool(job.entry, files, job.report, options.enforce_formats):
+        if tool := load_tool(job.entry, files, job.report, options.enforce_formats, job.bind):
             modules.append(_typed(tool, job.names))
     return modules
 
 
 def _typed(tool: Tool, names: ToolNames) -> ToolModule:
-    exports = Exports(names, summary_of(tool.description), has_output=tool.output is not None)
+    schema = tool.input.schema
+    bound = {name: members_of(schema, name) for name in tool.bound}
+    exports = Exports(names, summary_of(tool.description), tool.output is not None, bound)
     declarations, doc = Declarations(), f"The arguments of {names.shown}."
-    declarations.add_model(
-        tool.input.schema, exports.args_type, names.class_stem, doc, INPUT_SCHEMA
-    )
+    declarations.add_model(schema, exports.handler_type, names.class_stem, doc, INPUT_SCHEMA)
     if tool.output:
         doc = tool.output.schema.get("description") or f"The result of {names.shown}."
         declarations.add_type(tool.output.schema, exports.result_type, doc, OUTPUT_SCHEMA)
-    return ToolModule(tool, exports, declarations.finish())
+    found = declarations.finish([exports.args_type, exports.bound_type] if bound else ())
+    return ToolModule(
+        tool, exports, tuple(part for each in found for part in _split(each, exports))
+    )
+
+
+def _split(whole: Declaration, exports: Exports) -> list[Declaration]:
+    """A caller's class, and a handler's that adds the bound arguments to it."""
+    if not (exports.bound and isinstance(whole, Class) and whole.name == exports.handler_type):
+        return [whole]
+    rest = tuple(each for each in whole.fields if each.wire_name not in exports.bound)
+    caller = Class(exports.args_type, exports.args_type, whole.doc, rest, False, CALLER_SCHEMA)
+    own = tuple(replace(f, required=True, default=None) for f in whole.fields if f not in rest)
+    doc = "What a handler gets: a caller's arguments, and the bound ones."
+    return [caller, replace(whole, doc=doc, fields=own, base=caller.name)]

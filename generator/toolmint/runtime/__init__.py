@@ -21,17 +21,17 @@ from ._errors import (
     ToolResultInvalid,
     ToolTimeout,
 )
-from ._hooks import Answer, Call, Hook
+from ._hooks import Answer, Hook
 from ._state.settling import UnsettledCall
 from ._state.store import LedgerEntry, MemoryStore, Store
 from ._tool.definition import ToolDefinition
 from ._tool.envelope import EnvelopeSession
 from ._tool.model import Model, Nullable, Sent
-from ._tool.policy import Policy
-from ._tool.registry import Registry, ToolSpec
+from ._tool.registry import Registry
 from ._tool.rich import RichResult
 from ._tool.schema import Schema
 from ._tool.sessions import BaseHandlers, Handler, Session, ToolIndex
+from ._tool.spec import BoundValue, Call, Policy, ToolSpec
 
 __all__ = [
     "Answer",
@@ -39,6 +39,7 @@ __all__ = [
     "ApprovalPending",
     "ApprovalRequest",
     "BaseHandlers",
+    "BoundValue",
     "Call",
     "CallContext",
     "CallError",

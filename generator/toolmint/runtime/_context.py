@@ -84,6 +84,7 @@ _Identity = tuple[str | None, ...]
 class CallScope(Scope):
     backend: object = None
     """What the call's result belongs to: its session, or the store of an executor of its own."""
+    outer_principal: str | None = None
     arguments: object = None
     variables: Context | None = None
     """In a graph, those of its task, which LangGraph's stream needs."""
@@ -105,6 +106,16 @@ class CallScope(Scope):
     @property
     def id(self) -> str:
         return digest(self._identity, self._parent and self._parent.id, self.arguments)
+
+    @property
+    def turn(self) -> _Identity | None:
+        """In a graph, the thread and the message or task that made the call."""
+        return self._identity[:2] if self._identity[1] and not self._parent else None
+
+    def belong_to(self, principal: str) -> None:
+        """In a graph the call stays the same call, so that another principal cannot repeat it."""
+        if self._identity[1] is None and self._parent is None:
+            self._identity = (*self._identity, principal)
 
     @property
     def tool(self) -> str | None:
@@ -203,13 +214,15 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         identity = (thread_id or run_id, origin.id or task.id, call_id, tool)
         former = (thread_id or run_id, origin.former_id or task.id, call_id, tool)
     ambient = outer if outer and not given.config else given
+    own = CallScope(identity, (former, origin.former_arguments), parent, scope)
+    own.outer_principal = outer.principal if outer else None
     return CallContext(
         call_id=call_id,
         run_id=run_id,
         thread_id=thread_id,
-        principal=(outer and outer.principal) or given.principal,
+        principal=own.outer_principal or given.principal,
         config=ambient.config,
         runtime=ambient.runtime,
         _task=task,
-        _scope=CallScope(identity, (former, origin.former_arguments), parent, scope),
+        _scope=own,
     )

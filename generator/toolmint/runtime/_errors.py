@@ -114,6 +114,12 @@ class ToolResultInvalid(ToolFailed):
         self.result = result
 
 
+class WrongCaller(CallError):
+    """A graph was resumed with another context than the one that its call was made in."""
+
+    _outcome = "blocked"
+
+
 class OutcomeUnknown(CallError):
     """The call was started, but it is not known how it ended, so it is not run again."""
 

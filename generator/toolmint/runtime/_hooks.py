@@ -5,22 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ._context import CallContext
 from ._errors import CallError
-from ._tool.registry import ToolSpec
-
-
-@dataclass(frozen=True, kw_only=True)
-class Call:
-    """A call as hooks see it. `args` is empty if the arguments were invalid."""
-
-    spec: ToolSpec
-    args: dict[str, Any]
-    context: CallContext
-
-    @property
-    def name(self) -> str:
-        return self.spec.name
+from ._tool.spec import Call
 
 
 @dataclass(frozen=True)

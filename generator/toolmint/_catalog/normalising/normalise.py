@@ -127,7 +127,7 @@ class _Linker:
 
         def hoist(_: JsonPath, node: Node) -> Node:
             if id(node) in moved:
-                return {"$ref": _reference_to(moved[id(node)])}
+                return {"$ref": reference_to(moved[id(node)])}
             return node if isinstance(node, bool) else map_subschemas(node, hoist)
 
         hoisted = {
@@ -241,10 +241,10 @@ class _Linker:
             self._taken.add(name)
             self._names[id(target), scope] = name
             self._pending.append((name, target, scope))
-        return _reference_to(self._names[id(target), scope])
+        return reference_to(self._names[id(target), scope])
 
 
-def _reference_to(name: str) -> str:
+def reference_to(name: str) -> str:
     return "#/$defs" + quote(pointer([name]), safe="/$")
 
 

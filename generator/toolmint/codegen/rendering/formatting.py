@@ -35,8 +35,8 @@ class Formatter:
     def statement(self, code: str) -> str:
         return code if self._is_settled(code) else self._by_black(code)
 
-    def class_head(self, name: str) -> str:
-        return self.statement(f"class {name}(Model):\n{_INDENT}pass").removesuffix("pass").rstrip()
+    def class_head(self, name: str, base: str) -> str:
+        return self.statement(f"class {name}({base}):\n{_INDENT}pass").removesuffix("pass").rstrip()
 
     def member(self, code: str) -> str:
         """A statement in the body of a class."""

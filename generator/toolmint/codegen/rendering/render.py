@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +16,28 @@ from toolmint._project.options import Style
 
 from ..exports import Exports
 from ..ir import Alias, Class, Declaration, Field, ToolModule, TypeSchema
+from ..naming.identifiers import BUILTIN_TYPES
 from ..typed.symbols import keys_used
 from ..writing.output import MARKER
 from .annotations import Annotations
+from .bound_types import common
 from .formatting import Formatter
 from .literals import docstring, json_block, literal, long_string
 
 INPUT_SCHEMA, OUTPUT_SCHEMA, FRAGMENT_SCHEMA = "INPUT_SCHEMA", "OUTPUT_SCHEMA", "SCHEMA"
+CALLER_SCHEMA = "CALLER_SCHEMA"
 
 _STANDARD_IMPORTS = {
     "abc": ["abstractmethod"],
-    "collections.abc": ["Awaitable"],
-    "typing": ["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias"],
+    "collections.abc": ["Awaitable", "Mapping"],
+    "typing": ["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias", "TypedDict"],
 }
 _LIBRARY_IMPORTS = {
     "pydantic": ["AfterValidator", "ConfigDict", "Field"],
     "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
     "toolmint.runtime": """
-        BaseHandlers CallContext Executor Handler Model Nullable Policy Schema Sent
-        ToolDefinition ToolIndex
+        BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy Schema Sent
+        Session ToolDefinition ToolIndex
     """.split(),
     "typing_extensions": ["TypeAliasType"],
 }
@@ -65,11 +69,14 @@ class Renderer:
 
     def tool(self, module: ToolModule) -> str:
         tool, exports = module.tool, module.exports
-        schemas = {INPUT_SCHEMA: tool.input, OUTPUT_SCHEMA: tool.output}
+        for_callers = tool.for_callers if tool.bound else None
+        schemas = {INPUT_SCHEMA: tool.input, CALLER_SCHEMA: for_callers, OUTPUT_SCHEMA: tool.output}
+        bound, needed = self._bound(exports.bound_type, [exports])
         declarations, used = self._declarations(module.declarations)
         body = self._render(
             "tool",
             tool=exports,
+            bound=bound,
             definition=self._definition(tool, exports),
             shown=tool.shown and json_block(tool.shown, self._width),
             schemas=[
@@ -79,7 +86,7 @@ class Renderer:
             ],
             declarations=declarations,
         )
-        used |= {*_TOOL_NAMES, exports.result_type}
+        used |= {*_TOOL_NAMES, *needed, exports.result_type}
         return self._module(f"The {exports.names.shown} tool.", body, used)
 
     def fragment(self, name: str, schema: Enforced, declarations: Sequence[Declaration]) -> str:
@@ -93,15 +100,30 @@ class Renderer:
         return self._module(f"The {name} type.", body, used | ({"Schema"} if is_used else set()))
 
     def package(self, tools: Sequence[Exports]) -> str:
+        bound, needed = self._bound("Bound", tools)
         body = self._render(
             "package",
+            bound=bound,
+            bound_names=sorted({name for tool in tools for name in tool.bound}),
             tools=tools,
             renamed=[tool for tool in tools if tool.names.source != tool.names.shown],
             method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
         )
         used = {*_PACKAGE_NAMES, *("Awaitable" if tool.has_output else "Any" for tool in tools)}
+        used |= {*needed, "Executor", "Mapping", "Policy", "Session"} if bound else set()
         doc = "Typed tools. Each tool's module is imported when it is first used."
         return self._module(doc, body, used)
+
+    def _bound(self, name: str, tools: Sequence[Exports]) -> tuple[str, set[str]]:
+        """The type of `bound=`, and the names that it needs imported."""
+        keys = sorted({key for tool in tools for key in tool.bound})
+        if not keys:
+            return "", set()
+        types = {key: common(t.bound[key] for t in tools if key in t.bound) for key in keys}
+        is_plain = all(key.isascii() and key.isidentifier() and not iskeyword(key) for key in keys)
+        is_plain &= not any(key.startswith("_") or key in BUILTIN_TYPES for key in keys)
+        code = self._render("bound", name=name, types=types, is_plain=is_plain)
+        return code, {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
 
     def _render(self, template: str, **values: Any) -> str:
         return _template(f"{template}.py.jinja").render(values, black=self._black)
@@ -135,6 +157,10 @@ class Renderer:
             "input_schema": INPUT_SCHEMA,
             "shown_schema": tool.shown and "SHOWN_SCHEMA",
             "args_model": exports.args_type,
+            "bound": tool.bound and literal([*tool.bound]),
+            "reserved": tool.reserved and literal([*tool.reserved]),
+            "caller_schema": tool.bound and CALLER_SCHEMA,
+            "handler_model": tool.bound and exports.handler_type,
             "output_schema": tool.output and OUTPUT_SCHEMA,
             "result_type": tool.output and exports.result_type,
         }

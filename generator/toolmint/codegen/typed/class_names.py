@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count
 
 from ..naming.identifiers import fingerprint, pascal_case
@@ -18,9 +18,10 @@ RESERVED = frozenset("""
 """.split())
 
 
-def choose_names(symbols: list[Symbol]) -> dict[str, str]:
+def choose_names(symbols: list[Symbol], taken: Collection[str]) -> dict[str, str]:
     """Map each symbol's key to its name."""
     names = {each.key: each.fixed_name for each in symbols if each.fixed_name}
+    names |= {name: name for name in taken}
     unnamed = [each for each in symbols if not each.fixed_name]
     _award({each: each.hint.path[-1] for each in unnamed if each.hint.is_given}, names)
     # Outer declarations choose first, so that inner ones can be named after them.

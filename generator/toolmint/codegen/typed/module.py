@@ -1,5 +1,6 @@
 """Collect the declarations of one module, named and in the order they are written."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -44,10 +45,10 @@ class Declarations:
         alias.fixed_name, alias.doc = name, doc
         self._roots.append(alias)
 
-    def finish(self) -> tuple[Declaration, ...]:
+    def finish(self, taken: Collection[str] = ()) -> tuple[Declaration, ...]:
         drop_endless_defaults(self._symbols)
         ordered = self._in_order_of_use()
-        names = choose_names(ordered)
+        names = choose_names(ordered, taken)
         return tuple(_frozen(symbol, names[symbol.key]) for symbol in ordered)
 
     def _in_order_of_use(self) -> list[Symbol]:

@@ -1,10 +1,11 @@
 """Make LangChain tools of specs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from toolmint._schema.values import listing, suggestion
 from toolmint.runtime import (
     CallContext,
     Executor,
@@ -63,18 +64,35 @@ def exportable(registry: Registry) -> list[ToolSpec]:
 
 def typed_tool(
     definition: ToolDefinition[ArgsT, ResultT],
-    handler: Handler[ArgsT, ResultT],
+    handler: Handler[Any, ResultT],
     *,
+    bound: Mapping[str, object] | None = None,
     executor: Executor | None = None,
     policy: Policy | None = None,
 ) -> TypedTool[ArgsT, ResultT]:
     """For generated code: bind one tool to one typed function."""
     spec = ToolSpec(
-        definition, typed_handler(definition, handler), policy=policy or Policy(), kind="generated"
+        definition,
+        typed_handler(definition, handler),
+        policy=policy or Policy(),
+        kind="generated",
+        bound=checked_bound(bound, definition.bound),
     )
     if executor is not None:
         executor.registry.add(spec)
     return structured_tool(spec, executor=executor)
+
+
+def checked_bound(given: Mapping[str, object] | None, names: Sequence[str]) -> dict[str, object]:
+    bound = dict(given or {})
+    for name in bound.keys() - names:
+        hint = suggestion(str(name), names, f"Bound arguments: {listing(names) or 'none'}.")
+        raise ValueError(f"bound names {name!r}, but there is no such bound argument. {hint}")
+    if missing := [name for name in names if name not in bound]:
+        raise ValueError(
+            f"bound needs a value, or a function of the context, for {listing(missing)}."
+        )
+    return bound
 
 
 class _Integration:

@@ -1,7 +1,9 @@
 """What a model gets for a call: its result or its error, in a form that can be saved and sent."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -35,29 +37,31 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def reply_to(spec: ToolSpec, result: Any, call_id: str | None, notes: list[str]) -> Any:
-    notes = notes if call_id is not None else []
+    read = partial(_as_read, notes if call_id else [], spec.policy.max_result_chars)
     if isinstance(result, ToolMessage):  # A cached one answers the call that first made it.
         ids = {"tool_call_id": call_id or result.tool_call_id, "name": result.name or spec.name}
         is_reused = ids["tool_call_id"] != result.tool_call_id
         message = result.model_copy(update={**ids, "id": None if is_reused else result.id})
-        return _saveable(_with_notes(message, ids["tool_call_id"], notes))
+        return _saveable(_mended(message, ids["tool_call_id"], read))
     if is_passed_on(result):
-        return _saveable(_with_notes(result, call_id, notes))
+        return _saveable(_mended(result, call_id, read))
     if spec.kind == NAME and _is_content(result):  # An imported tool's blocks, such as images.
-        return _noted(storable(result), notes)
+        return read(storable(result))
     text = as_text(spec.definition, result)
     if not isinstance(result, RichResult) or call_id is None:
-        return _noted(text, notes)
+        return read(text)
     # Providers refuse most media in a tool's message, so it goes where none of them looks.
     parts = {"content": result.content, "structured_content": result.data}
     artifact = {key: storable(as_json_or_text(value)) for key, value in parts.items()}
-    content = _noted(_with_images(text, result) if result.show_images else text, notes)
+    content = read(_with_images(text, result) if result.show_images else text)
     return ToolMessage(content, artifact=artifact, tool_call_id=call_id, name=spec.name)
 
 
 def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, notes: list[str]) -> str:
     """Raise the error as LangChain should see it, unless a person has answered for the tool."""
-    text = _noted(well_formed(model_text(error)), notes if call_id is not None else [])
+    text = _as_read(
+        notes if call_id else [], spec.policy.max_result_chars, well_formed(model_text(error))
+    )
     if isinstance(error, Responded):
         return str(text)
     is_harmless = isinstance(error, OutcomeUnknown) and spec.idempotent
@@ -69,23 +73,25 @@ def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, notes:
     raise error
 
 
-def _with_notes(value: Any, call_id: str | None, notes: list[str]) -> Any:
-    """Mend the text of each reply in a message or a `Command`, and put the notes before its own."""
+def _mended(value: Any, call_id: str | None, read: Callable[[Any], Any]) -> Any:
+    """Mend each reply in a message or a `Command`. The call's own also goes through `read`."""
     if isinstance(value, ToolMessage):
-        content = _noted(storable(value.content), notes if value.tool_call_id == call_id else [])
-        return value.model_copy(update={"content": content})
+        content = storable(value.content)
+        return value.model_copy(
+            update={"content": read(content) if value.tool_call_id == call_id else content}
+        )
     if type(value) is dict and isinstance(value.get("content"), str) and "tool_call_id" in value:
-        own = notes if value["tool_call_id"] == call_id else []
-        return value | {"content": _noted(well_formed(value["content"]), own)}
+        content = well_formed(value["content"])
+        return value | {"content": read(content) if value["tool_call_id"] == call_id else content}
     if type(value) is list:
-        return [_with_notes(item, call_id, notes) for item in value]
+        return [_mended(item, call_id, read) for item in value]
     if not is_command(value):
         return value
     if type(value.update) is dict:
         return replace(
-            value, update={k: _with_notes(v, call_id, notes) for k, v in value.update.items()}
+            value, update={k: _mended(v, call_id, read) for k, v in value.update.items()}
         )
-    return replace(value, update=_with_notes(value.update, call_id, notes))
+    return replace(value, update=_mended(value.update, call_id, read))
 
 
 def _saveable(reply: Any) -> Any:
@@ -94,10 +100,25 @@ def _saveable(reply: Any) -> Any:
     return fit_for(steps[0].checkpointer.serde, reply) if steps and steps[0].checkpointer else reply
 
 
-def _noted(content: Any, notes: list[str]) -> Any:
+def _as_read(notes: list[str], limit: int | None, content: Any) -> Any:
+    """Put the notes first, and keep all of the text within the limit."""
     if isinstance(content, str):
-        return "\n\n".join([*notes, content])
-    return [*({"type": "text", "text": note} for note in notes), *content]
+        return _cut("\n\n".join([*notes, content]), limit)
+    blocks = [*({"type": "text", "text": note} for note in notes), *content]
+    texts = [each if isinstance(each, str) else each.get("text") for each in blocks]
+    whole = "\n".join(text for text in texts if isinstance(text, str))
+    if limit is None or len(whole) <= limit:
+        return blocks
+    media = [each for each, text in zip(blocks, texts, strict=True) if not isinstance(text, str)]
+    return [{"type": "text", "text": _cut(whole, limit)}, *media]
+
+
+def _cut(text: str, limit: int | None) -> str:
+    if limit is None or len(text) <= limit:
+        return text
+    note = f"\n[Cut: the whole has {len(text):,} characters.]"
+    note = note if len(note) <= limit else "[Cut]"[:limit]
+    return text[: limit - len(note)] + note
 
 
 def _with_images(text: str, result: RichResult) -> Any:

@@ -20,7 +20,7 @@ from toolmint.runtime import (
 )
 from toolmint.runtime._internal import find, fresh_id, session_handler
 
-from ._export import structured_tool
+from ._export import checked_bound, structured_tool
 from ._tool import TypedTool
 
 NameT = TypeVar("NameT", bound=str)
@@ -42,11 +42,12 @@ class BaseToolkit(Generic[NameT]):
         executor: Executor | None = None,
         default_policy: Policy | None = None,
         policies: Mapping[NameT, Policy] | None = None,
+        _bound: Mapping[str, object] | None = None,
     ) -> None:
         if isinstance(session, type) or not callable(getattr(session, "execute", None)):
             raise TypeError("The session must be an instance with an execute method.")
         names = list(self._index._modules)
-        self._session = session
+        self._session, self._bound = session, checked_bound(_bound, self._index._bound)
         self._default_policy = default_policy or Policy()
         self._policies: dict[Any, Policy] = dict(policies or {})
         for name in self._policies.keys() - names:
@@ -59,6 +60,9 @@ class BaseToolkit(Generic[NameT]):
         self.executor = executor or default_executor()
         self.registry = Registry()
         self.registry._add_lazily({name: partial(self._spec, name) for name in names})
+        for name, policy in self._policies.items():
+            if policy.once_per is not None:
+                self.registry[name]  # A misspelt argument should not wait for the first call.
         if executor is not None:
             self.registry._join(executor)
             executor.registry._add_lazily({n: partial(self.registry.__getitem__, n) for n in names})
@@ -129,7 +133,13 @@ class BaseToolkit(Generic[NameT]):
     def _spec(self, name: str) -> ToolSpec:
         handler = session_handler(self._session, self._index, name)
         policy = self._policies.get(name) or Policy()
-        spec = ToolSpec(self._index._definition(name), handler, policy=policy, kind="generated")
+        spec = ToolSpec(
+            self._index._definition(name),
+            handler,
+            policy=policy,
+            kind="generated",
+            bound=self._bound,
+        )
         return spec._under(self._default_policy)
 
 

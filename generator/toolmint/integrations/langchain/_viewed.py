@@ -28,7 +28,7 @@ def viewed_tool(
 def view_of(definition: ToolDefinition[Any, Any], provider: Provider, *, for_sdk: bool) -> View:
     """LangChain inlines references, so only a view for a provider's own SDK keeps them."""
     shown = definition._shown() if definition.shown_schema else None
-    return build_view(definition.input_schema.to_dict(), shown, provider, for_sdk=for_sdk)
+    return build_view(definition._for_callers.to_dict(), shown, provider, for_sdk=for_sdk)
 
 
 def sdk_definition(definition: ToolDefinition[Any, Any], provider: Provider) -> dict[str, Any]:

@@ -80,15 +80,18 @@ def _by_call_id(asker: Asker, answer: Any, own: list[Question]) -> Decision:
 
 
 def _parsed(asker: Asker, answer: Any) -> Decision:
+    by = answer.get("by") if isinstance(answer, Mapping) else None
+    if not isinstance(by, str | None):
+        raise Unusable('its "by" is not text')
     match answer:
         case {"type": "approve", **rest} if not rest.keys() & {"edited_action", "args"}:
-            return Decision(approved=True)
+            return Decision(approved=True, by=by)
         case {"type": "edit", "edited_action": {"args": dict(args), **action}} if (
             action.get("name", asker.tool) == asker.tool
         ):
-            return Decision(approved=True, edited_args=args)
+            return Decision(approved=True, edited_args=args, by=by)
         case {"type": "reject", **rest}:
-            return Decision(approved=False, reason=str(rest.get("message") or ""))
+            return Decision(approved=False, reason=str(rest.get("message") or ""), by=by)
         case {"type": "respond", "message": str(message)}:
-            return Response(approved=False, reason=message)
+            return Response(approved=False, reason=message, by=by)
     raise Unusable('it is not a well-formed "approve", "edit", "reject" or "respond"')

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from toolmint._schema.values import digest
-from toolmint.runtime._internal import CLAIMS
+from toolmint.runtime._internal import CLAIMS, ONCE
 
 from ._rows import column_value
 from ._tables import LEDGER, RECORDS
@@ -19,7 +19,9 @@ _MOVED_ON = timedelta(hours=1)
 """A paused thread makes no calls, once those beside the question have started."""
 
 
-def prune(connect: Callable[[], AbstractContextManager[sa.Connection]], cutoff: datetime) -> int:
+def prune(
+    connect: Callable[[], AbstractContextManager[sa.Connection]], cutoff: datetime, once_keys: bool
+) -> int:
     """Each batch has a connection of its own, so that calls can go on meanwhile."""
     with connect() as connection:
         paused = dict(_paused_calls(connection))
@@ -31,9 +33,12 @@ def prune(connect: Callable[[], AbstractContextManager[sa.Connection]], cutoff: 
     keys |= {digest(each["thread_id"] or each["run_id"], each["call_id"]) for each in waiting}
 
     def is_needed(row: Any) -> bool:
+        if row.kind == ONCE:  # One that is not used up is held by a call in doubt.
+            return not json.loads(row.body)["used"]
         return bool(runs and (row.key in keys or runs & _runs_of(json.loads(row.body))))
 
     is_old = (RECORDS.c.updated_at < cutoff) & ~RECORDS.c.is_open
+    is_old &= sa.true() if once_keys else RECORDS.c.kind != ONCE
     deleted, last = 0, ("", "")
     while True:
         after = sa.tuple_(*map(sa.literal, last)) < _PLACE

@@ -78,15 +78,15 @@ class SqlStore:
         with self._connection() as connection:
             return [load_entry(row) for row in connection.execute(query)][::-1]
 
-    def prune(self, *, older_than: timedelta) -> int:
+    def prune(self, *, older_than: timedelta, once_keys: bool = False) -> int:
         """Delete what has not changed for that long, and return how many rows that was.
 
         Calls that are running or unsettled stay, and so does a run that waits for an approval.
-        Any other call that is pruned can run again.
+        Any other call that is pruned can run again. `once_per` keys go only with `once_keys`.
         """
         if older_than < timedelta(0):
             raise ValueError("older_than must not be negative.")
-        return prune(self._connection, column_value(datetime.now(UTC) - older_than))
+        return prune(self._connection, column_value(datetime.now(UTC) - older_than), once_keys)
 
     def close(self) -> None:
         """Close the idle connections. The store opens new ones if it is used again."""

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from toolmint.runtime._internal import misconfigured
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK_ID = 0x746F6F6C6D696E74  # "toolmint"
 
 _METADATA = sa.MetaData()
@@ -36,7 +36,18 @@ LEDGER = sa.Table(
     sa.Column("replayed", sa.Boolean, nullable=False),
     sa.Column("approval", sa.Text),
     sa.Column("payloads", sa.Text),
+    sa.Column("principal", sa.Text, index=True),
+    sa.Column("decided_by", sa.Text),
 )
+
+# What brings each format to the next.
+_MIGRATIONS = {
+    1: [
+        "ALTER TABLE toolmint_ledger ADD COLUMN principal TEXT",
+        "ALTER TABLE toolmint_ledger ADD COLUMN decided_by TEXT",
+        "CREATE INDEX ix_toolmint_ledger_principal ON toolmint_ledger (principal)",
+    ]
+}
 
 
 def stored_version(connection: sa.Connection) -> int | None:
@@ -47,8 +58,9 @@ def stored_version(connection: sa.Connection) -> int | None:
 
 
 def prepare(connection: sa.Connection) -> None:
-    """Create the tables unless they are there, and refuse a format that is newer than ours."""
-    version = stored_version(connection) or _create(connection)
+    """Create the tables or bring them up to date, and refuse a format that is newer than ours."""
+    if (version := stored_version(connection) or 0) < FORMAT_VERSION:
+        version = _upgrade(connection)
     if version > FORMAT_VERSION:
         raise misconfigured(
             f"The store has format version {version}, which is newer than this toolmint's "
@@ -56,7 +68,7 @@ def prepare(connection: sa.Connection) -> None:
         )
 
 
-def _create(connection: sa.Connection) -> int:
+def _upgrade(connection: sa.Connection) -> int:
     """One transaction under a lock, so that processes may race."""
     is_sqlite = connection.dialect.name == "sqlite"
     connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else "BEGIN")
@@ -67,8 +79,12 @@ def _create(connection: sa.Connection) -> int:
         if version is None:
             _METADATA.create_all(connection)
             connection.execute(FORMAT.insert().values(version=FORMAT_VERSION))
+        for older in range(version or FORMAT_VERSION, FORMAT_VERSION):
+            for statement in _MIGRATIONS[older]:
+                connection.exec_driver_sql(statement)
+            connection.execute(FORMAT.update().values(version=older + 1))
         connection.exec_driver_sql("COMMIT")
     except BaseException:
         connection.invalidate()  # Closing it rolls back, even if the server has gone.
         raise
-    return version or FORMAT_VERSION
+    return max(version or 0, FORMAT_VERSION)

@@ -14,7 +14,7 @@ from .ports import ASKING, StoredPort, asking, require_stable_run
 
 _KIND = "approvals"
 _NO_STORE = "This DeferredApproval knows no store until it is asked. Pass it the executor's store."
-_TEXT_FIELDS = ("name", "description", "call_id", "run_id", "thread_id")
+_TEXT_FIELDS = ("name", "description", "call_id", "run_id", "thread_id", "principal")
 
 
 class DeferredApproval(StoredPort):
@@ -45,21 +45,26 @@ class DeferredApproval(StoredPort):
             )  # Nobody else can reach that one, so ports stay apart.
         return super()._store_of(services)
 
-    def pending(self) -> list[ApprovalRequest]:
+    def pending(self, *, principal: str | None = None) -> list[ApprovalRequest]:
         """The requests that wait for a decision, oldest first."""
         if not (stores := self._stores()):
             logger.warning(_NO_STORE)
         records = {key: each for store in stores for key, each in store.open_records(_KIND).items()}
         waiting = [_request(key, each) for key, each in records.items() if each["decision"] is None]
+        waiting = [
+            each for each in waiting if principal is None or each.principal == str(principal)
+        ]
         return sorted(waiting, key=lambda request: request.requested_at)
 
-    def approve(self, request_id: str, *, edited_args: dict[str, Any] | None = None) -> None:
+    def approve(
+        self, request_id: str, *, edited_args: dict[str, Any] | None = None, by: str | None = None
+    ) -> None:
         """Raises `LookupError` unless the request is waiting."""
-        self._decide(request_id, Decision(approved=True, edited_args=copy_json(edited_args)))
+        self._decide(request_id, Decision(approved=True, edited_args=copy_json(edited_args), by=by))
 
-    def deny(self, request_id: str, *, reason: str = "") -> None:
+    def deny(self, request_id: str, *, reason: str = "", by: str | None = None) -> None:
         """Raises `LookupError` unless the request is waiting."""
-        self._decide(request_id, Decision(approved=False, reason=reason))
+        self._decide(request_id, Decision(approved=False, reason=reason, by=by))
 
     def _decide(self, request_id: str, decision: Decision) -> None:
         key, stores = request_id.partition(".")[0], self._stores()
@@ -109,5 +114,5 @@ def _request(key: str, record: Record) -> ApprovalRequest:
         id=_id(key, record),
         args=copy_json(record["args"]),
         requested_at=datetime.fromisoformat(record["requested_at"]),
-        **{name: record[name] for name in _TEXT_FIELDS},
+        **{name: record[name] for name in _TEXT_FIELDS if name in record},
     )

@@ -1,8 +1,9 @@
 """Every call passes through here."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from typing import Any, Self
+from uuid import UUID
 
 from .._approval import ApprovalPort
 from .._context import CallContext, filled_in
@@ -11,17 +12,22 @@ from .._state import settling
 from .._state.leases import Leases
 from .._state.settling import UnsettledCall
 from .._state.store import LedgerEntry, MemoryStore, Outcome, Store
-from .._tool.registry import Registry, ToolSpec
+from .._tool.registry import Registry
 from .._tool.results import snapshot
+from .._tool.spec import ToolSpec
 from .._waiting.drivers import AsyncDriver, Driver, SyncDriver, run_without_loop
 from . import pipeline
 from .invocation import Invocation, Services
-from .lookup import find
 from .ports import StoredPort
+from .stages.lookup import find
+
+_Name = str | int | UUID | None
 
 
 class Executor:
     """Runs calls under their tools' policies.
+
+    `principal` says whose call it is. Each has its own claims, cache, limits and approvals.
 
     `max_calls_per_run` counts all tools together. A repeat of a call that is still running waits
     up to `claim_wait` seconds. A worker that is silent for `claim_lease` seconds is taken for dead.
@@ -34,6 +40,7 @@ class Executor:
         hooks: Iterable[Hook] = (),
         approval: ApprovalPort | None = None,
         store: Store | None = None,
+        principal: Callable[[CallContext], _Name | Awaitable[_Name]] | None = None,
         max_calls_per_run: int | None = None,
         claim_wait: float = 30.0,
         claim_lease: float = 10.0,
@@ -43,6 +50,8 @@ class Executor:
             raise TypeError("Each hook must be a Hook, such as Hook(before=function).")
         if approval is not None and (isinstance(approval, type) or not callable(approval)):
             raise TypeError("approval must be a function, or a port such as DeferredApproval().")
+        if principal is not None and not callable(principal):
+            raise TypeError("principal must be a function of the CallContext.")
         if claim_lease <= 0:
             raise ValueError("claim_lease must be above zero.")
         self.registry = Registry() if registry is None else registry
@@ -53,6 +62,7 @@ class Executor:
             registry=self.registry,
             hooks=hooks,
             approval=approval,
+            principal=principal,
             max_calls_per_run=max_calls_per_run,
             claim_wait=claim_wait,
             leases=Leases(store, claim_lease),
@@ -76,18 +86,21 @@ class Executor:
         call_id: str | None = None,
         run_id: str | None = None,
         thread_id: str | None = None,
+        principal: str | None = None,
         outcome: Outcome | None = None,
         since: datetime | None = None,
         limit: int | None = None,
     ) -> list[LedgerEntry]:
         """The last `limit` calls that match, in the order they ended."""
         fields = {"tool": tool, "call_id": call_id, "run_id": run_id, "thread_id": thread_id}
-        matching = {k: v for k, v in (fields | {"outcome": outcome}).items() if v is not None}
+        fields |= {"principal": principal, "outcome": outcome}
+        matching = {name: str(value) for name, value in fields.items() if value is not None}
         return self._services.store.entries(matching, since and since.astimezone(), limit)
 
-    def unsettled(self) -> list[UnsettledCall]:
+    def unsettled(self, *, principal: str | None = None) -> list[UnsettledCall]:
         """The calls whose outcome is unknown, oldest first."""
-        return settling.unsettled(self._services.store)
+        calls = settling.unsettled(self._services.store)
+        return [call for call in calls if principal is None or call.principal == str(principal)]
 
     def settle(self, claim_id: str, *, result: Any) -> None:
         """Record that an unsettled or failed call had its effect. A repeat then gets `result`."""

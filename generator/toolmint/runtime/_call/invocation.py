@@ -6,13 +6,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from toolmint._schema.values import copy_json
+
 from .._approval import ApprovalPort
 from .._context import CallContext, CallScope, is_stable
 from .._errors import CallError, ToolFailed, as_call_error
 from .._hooks import Hook
 from .._state.leases import Leases
 from .._state.store import Approval, Change, LedgerEntry, MemoryStore, Record, Store
-from .._tool.registry import Registry, ToolSpec
+from .._tool.registry import Registry
+from .._tool.spec import Call, ToolSpec
 from .._waiting.drivers import Driver
 from .._waiting.semaphore import Semaphore
 
@@ -35,6 +38,7 @@ class Services:
     registry: Registry
     hooks: Sequence[Hook]
     approval: ApprovalPort | None
+    principal: Callable[[CallContext], Any] | None
     max_calls_per_run: int | None
     claim_wait: float
     leases: Leases
@@ -66,14 +70,23 @@ class Invocation:
     replayed: bool = False
     answered: bool = False
     approval: Approval | None = None
+    decided_by: str | None = None
     result: Any = None
     entry: LedgerEntry | None = None
     """Set as the call ends, like `result`."""
 
     @property
+    def whose(self) -> tuple[str, ...]:
+        """The principal's part of a key. With none, keys stay as earlier releases made them."""
+        return (self.context.principal,) if self.context.principal else ()
+
+    @property
     def run_store(self) -> Store:
         """A run with no stable id ends with this call, and should not crowd the shared store."""
         return self.services.store if is_stable(self.context.run_id) else self.scope.scratch
+
+    def as_seen(self) -> Call:
+        return Call(spec=self.spec, args=copy_json(self.args or {}), context=self.context)
 
     async def using(self, store: Store, method: Callable[..., T], *args: Any) -> T:
         if isinstance(store, MemoryStore):

@@ -6,15 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._context import CURRENT, fresh_id
-from .._errors import ApprovalPending, CallError, Refusal, hide_from_model
+from .._errors import ApprovalPending, CallError, Refusal, WrongCaller, hide_from_model
 from .._hooks import Answer
-from . import approval, guards, hooks, ledger
-from .attempts import attempts
-from .cache import cached
-from .claiming import Claimer, needs_claim
+from .._state.claims import Claim
 from .invocation import Invocation
-from .lookup import require_found
-from .validation import validated
+from .stages import approval, guards, hooks, ledger, once, principals
+from .stages.attempts import attempts
+from .stages.cache import cached
+from .stages.claiming import Claimer, needs_claim
+from .stages.lookup import require_found
+from .stages.validation import bound_values, completed, validated
 
 
 async def run(call: Invocation, arguments: object) -> Any:
@@ -50,9 +51,13 @@ async def _recorded(call: Invocation, arguments: object) -> Any:
 
 async def _with_hooks(call: Invocation, arguments: object) -> Any:
     try:
+        if call.services.principal or call.context.principal:
+            await principals.identify(call)
+            await principals.require_same_principal(call)
         require_found(call.spec)
-        call.args = call.scope.arguments = validated(call.spec, arguments)
+        call.args = call.scope.arguments = await _arguments(call, arguments)
         has_checks = guards.is_guarded(call) or call.spec._is_gated
+        has_checks |= call.spec.policy.once_per is not None
         claimer = Claimer(call) if needs_claim(call, has_checks) else None
         if claimer:
             await claimer.find()
@@ -60,10 +65,20 @@ async def _with_hooks(call: Invocation, arguments: object) -> Any:
         result = answer.result if answer else await _once(call, claimer, has_checks)
         return await hooks.after(call, result)
     except CallError as error:
-        is_pause = isinstance(error, ApprovalPending)
+        is_pause = isinstance(error, ApprovalPending | WrongCaller)
         if is_pause or not (answer := await hooks.on_error(call, error)):
             raise
     return await hooks.after(call, answer.result)
+
+
+async def _arguments(call: Invocation, sent: object) -> Any:
+    spec = call.spec
+    if not (spec.definition.bound or spec.definition.reserved):
+        return validated(spec, sent)
+    whole = completed(spec, sent, values := await bound_values(call))
+    if values:
+        await principals.require_same_bound(call, {name: whole[name] for name in values})
+    return whole
 
 
 async def _before(call: Invocation, claimer: Claimer | None) -> Answer | None:
@@ -82,15 +97,17 @@ async def _before(call: Invocation, claimer: Claimer | None) -> Answer | None:
 async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> Any:
     if claimer is None:
         if has_checks:
-            await _admit(call, claimant=fresh_id(), is_counted=False)
+            await _admit(call, None)
         return await _execute(call)
     if not await claimer.take(has_checks=has_checks):
         await approval.keep_turn(call)
         return claimer.replay()
     try:
-        await _admit(call, claimer.claim.claimant, is_counted=claimer.claim.counted)
-        if not await claimer.start():
+        key = await _admit(call, claimer.claim)
+        if not await claimer.start(key):
             return claimer.replay()
+        if key is not None:
+            await once.reserve(call, key, claimer.key, claimer.claim)
         result = await _execute(call)
     except BaseException as error:
         await claimer.fail(error)
@@ -98,15 +115,22 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
     return await claimer.succeed(result)
 
 
-async def _admit(call: Invocation, claimant: str, *, is_counted: bool) -> None:
-    """A call counts only once it is approved, so the guards are asked on both sides of that."""
-    must_count = guards.is_guarded(call) and not is_counted
-    if call.spec._is_gated:
+async def _admit(call: Invocation, claim: Claim | None) -> str | None:
+    """Return the call's `once_per` key.
+
+    A call counts only once it is approved, so the limits are asked on both sides of that.
+    """
+    must_count = guards.is_guarded(call) and not (claim and claim.counted)
+    # A rule may change its mind, but a question that was put must have its answer.
+    if (claim and claim.asked and call.spec._is_gated) or await approval.is_needed(call):
         if must_count:
             await guards.check(call)
-        await approval.approve(call, claimant)
+        await once.checked_key(call)
+        await approval.approve(call, claim.claimant if claim else fresh_id())
+    key = await once.checked_key(call)
     if must_count:
         await guards.count(call)
+    return key
 
 
 async def _execute(call: Invocation) -> Any:

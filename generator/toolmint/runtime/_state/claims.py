@@ -52,10 +52,15 @@ class Claim(NamedTuple):
     """What the model is told besides the outcome."""
     callers: Sequence[str] | None = None
     """Under the default executor, the session that made the call, and where it did so."""
+    principal: str | None = None
+    asked: bool = False
+    """Approval has been asked for."""
+    once: str | None = None
+    """Its `once_per` key."""
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls._make(map(record.get, cls._fields))
+        return cls(**{name: record[name] for name in cls._fields if name in record})
 
     def to_record(self) -> Record:
         record = self._asdict() | {"open": self.state in ("running", "unknown")}
@@ -63,7 +68,7 @@ class Claim(NamedTuple):
             del record["result"]
         if self.is_live:
             del record["error"]
-        for optional in ("notes", "callers"):
+        for optional in ("notes", "callers", "principal", "asked", "once"):
             if not record[optional]:
                 del record[optional]
         return record

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from .claims import CLAIMS, TRANSITIONS, Claim, Event
+from .once import follow
 from .store import Record, Store
+
+_SHOWN = ("tool", "call_id", "run_id", "thread_id", "principal")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +20,7 @@ class UnsettledCall:
     run_id: str
     thread_id: str | None
     started_at: datetime
+    principal: str | None = None
 
 
 def unsettled(store: Store) -> list[UnsettledCall]:
@@ -25,7 +29,7 @@ def unsettled(store: Store) -> list[UnsettledCall]:
         UnsettledCall(
             id=key,
             started_at=datetime.fromtimestamp(claim.started_at, UTC),
-            **{name: getattr(claim, name) for name in ("tool", "call_id", "run_id", "thread_id")},
+            **{name: getattr(claim, name) for name in _SHOWN},
         )
         for key, claim in claims.items()
         if claim.by_now().state == "unknown"
@@ -42,4 +46,6 @@ def settle(store: Store, claim_id: str, event: Event, result: object = None) -> 
             raise LookupError(f"The claim {claim_id!r} needs no settling: it is {claim.state}.")
         return claim.after(event, owner="operator", result=result).to_record()
 
-    store.update(CLAIMS, claim_id, settled)
+    record = store.update(CLAIMS, claim_id, settled)
+    assert record is not None
+    follow(store, claim_id, Claim.from_record(record))

@@ -9,6 +9,9 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from .._waiting.forking import ForkSafeLock
 
+ONCE = "once"
+"""The kind of record that holds a `once_per` key. No store may forget one unasked."""
+
 Record: TypeAlias = Mapping[str, Any]
 Change: TypeAlias = Callable[[Record | None], Record | None]
 
@@ -36,6 +39,8 @@ class LedgerEntry:
     args: Any = None
     result: Any = None
     error: str | None = None
+    principal: str | None = None
+    decided_by: str | None = None
 
 
 class Store(Protocol):
@@ -67,7 +72,10 @@ def unchanged(record: Record | None) -> Record | None:
 
 
 class MemoryStore:
-    """A store for one process. It keeps the `max_records` most recently used of each kind."""
+    """A store for one process. It keeps the `max_records` most recently used of each kind.
+
+    It keeps every `once_per` key.
+    """
 
     def __init__(self, *, max_records: int = 10_000) -> None:
         if max_records < 1:
@@ -84,7 +92,7 @@ class MemoryStore:
             records.pop(key, None)
             if record is not None:
                 records[key] = record
-            if len(records) > self._max_records:
+            if len(records) > self._max_records and kind != ONCE:
                 # What still waits for someone goes last.
                 oldest = islice(records.items(), 1000)
                 closed = (key for key, each in oldest if not each.get("open"))

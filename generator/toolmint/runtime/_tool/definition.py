@@ -1,7 +1,7 @@
 """What a tool is, apart from how it runs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic
@@ -24,6 +24,9 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
 
     `input_schema` decides which calls run. `shown_schema` is JSON text that a model reads in
     its place. `source_name` is what a session calls the tool; it defaults to `name`.
+
+    The application supplies the `bound` arguments. `caller_schema` and `args_model` describe the
+    others, and `handler_model` all of them. A caller may send none of `bound` and `reserved`.
     """
 
     name: str
@@ -35,6 +38,10 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     args_model: type[ArgsT] | None = None
     result_type: Any = Any
     annotations: Mapping[str, Any] = field(default_factory=dict)
+    bound: Sequence[str] = ()
+    reserved: Sequence[str] = ()
+    caller_schema: Schema | None = None
+    handler_model: type[Model] | None = None
     contract: int = CONTRACT
 
     def __post_init__(self) -> None:
@@ -46,8 +53,19 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
         if not self.source_name:
             object.__setattr__(self, "source_name", self.name)
 
+    @property
+    def _for_callers(self) -> Schema:
+        return self.caller_schema or self.input_schema
+
+    @property
+    def _argument_names(self) -> list[str]:
+        from toolmint._schema import graph, queries  # Few programs need them.
+
+        root = self.input_schema.to_dict()
+        return queries.named_keys(graph.possible(root, [root]))
+
     def _shown(self) -> dict[str, Any]:
-        shown = json.loads(self.shown_schema) if self.shown_schema else self.input_schema.to_dict()
+        shown = json.loads(self.shown_schema) if self.shown_schema else self._for_callers.to_dict()
         # LangChain mistakes a schema without these two for a single string argument.
         return {"type": "object", "properties": {}} | shown
 

@@ -35,8 +35,9 @@ class ToolIndex:
         modules: Mapping[str, str],
         source_names: Mapping[str, str] | None = None,
         contested: Mapping[str, Sequence[str]] | None = None,
+        bound: Sequence[str] = (),
     ) -> None:
-        self._package = package
+        self._package, self._bound = package, bound
         self._modules, self._contested = modules, contested or {}
         self._by_module = {module: name for name, module in modules.items()}
         self._by_source = {(source_names or {}).get(name, name): name for name in modules}
@@ -57,16 +58,17 @@ class BaseHandlers(ABC):
         if name not in self._index._by_source:
             raise ToolError(f"There is no tool named {name!r}.")
         tool = self._index._by_source[name]
-        model = self._index._definition(tool).args_model
+        definition = self._index._definition(tool)
+        model = definition.handler_model or definition.args_model
         assert model is not None
         result = getattr(self, self._index._modules[tool])(model.from_wire(arguments), context)
         return then(result, wire_value)
 
 
 def typed_handler(
-    definition: ToolDefinition[ArgsT, ResultT], function: Handler[ArgsT, ResultT]
+    definition: ToolDefinition[ArgsT, ResultT], function: Handler[Any, ResultT]
 ) -> JsonHandler:
-    model = definition.args_model
+    model = definition.handler_model or definition.args_model
     if model is None:
         raise TypeError(f"The tool {definition.name} has no args_model.")
 

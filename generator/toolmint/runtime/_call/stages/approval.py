@@ -5,15 +5,28 @@ from typing import Any
 
 from toolmint._schema.values import copy_json, digest, json_text
 
-from .._approval import ApprovalRequest, Decision, Response
-from .._errors import ApprovalDenied, ApprovalPending, Responded, is_control_flow, misconfigured
-from .invocation import Invocation
-from .ports import ASKING
-from .validation import validated
+from ..._approval import ApprovalRequest, Decision, Response
+from ..._errors import ApprovalDenied, ApprovalPending, Responded, is_control_flow, misconfigured
+from ..invocation import Invocation
+from ..ports import ASKING
+from .validation import completed
+
+
+async def is_needed(call: Invocation) -> bool:
+    if not callable(rule := call.spec.policy.confirm):
+        return call.spec._is_gated
+    verdict = await call.consult("confirm function", rule, call.as_seen())
+    if not isinstance(verdict, bool):
+        kind = type(verdict).__name__
+        raise misconfigured(
+            f"The confirm function of {call.spec.name} returned a {kind}, not a bool."
+        )
+    return verdict
 
 
 async def approve(call: Invocation, claimant: str) -> None:
     decision = await _ask(call, claimant)
+    call.decided_by = decision.by
     if not decision.approved:
         call.approval = "denied"
         if isinstance(decision, Response):
@@ -26,7 +39,7 @@ async def approve(call: Invocation, claimant: str) -> None:
     call.approval = "approved"
     if decision.edited_args is not None:
         call.approval, shown = "edited", call.args
-        call.args = validated(call.spec, decision.edited_args, "the approver's edit")
+        call.args = _edited(call, decision.edited_args)
         if digest(call.args) != digest(shown):
             call.notes.append(_edit_note(call, shown))
 
@@ -37,11 +50,20 @@ async def keep_turn(call: Invocation) -> None:
         await call.consult("approval port", task.keep_turn, store, call.context.call_id)
 
 
+def _edited(call: Invocation, edit: Any) -> Any:
+    """An edit may repeat the bound values or leave them out, but not change them."""
+    values = {name: call.args[name] for name in call.spec.definition.bound}
+    if isinstance(edit, dict):
+        edit = {k: v for k, v in edit.items() if k not in values or v != values[k]}
+    return completed(call.spec, edit, values, "the approver's edit")
+
+
 def _edit_note(call: Invocation, shown: dict[str, Any]) -> str:
     """What a hook put in, and the approver left alone, is not the model's to read."""
     sent: Any = call.scope.arguments
     from_hooks = [key for key in shown if key not in sent or sent[key] != shown[key]]
     told = {k: v for k, v in call.args.items() if k not in from_hooks or v != shown[k]}
+    told = {k: v for k, v in told.items() if k not in call.spec.definition.bound}
     return (
         "Note: a reviewer changed this call on purpose, so do not make your own version again. "
         f"The arguments that were used: {json_text(told)}"
@@ -53,7 +75,7 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
     if port is None:
         return Decision(approved=False, reason="it needs approval, and there is nobody to ask.")
     request = ApprovalRequest(
-        id=digest(context.run_id, context.call_id, spec.name, call.args),
+        id=digest(context.run_id, context.call_id, spec.name, call.args, *call.whose),
         name=spec.name,
         args=copy_json(call.args),
         description=spec.definition.description,
@@ -61,6 +83,7 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
         run_id=context.run_id,
         thread_id=context.thread_id,
         requested_at=datetime.now(UTC),
+        principal=context.principal,
         _claimant=claimant,
     )
     ASKING[claimant] = call

@@ -8,13 +8,13 @@ from typing import Any
 
 from toolmint._schema.values import digest
 
-from .._backends import token_of
-from .._errors import ApprovalPending, CallError, ToolFailed
-from .._state.store import Change, Record, Store, unchanged
-from .._tool.results import is_reusable, snapshot
-from .._waiting.drivers import SyncDriver
+from ..._backends import token_of
+from ..._errors import ApprovalPending, CallError, ToolFailed
+from ..._state.store import Change, Record, Store, unchanged
+from ..._tool.results import is_reusable, snapshot
+from ..._waiting.drivers import SyncDriver
+from ..invocation import Invocation, SharedRun, logger
 from .attempts import attempts
-from .invocation import Invocation, SharedRun, logger
 
 _KIND = "cache"
 
@@ -75,7 +75,7 @@ def _place(call: Invocation) -> tuple[Store, str]:
     elif spec.policy.cache_scope == "thread" and context.thread_id is not None:
         store, scope = call.services.store, ["thread", context.thread_id]
     scope += [token_of(spec.handler)] if call.is_shared else []
-    return store, digest(scope, spec.name, spec.definition._fingerprint, call.args)
+    return store, digest(scope, spec.name, spec.definition._fingerprint, call.args, *call.whose)
 
 
 def _copy_of(error: CallError) -> CallError:

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from toolmint._schema.values import copy_json
-
-from .._errors import CallError, ToolFailed, misconfigured
-from .._hooks import Answer, Call
-from .invocation import Invocation
+from ..._errors import CallError, ToolFailed, misconfigured
+from ..._hooks import Answer
+from ..invocation import Invocation
 from .validation import validated
 
 
@@ -14,7 +12,7 @@ async def before(call: Invocation) -> Answer | None:
     for hook in call.services.hooks:
         if hook.before is None:
             continue
-        seen = _as_seen(call)
+        seen = call.as_seen()
         returned = await call.consult("before-hook", hook.before, seen)
         if isinstance(returned, Answer):
             call.answered = True
@@ -29,7 +27,7 @@ async def after(call: Invocation, result: Any) -> Any:
     for hook in call.services.hooks:
         if hook.after is None:
             continue
-        returned = await call.consult("after-hook", hook.after, _as_seen(call), result)
+        returned = await call.consult("after-hook", hook.after, call.as_seen(), result)
         if returned is not None:
             result = returned.result if isinstance(returned, Answer) else returned
     return result
@@ -39,17 +37,13 @@ async def on_error(call: Invocation, error: CallError) -> Answer | None:
     for hook in call.services.hooks:
         if hook.on_error is None:
             continue
-        returned = await call.consult("error hook", hook.on_error, _as_seen(call), error)
+        returned = await call.consult("error hook", hook.on_error, call.as_seen(), error)
         if isinstance(returned, Answer):
             call.answered = True
             return returned
         if returned is not None:
             raise _misused(call, "error hook", returned, "an Answer or None")
     return None
-
-
-def _as_seen(call: Invocation) -> Call:
-    return Call(spec=call.spec, args=copy_json(call.args or {}), context=call.context)
 
 
 def _misused(call: Invocation, role: str, returned: object, expected: str) -> ToolFailed:

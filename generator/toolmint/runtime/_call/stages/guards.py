@@ -2,10 +2,10 @@
 
 from toolmint._schema.values import digest
 
-from .._context import is_stable
-from .._errors import RunLimitExceeded
-from .._state.store import Record
-from .invocation import Invocation, logger
+from ..._context import is_stable
+from ..._errors import RunLimitExceeded
+from ..._state.store import Record
+from ..invocation import Invocation, logger
 
 _KIND = "counts"
 
@@ -21,14 +21,14 @@ async def check(call: Invocation) -> None:
         _counted(call, record)
         return record
 
-    await call.update(call.run_store, _KIND, digest(call.context.run_id), checked)
+    await call.update(call.run_store, _KIND, digest(call.context.run_id, *call.whose), checked)
 
 
 async def count(call: Invocation) -> None:
     if not is_stable(call.context.run_id):
         message = "The limits on %s hold only within this call: it has no run_id or thread_id"
         logger.warning(message, call.spec.name)
-    key = digest(call.context.run_id)
+    key = digest(call.context.run_id, *call.whose)
     await call.update(call.run_store, _KIND, key, lambda record: _counted(call, record))
 
 
@@ -41,7 +41,8 @@ def _counted(call: Invocation, record: Record | None) -> Record:
         if limit is not None and used >= limit:
             times = "once" if limit == 1 else f"{limit} times"
             raise RunLimitExceeded(f"{name} did not run: {what} may be called only {times} a run.")
-    return {"calls": {**calls, name: calls.get(name, 0) + 1}}
+    run = {"run_id": call.context.run_id} if call.whose else {}  # For `prune`.
+    return {"calls": {**calls, name: calls.get(name, 0) + 1}, **run}
 
 
 def _tool_limit(call: Invocation) -> int | None:

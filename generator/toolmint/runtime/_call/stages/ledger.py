@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from .._errors import CallError, is_control_flow
-from .._state.store import LedgerEntry, Outcome
-from .._tool.results import as_json_or_text
-from .invocation import Invocation, logger
+from ..._errors import CallError, is_control_flow
+from ..._state.store import LedgerEntry, Outcome
+from ..._tool.results import as_json_or_text
+from ..invocation import Invocation, logger
 
 
 async def record(
@@ -30,6 +30,8 @@ async def record(
             cache_hit=call.cache_hit,
             replayed=call.replayed,
             approval=call.approval,
+            principal=context.principal,
+            decided_by=call.decided_by,
             **payloads,
         )
         await call.using(store, store.append, entry)

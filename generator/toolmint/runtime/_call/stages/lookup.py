@@ -4,10 +4,11 @@ from typing import Any
 
 from toolmint._schema.values import brief, cut, listing, suggestion
 
-from .._errors import ToolNotFound
-from .._tool.definition import ToolDefinition
-from .._tool.registry import Registry, ToolSpec
-from .._tool.schema import Schema
+from ..._errors import ToolNotFound
+from ..._tool.definition import ToolDefinition
+from ..._tool.registry import Registry
+from ..._tool.schema import Schema
+from ..._tool.spec import ToolSpec
 
 
 class _Missing(ToolSpec):

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 from toolmint._schema.values import digest
 
-from .. import _errors
-from .._backends import token_of
-from .._context import fresh_id, is_stable
-from .._errors import (
+from ... import _errors
+from ..._backends import token_of
+from ..._context import fresh_id, is_stable
+from ..._errors import (
     IN_DOUBT,
     ApprovalDenied,
     CallError,
@@ -25,12 +25,14 @@ from .._errors import (
     model_text,
     operator_text,
 )
-from .._state.claims import CLAIMS, Claim, Event, new_owner
-from .._state.store import Change, MemoryStore, Record, unchanged
-from .._tool.results import snapshot
-from .._waiting.threads import in_thread
+from ..._state.claims import CLAIMS, Claim, Event, new_owner
+from ..._state.once import follow
+from ..._state.store import Change, MemoryStore, Record, unchanged
+from ..._tool.results import snapshot
+from ..._waiting.threads import in_thread
+from ..invocation import Invocation, logger
 from .attempts import handler_error, has_succeeded
-from .invocation import Invocation, logger
+from .principals import is_first
 
 _Ending: TypeAlias = tuple[Event, dict[str, Any]]
 
@@ -39,6 +41,8 @@ _HOW_TO_SETTLE = "Check whether it had its effect, then settle or release the cl
 
 def needs_claim(call: Invocation, has_checks: bool) -> bool:
     """A resumed graph repeats finished calls, which must not be asked or counted twice."""
+    if call.spec.policy.once_per is not None:
+        return True
     is_rerun = has_checks and call.context._task is not None
     return is_stable(call.context.run_id) and (is_rerun or not call.spec.read_only)
 
@@ -49,20 +53,24 @@ class Claimer:
     claim: Claim
 
     def __init__(self, call: Invocation) -> None:
-        self._call, self._key, self._owner = call, call.scope.id, new_owner()
+        self._call, self.key, self._owner = call, call.scope.id, new_owner()
         self._store, self._leases = call.services.store, call.services.leases
         self._callers = [token_of(call.spec.handler), call.scope.place] if call.is_shared else None
 
     async def find(self) -> None:
         """Look for the claim where it may be besides the call's own key."""
-        if (former := self._call.scope.former_id) and await self._read(former):
-            self._call.scope.keep_former_id()
-            self._key = former
+        call = self._call
+        if (former := call.scope.former_id) and await self._read(former):
+            # A call from before there were principals goes to the first who makes it again.
+            principal = call.context.principal
+            if not principal or await is_first(call, former, principal):
+                call.scope.keep_former_id()
+                self.key = former
         if self._callers and await self._read(self._second_key):
-            self._key = self._second_key
+            self.key = self._second_key
 
     async def is_done(self) -> bool:
-        claim = await self._read(self._key)
+        claim = await self._read(self.key)
         return claim is not None and claim.state == "done" and not self._is_strangers(claim)
 
     async def take(self, *, has_checks: bool) -> bool:
@@ -76,14 +84,14 @@ class Claimer:
                     self._leases.repeat(self._owner, self._renew)
                 return True
             if self._is_strangers(self.claim):
-                self._key = self._second_key
+                self.key = self._second_key
                 continue
             if self.claim.state == "done" or self.claim.error:
                 return False
             if self.claim.by_now().state == "unknown":
                 raise OutcomeUnknown(
                     f"{call.spec.name} was started for this call, but its outcome is unknown, so "
-                    f"it was not run again. {_HOW_TO_SETTLE.format(self._key)}"
+                    f"it was not run again. {_HOW_TO_SETTLE.format(self.key)}"
                 )
             if time.monotonic() >= deadline:
                 raise OutcomeUnknown(
@@ -102,13 +110,13 @@ class Claimer:
         kind: type[CallError] = getattr(_errors, name)
         if issubclass(kind, Refusal):
             raise kind(message)
-        advice = _HOW_TO_SETTLE.format(self._key) if self.claim.state == "unknown" else ""
+        advice = _HOW_TO_SETTLE.format(self.key) if self.claim.state == "unknown" else ""
         raise kind(f"{message} It was not run again. {advice}".rstrip())._telling_model(IN_DOUBT)
 
-    async def start(self) -> bool:
+    async def start(self, once: str | None) -> bool:
         """Past this point the call may have had its effect. `False` if it has had it meanwhile."""
         if self.claim.state != "running":
-            fields = {"counted": True, "notes": [*self._call.notes]}
+            fields = {"counted": True, "once": once, "notes": [*self._call.notes]}
             await self._update(
                 self._changed("start", fields | {"expires_at": self._leases.expiry()})
             )
@@ -138,12 +146,12 @@ class Claimer:
                 thread.add_done_callback(partial(self._end_late, error))
 
     def _ending(self, error: BaseException) -> _Ending:
-        call, is_harmless = self._call, self._call.spec.idempotent
+        call, is_harmless = self._call, self._call.spec._may_repeat
         if not call.attempts:
             if not isinstance(error, ApprovalDenied | ToolArgsInvalid):
-                return "give up", {}
+                return "give up", {"asked": self.claim.asked or call.approval is not None}
             if call.context._task is None:  # It may ask afresh, while a graph will come back to it.
-                return "give up", {"claimant": fresh_id()}
+                return "give up", {"claimant": fresh_id(), "asked": False}
         elif call.is_in_doubt or any(map(self._leaves_doubt, call.abandoned)):
             if is_harmless:
                 return "give up", {}
@@ -173,7 +181,8 @@ class Claimer:
         chore = f"{self._owner} {ending[0]}"
 
         def write() -> None:
-            self._saw(self._store.update(CLAIMS, self._key, self._changed(*ending)))
+            self._saw(self._store.update(CLAIMS, self.key, self._changed(*ending)))
+            follow(self._store, self.key, self.claim)
             self._leases.stop(chore)
 
         try:
@@ -185,7 +194,7 @@ class Claimer:
 
     def _taken(self, record: Record | None, has_checks: bool) -> Record:
         spec, context = self._call.spec, self._call.context
-        old = record and Claim.from_record(record).by_now(is_idempotent=spec.idempotent)
+        old = record and Claim.from_record(record).by_now(is_idempotent=spec._may_repeat)
         if record and old and (old.state != "free" or self._is_strangers(old)):
             return record
         claim = Claim(
@@ -200,6 +209,8 @@ class Claimer:
             thread_id=context.thread_id,
             started_at=time.time(),
             callers=self._callers,
+            principal=context.principal,
+            asked=old.asked if old else False,
         ).after("take")
         return (claim if has_checks else claim.after("start")).to_record()
 
@@ -219,7 +230,7 @@ class Claimer:
                 return record
             return claim._replace(expires_at=self._leases.expiry()).to_record()
 
-        self._store.update(CLAIMS, self._key, renewed)
+        self._store.update(CLAIMS, self.key, renewed)
 
     def _is_strangers(self, claim: Claim) -> bool:
         """Under the default executor, another session may have made a call that looks the same."""
@@ -227,14 +238,14 @@ class Claimer:
 
     @property
     def _second_key(self) -> str:
-        return digest(self._key, self._callers and self._callers[-1])
+        return digest(self.key, self._callers and self._callers[-1])
 
     async def _read(self, key: str) -> Claim | None:
         record = await self._call.update(self._store, CLAIMS, key, unchanged)
         return Claim.from_record(record) if record else None
 
     async def _update(self, change: Change) -> None:
-        self._saw(await self._call.update(self._store, CLAIMS, self._key, change))
+        self._saw(await self._call.update(self._store, CLAIMS, self.key, change))
 
     def _saw(self, record: Record | None) -> None:
         assert record is not None

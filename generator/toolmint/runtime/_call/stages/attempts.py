@@ -10,8 +10,8 @@ from typing import Any
 
 from toolmint._schema.values import copy_json
 
-from .._context import CallContext, current_context
-from .._errors import (
+from ..._context import CallContext, current_context
+from ..._errors import (
     CallError,
     NotDelivered,
     OutcomeUnknown,
@@ -22,10 +22,10 @@ from .._errors import (
     leaves_doubt,
     misconfigured,
 )
-from .._tool.policy import Policy
-from .._waiting.drivers import Expired
-from .._waiting.semaphore import Semaphore, WouldDeadlock
-from .invocation import Invocation
+from ..._tool.spec import Policy
+from ..._waiting.drivers import Expired
+from ..._waiting.semaphore import Semaphore, WouldDeadlock
+from ..invocation import Invocation
 
 _jitter = random.SystemRandom()
 

@@ -1,0 +1,116 @@
+"""The schema of what is left for a caller, once some arguments are bound."""
+
+from collections.abc import Collection
+from typing import Any
+from urllib.parse import unquote
+
+from toolmint._schema.graph import EVERYWHERE, reachable
+from toolmint._schema.keywords import IN_PLACE, map_subschemas
+from toolmint._schema.queries import named_keys
+from toolmint._schema.validators import Node, follow
+from toolmint._schema.values import Path
+
+from .normalising.normalise import reference_to
+
+_WHOLE = "whole call"
+_ABOUT_ALL_KEYS = {"const", "enum", "minProperties", "maxProperties", "propertyNames"}
+_ABOUT_ALL_KEYS |= {"additionalProperties", "patternProperties", "unevaluatedProperties"}
+
+
+def for_callers(root: dict[str, Any], bound: Collection[str]) -> dict[str, Any]:
+    """It accepts the rest of every call that the root accepts, and may accept more."""
+    return _Reducer(root, bound).schema()
+
+
+class _Reducer:
+    """Only schemas that judge the call itself change. Definitions that they share are copied."""
+
+    def __init__(self, root: dict[str, Any], bound: Collection[str]) -> None:
+        self._root, self._bound = root, bound
+        self._definitions: dict[str, Node] = dict(root.get("$defs", {}))
+        self._copies: dict[str, str] = {}
+
+    def schema(self) -> dict[str, Any]:
+        top = {name: value for name, value in self._root.items() if name != "$defs"}
+        reduced = self._reduced(top)
+        # A value further down that refers to the root still has all of its keys.
+        whole = self._define(_WHOLE, {k: v for k, v in top.items() if k != "$schema"})
+
+        def redirected(_: Path, node: Node) -> Node:
+            if isinstance(node, bool):
+                return node
+            own = {"$ref": whole} if node.get("$ref") == "#" else {}
+            return map_subschemas(node, redirected) | own
+
+        result = redirected((), {**reduced, "$defs": self._definitions})
+        assert isinstance(result, dict)
+        nodes = reachable(result, [result], EVERYWHERE)
+        used = {node["$ref"] for node in nodes if "$ref" in node}
+        kept = {k: v for k, v in result.pop("$defs").items() if reference_to(k) in used}
+        return result | ({"$defs": kept} if kept else {})
+
+    def _reduced(self, source: dict[str, Any]) -> dict[str, Any]:
+        bound = self._bound
+        node = map_subschemas(source, lambda steps, n: self._part(n) if steps[0] in IN_PLACE else n)
+        more: list[Node] = []
+        if "$ref" in node and self._depends(target := follow(self._root, node["$ref"])):
+            if node["$ref"] not in self._copies:
+                name = f"{unquote(node['$ref']).rpartition('/')[2]} for callers"
+                self._copies[node["$ref"]] = self._define(name, self._part(target))
+            node["$ref"] = self._copies[node["$ref"]]
+        # A part that accepts more must not make the whole accept less.
+        if self._depends(source.get("not")):
+            del node["not"]
+        if self._depends(source.get("if")):
+            more.append({"anyOf": [node.pop("then", True), node.pop("else", True)]})
+            del node["if"]
+        if any(map(self._depends, source.get("oneOf", ()))):
+            more.append({"anyOf": node.pop("oneOf")})
+        # A bound argument is always there.
+        needed = [*node.get("required", ())]
+        for key in bound:
+            needed += node.get("dependentRequired", {}).get(key, ())
+            more += (
+                [node["dependentSchemas"][key]] if key in node.get("dependentSchemas", ()) else []
+            )
+        node["required"] = [key for key in dict.fromkeys(needed) if key not in bound]
+        for name in node.keys() & {"properties", "dependentRequired", "dependentSchemas"}:
+            node[name] = {key: rule for key, rule in node[name].items() if key not in bound}
+        for key, others in node.get("dependentRequired", {}).items():
+            node["dependentRequired"][key] = [other for other in others if other not in bound]
+        for name in node.keys() & {"minProperties", "maxProperties"}:
+            node[name] = max(node[name] - len(bound), 0)
+        for name in (
+            "const",
+            "enum",
+            *(["unevaluatedProperties"] if self._depends_below(source) else ()),
+        ):
+            node.pop(name, None)
+        node["allOf"] = [*node.get("allOf", ()), *more]
+        optional = ("required", "allOf", "dependentRequired", "dependentSchemas")
+        return {name: value for name, value in node.items() if value or name not in optional}
+
+    def _part(self, node: Node) -> Node:
+        return self._reduced(node) if isinstance(node, dict) and self._depends(node) else node
+
+    def _depends(self, node: Node | None) -> bool:
+        """Whether taking the bound arguments out of a call might change the node's verdict."""
+        parts = reachable(self._root, [node or True], IN_PLACE)
+        return any(part.keys() & _ABOUT_ALL_KEYS or _mentions(part, self._bound) for part in parts)
+
+    def _depends_below(self, node: dict[str, Any]) -> bool:
+        """Dropping a condition also drops its say in which keys count as evaluated."""
+        parts = reachable(self._root, [node], IN_PLACE)
+        return any(self._depends(part.get("if")) for part in parts)
+
+    def _define(self, name: str, node: Node) -> str:
+        while name in self._definitions:
+            name += "_"
+        self._definitions[name] = node
+        return reference_to(name)
+
+
+def _mentions(node: dict[str, Any], keys: Collection[str]) -> bool:
+    needs = node.get("dependentRequired", {})
+    named = [*named_keys([node]), *needs, *node.get("dependentSchemas", ())]
+    return any(key in keys for key in [*named, *(k for each in needs.values() for k in each)])
