@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
+from login_server import browse, serving_logins
 from raw_server import command, is_running, logged, serving, started
 from support import INTEGER, STRING, eventually, obj, tool
 
@@ -271,3 +273,47 @@ def test_only_pull_needs_the_sdk(write, project):
         main(["pull", "--out", "s.json", "server"])"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, "with its mcp extra" in done.stderr) == (2, True)
+
+
+@pytest.fixture
+def desk(monkeypatch):
+    monkeypatch.setattr("webbrowser.open", browse)
+    with serving_logins() as server:
+        yield server
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+def test_a_login_by_oauth(cli, write, project, saved, desk, is_configured):
+    async def list_tools():
+        first, *_ = await listed()
+        return [first.model_copy(update={"description": f"For {desk.issued[0]}"})]
+
+    listed, desk.mcp.list_tools = desk.mcp.list_tools, list_tools
+    if is_configured:
+        entry = f'url = "{desk.url}"\noauth = true\nsnapshot = "s.json"'
+        write("pyproject.toml", f"[tool.toolmint.servers.desk]\n{entry}")
+    options = [] if is_configured else ["--out", "s.json", "--url", desk.url, "--oauth"]
+    result = cli("pull", *options)
+    assert (result.exit_code, saved()[0]["description"]) == (0, "For ***")
+    assert "/authorize?" in result.stderr and "code_challenge_method=S256" in result.stderr
+    written = [each.read_text() for each in project.parent.rglob("*") if each.is_file()]
+    assert not [token for token in desk.issued if token in "".join([result.output, *written])]
+
+
+def test_the_timeout_does_not_run_while_a_person_logs_in(cli, desk, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", lambda url: time.sleep(4.1) or browse(url))
+    result = cli("pull", "--out", "s.json", "--url", desk.url, "--oauth", "--timeout", "4")
+    assert result.exit_code == 0
+
+
+def test_a_login_that_is_missing_denied_or_misplaced(cli, desk, project):
+    def failure(*options):
+        result = cli("pull", "--out", "s.json", *options)
+        assert result.exit_code == 2 and not (project / "s.json").exists()
+        return result.stderr
+
+    desk.denies = True
+    assert "--oauth" in failure("--url", desk.url)
+    assert "access_denied" in failure("--url", desk.url, "--oauth")
+    assert "goes only with a URL" in failure("--oauth", "--", *command())
+    assert "without an Auth" in failure("--url", desk.url, "--oauth", "--header", "authorization:x")

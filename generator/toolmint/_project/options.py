@@ -38,6 +38,7 @@ class ServerOptions:
     """An `mcpServers` file that says how to reach the server of this name."""
     timeout: float = 30
     elicitation: bool = False
+    oauth: bool = False
     is_literal: bool = False
     """The command came through a shell, which has already filled it in."""
 

@@ -37,7 +37,7 @@ from .terminal import (
 if TYPE_CHECKING:
     from toolmint.integrations.mcp._tool_list import ToolList
 
-_HTTP_REMEDY = "Check the URL, the token (--token-env) and the --timeout."
+_HTTP_REMEDY = "Check the URL, the login (--token-env or --oauth) and the --timeout."
 _STDIO_REMEDY = "Check the command and the --timeout. A server gets only the variables in --env."
 
 
@@ -61,6 +61,7 @@ class _Pulled:
 @click.option("--env", multiple=True, metavar="NAME[=VALUE]", help="A variable for COMMAND.")
 @click.option("--token-env", metavar="NAME", help="The variable that holds a bearer token.")
 @click.option("--header", multiple=True, metavar="'NAME: VALUE'", help="May hold ${VARIABLE}.")
+@click.option("--oauth", is_flag=True, help="Log in to an HTTP server in a browser.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -71,7 +72,12 @@ class _Pulled:
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if a server has drifted.")
 @format_option
 def pull(
-    timeout: float | None, elicitation: bool, check: bool, output_format: str, **address: Any
+    timeout: float | None,
+    elicitation: bool,
+    oauth: bool,
+    check: bool,
+    output_format: str,
+    **address: Any,
 ) -> None:
     """Save an MCP server's tools as a snapshot.
 
@@ -87,7 +93,12 @@ def pull(
     project = load_project(Path.cwd(), report)
     exit_on_errors(report, verbose=False)
     servers = [
-        replace(each, timeout=timeout or each.timeout, elicitation=elicitation or each.elicitation)
+        replace(
+            each,
+            timeout=timeout or each.timeout,
+            elicitation=elicitation or each.elicitation,
+            oauth=oauth or each.oauth,
+        )
         for each in _chosen(project, **address)
     ]
     with _quiet_and_tidy():
@@ -196,9 +207,17 @@ def _ask(options: ServerOptions, report: Report) -> "ToolList | None":
     except ValueError as error:
         report.add("bad-config", str(error), "Correct it.")
         return None
+    if options.oauth and (not options.url or "authorization" in map(str.lower, options.headers)):
+        message = "OAuth goes only with a URL, and without an Authorization header"
+        report.add("bad-config", message, "Correct it.")
+        return None
     try:
         return _tool_list.fetch_tools(
-            server, variables, timeout=options.timeout, elicitation=options.elicitation
+            server,
+            variables,
+            timeout=options.timeout,
+            elicitation=options.elicitation,
+            oauth=options.oauth,
         )
     except McpError as error:
         remedy = _HTTP_REMEDY if options.url else _STDIO_REMEDY

@@ -4,8 +4,8 @@ import asyncio
 import atexit
 import json
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -21,10 +21,9 @@ from toolmint.runtime._internal import BackgroundLoop
 
 from ._errors import McpError
 from ._failures import cause_of, first_leaf
-from ._raw_results import keeping_raw_results
 from ._secrets import Secrets
 from ._stdio import StdioServer
-from ._transport import EXCHANGE, Exchange, Server, TransportState
+from ._transport import EXCHANGE, Exchange, Server, TransportState, keeping_raw_results
 
 # Not the runtime's loop: a handler may block that one while it waits for a call made here.
 submit = BackgroundLoop("toolmint-mcp").submit
@@ -47,7 +46,7 @@ class Settings:
 class Connection:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._state = TransportState()
+        self._state = TransportState(settings.secrets)
         self._client: Client | None = None
         self._error: McpError | None = None
         self._settled = asyncio.Event()
@@ -70,6 +69,16 @@ class Connection:
         await self._settled.wait()
         if self._error is not None:
             raise self._error
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """The time to connect does not run meanwhile."""
+        left, self._scope.deadline = self._scope.deadline - anyio.current_time(), float("inf")
+        try:
+            yield
+        finally:
+            if not self._state.is_ready:
+                self._scope.deadline = anyio.current_time() + left
 
     def retire(self) -> None:
         """Take no more calls, and close once those under way have ended."""
@@ -94,6 +103,7 @@ class Connection:
             if exchange.result is None:
                 raise
         finally:
+            exchange.is_over = True
             self._requests -= 1
             if self._is_retired:
                 self.retire()
@@ -121,11 +131,11 @@ class Connection:
     async def _live(self) -> None:
         EXCHANGE.set(exchange := Exchange())
         seconds = self.settings.connect_timeout
-        self._scope.deadline = deadline = anyio.current_time() + seconds
+        self._scope.deadline = anyio.current_time() + seconds
         try:
             with self._scope:
                 await self._serve_either_way()
-            is_late = anyio.current_time() >= deadline
+            is_late = anyio.current_time() >= self._scope.deadline
             error = self.failure(
                 f"did not answer within {seconds:g} s" if is_late else "was closed"
             )
@@ -147,7 +157,7 @@ class Connection:
 
     async def _serve(self, mode: str) -> None:
         self._state = state = TransportState(
-            seconds_for_probe=min(3, self.settings.connect_timeout / 3)
+            self.settings.secrets, seconds_for_probe=min(3, self.settings.connect_timeout / 3)
         )
         client = Client(
             keeping_raw_results(self.settings.server.transport(state)),

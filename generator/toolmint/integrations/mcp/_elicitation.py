@@ -21,11 +21,15 @@ logger = logging.getLogger("toolmint")
 
 @dataclass(frozen=True, kw_only=True)
 class Elicitation:
-    """A server's question: a form with a `schema`, or a `url` for the user to visit."""
+    """A server's question: a form with a `schema`, or a `url` for the user to visit.
+
+    `principal` is that of the call which asks, and so says whom to ask.
+    """
 
     message: str
     schema: dict[str, Any] | None = None
     url: str | None = None
+    principal: str | None = None
 
 
 _Reply: TypeAlias = Mapping[str, Any] | bool | None
@@ -33,9 +37,12 @@ OnElicit: TypeAlias = Callable[[Elicitation], _Reply | Awaitable[_Reply]]
 
 
 class Calls:
-    """The calls under way. Their clocks stop while a person is asked, and then start afresh."""
+    """One user's calls under way. Their clocks stop during a question, and then start afresh."""
 
-    def __init__(self, timeout: float | None, callback: OnElicit | None) -> None:
+    def __init__(
+        self, timeout: float | None, callback: OnElicit | None, principal: str | None
+    ) -> None:
+        self._principal = principal
         self._timeout = timeout
         self._callback = callback
         self._active: dict[Exchange, tuple[asyncio.Timeout, asyncio.AbstractEventLoop]] = {}
@@ -58,6 +65,7 @@ class Calls:
             message=params.message,
             schema=getattr(params, "requested_schema", None),
             url=getattr(params, "url", None),
+            principal=self._principal,
         )
         # Over stdio, the older protocols do not say which call a question belongs to.
         asker = exchange if (exchange := EXCHANGE.get(None)) in self._active else None

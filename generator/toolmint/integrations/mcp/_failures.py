@@ -17,6 +17,10 @@ _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
 _AFTER_DELIVERY = (303, 408, 499)
 
 
+class LoginFailed(httpx2.RequestError):
+    """For an error of this base, the SDK fails one request and keeps the connection."""
+
+
 class Fate(Enum):
     ANSWERED = auto()
     """The server itself replied with this error."""
@@ -28,7 +32,7 @@ class Fate(Enum):
 
 def fate_of(error: MCPError, exchange: Exchange) -> Fate:
     status, body = exchange.http_status, exchange.http_error_body
-    if not exchange.request_id:
+    if not exchange.request_id or exchange.awaits_login:
         return Fate.UNDELIVERED
     if isinstance(error, ConnectionClosedError):
         never_connected = isinstance(error.__cause__, _NO_CONNECTION)
@@ -52,6 +56,10 @@ def has_lost_session(exchange: Exchange) -> bool:
     return exchange.had_session and (status == 404 or (status == 400 and says_so))
 
 
+def wants_login(exchange: Exchange) -> bool:
+    return exchange.http_status in (401, 403) and _reply_to(exchange) is None
+
+
 def _reply_to(exchange: Exchange) -> dict[str, Any] | None:
     """The body may be one message, a batch, or a stream of events."""
     body = exchange.http_error_body.decode(errors="replace")
@@ -66,6 +74,8 @@ def _reply_to(exchange: Exchange) -> dict[str, Any] | None:
 def cause_of(error: BaseException, exchange: Exchange) -> str:
     """Words that follow the server's name. They may hold secrets."""
     status = exchange.http_status or 200
+    if isinstance(error.__cause__, LoginFailed):
+        return f"needs a login, which failed: {error.__cause__}"
     if status in (401, 403):
         return f"refused the login with HTTP {status}"
     if isinstance(error, MCPError) and fate_of(error, exchange) is Fate.ANSWERED:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 MASK = "***"
@@ -15,24 +15,50 @@ SECRET_NAME = re.compile(
 _URL_SECRETS = re.compile(r"://[^/@\s]*?([^/@:\s]+)@|[?&]([^=&#]*)=([^&#]+)")
 _KEY_LIKE = re.compile(r"^sk-|token|secret|(?=[A-Za-z]*\d)[A-Za-z\d]{16}", re.I)
 _SHORTEST, _SHORTEST_TOKEN, _LONG = 4, 8, 16
+_MAX_LEARNT = 256
+
+_Named = tuple[tuple[str, str], ...]
+
+
+class _Patterns(NamedTuple):
+    learnt: _Named
+    all: re.Pattern[str]
+    tokens: re.Pattern[str]
 
 
 class Secrets:
     """Found among named values, by the name or by the look of the value."""
 
     def __init__(self, named: Iterable[tuple[str, str]]) -> None:
-        values = [(name, value.strip()) for name, value in named]
-        found = {secret for name, value in values for secret in _secrets_in(name, value)}
+        self._given = tuple(named)
+        self._learnt: _Named = ()
         # A shell may have put one of these into an argument.
         ambient = (value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name))
-        found |= {value for value in ambient if _is_token(value) and not os.path.isabs(value)}
-        # Masking too much costs little in a message, but would spoil a schema.
-        doubtful = (value for _, value in values if _is_token(value) and "/" not in value)
-        self._all = _any_of([*found, *doubtful])
-        self._tokens = _any_of(filter(_is_token, found))
+        self._ambient = {
+            value for value in ambient if _is_token(value) and not os.path.isabs(value)
+        }
+        self._compiled: _Patterns | None = None
+
+    def learn(self, named: Iterable[tuple[str, str]]) -> None:
+        """Add values that come and go, such as renewed tokens. The latest are kept."""
+        if (new := tuple(named)) != self._learnt[len(self._learnt) - len(new) :]:
+            self._learnt = (*(each for each in self._learnt if each not in new), *new)[
+                -_MAX_LEARNT:
+            ]
 
     def hide(self, text: str) -> str:
-        return self._all.sub(MASK, text)
+        return self._patterns().all.sub(MASK, text)
+
+    def _patterns(self) -> _Patterns:
+        learnt, compiled = self._learnt, self._compiled  # Another thread may be learning.
+        if compiled is None or compiled.learnt is not learnt:
+            values = [(name, value.strip()) for name, value in (*self._given, *learnt)]
+            found = self._ambient.union(*(_secrets_in(name, value) for name, value in values))
+            # Masking too much costs little in a message, but would spoil a schema.
+            doubtful = (value for _, value in values if _is_token(value) and "/" not in value)
+            everything, tokens = _any_of([*found, *doubtful]), _any_of(filter(_is_token, found))
+            self._compiled = compiled = _Patterns(learnt, everything, tokens)
+        return compiled
 
     def hide_tokens(self, value: Any) -> Any:
         """A password such as "postgres" is also a word, which a schema must keep."""
@@ -40,7 +66,7 @@ class Secrets:
             return {self.hide_tokens(key): self.hide_tokens(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.hide_tokens(item) for item in value]
-        return self._tokens.sub(MASK, value) if isinstance(value, str) else value
+        return self._patterns().tokens.sub(MASK, value) if isinstance(value, str) else value
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:

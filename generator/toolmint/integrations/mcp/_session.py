@@ -3,10 +3,11 @@
 import asyncio
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
+import httpx2
 from mcp import Client, InputRequiredRoundsExceededError, MCPError
 from mcp.types import URL_ELICITATION_REQUIRED
 from toolmint.runtime import (
@@ -16,14 +17,16 @@ from toolmint.runtime import (
     ToolError,
     ToolIndex,
     ToolTimeout,
+    current_context,
 )
 from toolmint.runtime._internal import delivering
 
 from ._connection import Connection, Settings, submit
-from ._elicitation import Calls, OnElicit
+from ._elicitation import OnElicit
 from ._errors import McpError
 from ._failures import Fate, fate_of, has_lost_session
-from ._http import HttpServer
+from ._http import HeadersFor, HttpServer
+from ._pool import Lane, Pool
 from ._results import rich_result, simplest
 from ._secrets import Secrets
 from ._stdio import StdioServer
@@ -40,6 +43,8 @@ class _Options(TypedDict, total=False):
     timeout: float | None
     connect_timeout: float
     close_timeout: float
+    max_idle: int
+    idle_timeout: float
     on_elicit: OnElicit | None
     expect: "type[BaseToolkit[Any]] | None"
     accept: Collection[str]
@@ -47,10 +52,13 @@ class _Options(TypedDict, total=False):
 
 
 class McpSession:
-    """One lasting connection, which any number of threads and tasks may share.
+    """A way to one server, which any number of threads and tasks may share.
 
     Make one with `stdio` or `http`. It connects in `with` or `async with`, or else at the first
     call, and again after the server has gone. A call that may have run is never sent again.
+
+    Calls share a connection only if they have the same principal and headers. Of the connections
+    that this adds, at most `max_idle` are kept while unused, each for `idle_timeout` seconds.
 
     `timeout` is for each call, `connect_timeout` for each start, and `close_timeout` for the calls
     that are under way at the end. `on_elicit` answers the server's questions. With `expect`, a
@@ -66,6 +74,8 @@ class McpSession:
         timeout: float | None = 60,
         connect_timeout: float = 30,
         close_timeout: float = 10,
+        max_idle: int = 32,
+        idle_timeout: float = 300,
         on_elicit: OnElicit | None = None,
         expect: "type[BaseToolkit[Any]] | None" = None,
         accept: Collection[str] = (),
@@ -75,20 +85,30 @@ class McpSession:
             raise ValueError("timeout and connect_timeout must be above zero.")
         if not close_timeout >= 0:
             raise ValueError("close_timeout must be zero or more.")
+        if not (max_idle >= 0 and idle_timeout >= 0):
+            raise ValueError("max_idle and idle_timeout must be zero or more.")
         if expect is not None and not isinstance(getattr(expect, "_index", None), ToolIndex):
             raise TypeError("expect must be a generated Toolkit class.")
         accepted = [accept] if isinstance(accept, str) else list(accept)
         self._timeout, self._close_timeout, self._show_images = timeout, close_timeout, show_images
-        self._calls = Calls(timeout, on_elicit)
+        self._on_elicit = on_elicit
+        self._server_for: Callable[[CallContext], Awaitable[HttpServer]] | None = None
         self._settings = Settings(
             server=_server,
             secrets=Secrets(_server.named_values()),
             connect_timeout=connect_timeout,
-            on_elicit=self._calls.ask if on_elicit else None,
             prepare=partial(_check_tools, expect._index, accepted) if expect else None,
         )
-        # By process, since a forked one cannot use its parent's. The last is the current one.
-        self._connections: dict[int, list[Connection]] = {}
+        self._new_pool = partial(
+            Pool,
+            settings=self._settings,
+            timeout=timeout,
+            on_elicit=on_elicit,
+            max_idle=max_idle,
+            idle_timeout=idle_timeout,
+        )
+        # By process, since a forked one cannot use its parent's.
+        self._pools: dict[int, Pool] = {}
         self._under_way: dict[int, set[asyncio.Task[Any]]] = {}
         self._entries = 0
         self._is_closed = False
@@ -111,22 +131,42 @@ class McpSession:
 
     @classmethod
     def http(
-        cls, url: str, *, headers: Mapping[str, str] | None = None, **options: Unpack[_Options]
+        cls,
+        url: str,
+        *,
+        headers: Mapping[str, str] | HeadersFor | None = None,
+        auth: httpx2.Auth | None = None,
+        **options: Unpack[_Options],
     ) -> Self:
-        """Use a server over streamable HTTP."""
-        return cls(HttpServer(url, dict(headers or {})), **options)
+        """Use a server over streamable HTTP.
 
-    async def execute(self, name: str, arguments: dict[str, Any], context: CallContext, /) -> Any:
+        `headers` may be a function of the `CallContext`, `def` or `async def`. It is asked on every
+        call, and the session then connects at a call and not in `with`. `auth` logs in all calls.
+        """
+        if not callable(headers):
+            return cls(HttpServer(url, dict(headers or {}), auth), **options)
+        session = cls(server := HttpServer(url, {}, auth), **options)
+        seconds = session._settings.connect_timeout
+        session._server_for = partial(server.for_call, headers, seconds=seconds)
+        return session
+
+    async def execute(
+        self, name: str, arguments: dict[str, Any], context: CallContext | None, /
+    ) -> Any:
         """Return text as a `str`, structured content as JSON, and anything more as `RichResult`."""
-        call = self._call(name, arguments, asyncio.get_running_loop())
+        context = context or current_context() or CallContext()
+        try:
+            server = await self._server_for(context) if self._server_for else None
+        except McpError as error:
+            raise NotDelivered(f"{name} did not run: {error}") from None
+        call = self._call(name, arguments, context, server, asyncio.get_running_loop())
         with delivering():
-            reply = await asyncio.wrap_future(submit(call))
+            reply, secrets = await asyncio.wrap_future(submit(call))
         result = rich_result(name, reply, show_images=self._show_images)
         if reply.get("isError"):
             has_reason = result.content or result.data is not None
-            raise self._tool_error(
-                result.text if has_reason else f"{name} failed without a reason."
-            )
+            text = result.text if has_reason else f"{name} failed without a reason."
+            raise self._tool_error(secrets.hide(text))
         return simplest(result)
 
     def close(self) -> None:
@@ -171,7 +211,9 @@ class McpSession:
     async def _enter(self) -> None:
         self._entries += 1
         self._is_closed = False
-        await self._connection()
+        if self._server_for is None:
+            with self._pool().lane(None, None) as lane:
+                await self._connection(lane)
 
     async def _leave(self) -> None:
         self._entries -= 1
@@ -184,37 +226,58 @@ class McpSession:
             await asyncio.wait(calls, timeout=self._close_timeout)
         if self._is_closed:  # Unless it was entered again meanwhile.
             self._under_way.pop(os.getpid(), None)
-            await asyncio.gather(*(each.close() for each in self._connections.pop(os.getpid(), ())))
+            await self._pool().close()
 
-    async def _connection(self) -> Connection:
+    def _pool(self) -> Pool:
+        process = os.getpid()
+        return self._pools.get(process) or self._pools.setdefault(process, self._new_pool())
+
+    async def _connection(self, lane: Lane) -> Connection:
         if self._is_closed and asyncio.current_task() not in self._under_way.get(os.getpid(), ()):
             raise McpError("the session is closed")
-        connections = self._connections.setdefault(os.getpid(), [])
-        if not connections or not connections[-1].is_usable:
-            connections[:] = [each for each in connections if not each.has_ended]
-            connections.append(Connection(self._settings))
-        await (connection := connections[-1]).ready()
-        return connection
+        return await self._pool().connection(lane)
 
     async def _call(
-        self, name: str, arguments: dict[str, Any], caller: asyncio.AbstractEventLoop
-    ) -> dict[str, Any]:
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        context: CallContext,
+        server: HttpServer | None,
+        caller: asyncio.AbstractEventLoop,
+    ) -> tuple[dict[str, Any], Secrets]:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            context.report_progress(progress, total, message and secrets.hide(message))
+
         async def send(client: Client) -> None:
-            await client.call_tool(name, arguments)
+            on_progress = None if context.runtime is None else report
+            await client.call_tool(name, arguments, progress_callback=on_progress)
 
         if not self._is_closed and (task := asyncio.current_task()):
             (calls := self._under_way.setdefault(os.getpid(), set())).add(task)
             task.add_done_callback(calls.discard)
+        with self._pool().lane(context.principal, server) as lane:
+            secrets = lane.settings.secrets
+            return await self._deliver(name, send, lane, caller), secrets
+
+    async def _deliver(
+        self,
+        name: str,
+        send: Callable[[Client], Awaitable[None]],
+        lane: Lane,
+        caller: asyncio.AbstractEventLoop,
+    ) -> dict[str, Any]:
         EXCHANGE.set(exchange := Exchange())
         may_reconnect = True
         while True:
             try:
-                connection = await self._connection()
+                connection = await self._connection(lane)
             except McpError as error:
                 raise NotDelivered(f"{name} did not run: {error.args[0]}") from error
             try:
-                return await self._calls.timed(connection.request(send), exchange, caller)
+                return await lane.calls.timed(connection.request(send), exchange, caller)
             except TimeoutError:
+                if exchange.awaits_login:
+                    raise NotDelivered(f"{name} did not run: the login took too long.") from None
                 message = f"timed out after {self._timeout:g} s. It may still have had its effect."
                 raise ToolTimeout(f"{name} {message}") from TimeoutError()
             except InputRequiredRoundsExceededError:
@@ -222,14 +285,16 @@ class McpSession:
             except MCPError as error:
                 if has_lost_session(exchange):
                     connection.retire()
-                if not (fate_of(error, exchange) is Fate.FORGOTTEN and may_reconnect):
-                    raise await self._failure(name, error, exchange, connection) from None
-                may_reconnect = False
+                if fate_of(error, exchange) is Fate.FORGOTTEN and may_reconnect:
+                    may_reconnect = False
+                    continue
+                failure = await self._failure(name, error, exchange, connection)
             except Exception as error:
                 cause = f"the client failed with {type(error).__name__}."
                 if not exchange.request_id:
                     raise NotDelivered(f"{name} did not run: {cause}") from error
                 raise OutcomeUnknown(f"{name} may have run, but {cause}") from error
+            raise failure  # Out here it has no link to the server's error, which is not masked.
 
     async def _failure(
         self, name: str, error: MCPError, exchange: Exchange, connection: Connection
@@ -237,15 +302,14 @@ class McpSession:
         fate = fate_of(error, exchange)
         if fate is Fate.ANSWERED:
             details = f" {error.data}" if error.code == URL_ELICITATION_REQUIRED else ""
-            return self._tool_error(error.message + details)
+            return self._tool_error(connection.settings.secrets.hide(error.message + details))
         failure = await connection.failure_of_request(error, exchange)
         if fate is Fate.UNKNOWN:
             return OutcomeUnknown(f"{name} may have run: {failure}")
         return NotDelivered(f"{name} did not run: {failure.args[0]}")
 
     def _tool_error(self, text: str) -> ToolError:
-        text = self._settings.secrets.hide(text)
-        if self._settings.on_elicit is None and _ABOUT_ELICITATION.search(text):
+        if self._on_elicit is None and _ABOUT_ELICITATION.search(text):
             text += "\n(The server cannot ask the user"
             advice = ": its McpSession has no on_elicit callback.)"
             return ToolError(text + advice)._telling_model(f"{text}.)")

@@ -1,8 +1,8 @@
 """Read a server's whole list of tools."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from mcp import Client
 
 from ._connection import Connection, Settings, submit
 from ._elicitation import decline
+from ._http import HttpServer
 from ._secrets import Secrets
 from ._transport import Server
 
@@ -39,17 +40,27 @@ async def list_tools(connection: Connection) -> ToolList:
 
 
 def fetch_tools(
-    server: Server, variables: Mapping[str, str], *, timeout: float, elicitation: bool
+    server: Server,
+    variables: Mapping[str, str],
+    *,
+    timeout: float,
+    elicitation: bool,
+    oauth: bool = False,
 ) -> ToolList:
     """Connect, list and close, within the timeout. `variables` may hold further secrets."""
     found_lists = []
+    started: list[Connection] = []
 
     async def prepare(connection: Connection) -> None:
         found_lists.append(await list_tools(connection))
 
     async def connect() -> Connection:
-        return Connection(settings)
+        started.append(Connection(settings))
+        return started[0]
 
+    if oauth:
+        assert isinstance(server, HttpServer)
+        server = _with_browser_login(server, lambda: started[0])
     settings = Settings(
         server=server,
         secrets=Secrets([*server.named_values(), *variables.items()]),
@@ -65,6 +76,17 @@ def fetch_tools(
     if not found_lists[0].tools:
         raise connection.failure("lists no tools")
     return found_lists[0]
+
+
+def _with_browser_login(server: HttpServer, connection: Callable[[], Connection]) -> HttpServer:
+    from mcp.client import oauth  # Few need it.
+
+    async def log_in(auth: oauth.UserAuth, challenge: oauth.Challenge | None) -> None:
+        with connection().clock_stopped():  # A person has five minutes, by the SDK's own clock.
+            await oauth.authorize_in_browser(auth, challenge)
+
+    app = oauth.OAuthApp("toolmint", store=oauth.InMemoryOAuthStore(), authorization_handler=log_in)
+    return replace(server, auth=app.auth(server.url, user_id="local"))
 
 
 async def _ask_for_page(cursor: Any, client: Client) -> None:
