@@ -1,0 +1,8 @@
+"""An OpenTelemetry span for each call."""
+
+try:
+    from ._spans import tracing_hook
+except ImportError as error:
+    raise ImportError("This needs OpenTelemetry. Install toolmint with its otel extra.") from error
+
+__all__ = ["tracing_hook"]
