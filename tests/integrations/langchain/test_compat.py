@@ -1,12 +1,19 @@
 """Each of these fails when LangChain or LangGraph drops a part that it never promised."""
 
-from langchain.tools import ToolRuntime
+from contextvars import ContextVar
+from typing import Annotated
+from unittest.mock import Mock
+
+from langchain.tools import InjectedState, ToolRuntime
+from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
-from langchain_core.tools import tool
+from langchain_core.tools import InjectedToolCallId, tool
+from langchain_core.tracers import context as tracers
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send
+from langsmith import RunTree, configure, tracing_context, utils
 from toolmint.integrations.langchain import _compat
 
 from support import on_thread
@@ -43,6 +50,58 @@ def test_injected_parameters_are_known():
     assert _compat.injected_parameters(act) == {"runtime"}
 
 
+def test_what_a_graph_would_inject_is_known():
+    @tool
+    def act(n: int, own: Annotated[str, InjectedToolCallId], a: Annotated[int, InjectedState("a")]):
+        """Act."""
+
+    assert _compat.injected_parameters(act) == {"own", "a"}
+    assert _compat.call_id_parameters(act) == {"own"}
+    assert _compat.graph_arguments(act, ToolRuntime({"a": 1}, None, {}, print, "id", None)) == {
+        "a": 1
+    }
+
+
+def test_the_enclosing_callbacks_can_be_replaced():
+    with _compat.with_callbacks(manager := CallbackManager([])) as variables:
+        assert variables.run(_compat.ambient_config) == {"callbacks": manager}
+        assert _compat.ambient_config() == {}
+
+
+def test_global_callbacks_are_noticed(monkeypatch):
+    assert not _compat.has_global_callbacks()
+    for watching in (tracers.collect_runs(), tracing_context(enabled="local")):
+        with watching:
+            assert _compat.has_global_callbacks()
+    tracers.register_configure_hook(
+        ContextVar("own", default=None), True, BaseCallbackHandler, "OWN"
+    )
+    try:
+        assert not _compat.has_global_callbacks()
+        monkeypatch.setenv("OWN", "1")
+        assert _compat.has_global_callbacks()
+    finally:
+        tracers._configure_hooks.pop()
+
+
+def test_each_switch_for_tracing_is_read_cheaply(monkeypatch):
+    assert not _compat._may_trace()
+    parent, client = RunTree(name="outer"), Mock()
+    for tracing in (tracing_context(parent=parent), tracers.tracing_v2_enabled(client=client)):
+        with tracing:
+            assert _compat.has_global_callbacks()
+    try:
+        configure(enabled=True)
+        assert _compat.has_global_callbacks()
+        configure(enabled=None)
+        monkeypatch.setenv("LANGSMITH_TRACING", "true")
+        utils.get_env_var.cache_clear()
+        assert _compat.has_global_callbacks()
+    finally:
+        configure(enabled=None)
+        utils.get_env_var.cache_clear()
+
+
 def test_content_blocks_are_told_from_data():
     assert _compat.is_content_block({"type": "image"})
     assert not _compat.is_content_block({"type": "refund"})
@@ -50,3 +109,4 @@ def test_content_blocks_are_told_from_data():
 
 def test_commands_are_known_to_be_passed_on():
     assert _compat.is_passed_on(Command()) and not _compat.is_passed_on("text")
+    assert _compat.is_passed_on([Command()]) and not _compat.is_passed_on([])

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.pydantic import get_fields
@@ -16,10 +17,20 @@ from pydantic import BaseModel, ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
 from toolmint._schema.validators import compile_schema
 from toolmint._schema.values import Violation, cut
-from toolmint.runtime import CallContext, Policy, Registry, Schema, ToolDefinition, ToolSpec
+from toolmint.runtime import (
+    CallContext,
+    NotDelivered,
+    Policy,
+    Registry,
+    Schema,
+    ToolArgsInvalid,
+    ToolDefinition,
+    ToolSpec,
+)
 from toolmint.runtime._internal import standing_for
 
-from ._compat import injected_parameters
+from ._compat import call_id_parameters, injected_parameters
+from ._injection import ask_for_runtime, from_graph, required_beside_schema
 from ._replies import NAME
 
 _HINTS = ("readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
@@ -126,34 +137,69 @@ def _injected_keys(tool: BaseTool, shown: dict[str, Any]) -> frozenset[str]:
 def _own_violations(
     tool: BaseTool, injected: frozenset[str], arguments: dict[str, Any]
 ) -> list[Violation]:
+    found = _violations(tool, _without(arguments, injected))
+    return [each for each in found if not injected.intersection(each.path[:1])]
+
+
+def _violations(tool: BaseTool, arguments: dict[str, Any]) -> list[Violation]:
     model = tool.args_schema
     if not isinstance(model, type):
         return []
     parse = model.model_validate if issubclass(model, BaseModel) else model.parse_obj
     try:
-        parse(_without(arguments, injected))
+        parse(arguments)
     except (ValidationError, ValidationErrorV1) as error:
-        return [
-            Violation(tuple(detail["loc"]), cut(detail["msg"], 300))
-            for detail in error.errors()
-            if not injected.intersection(detail["loc"][:1])
-        ]
+        return [Violation(tuple(each["loc"]), cut(each["msg"], 300)) for each in error.errors()]
     return []
 
 
 def _handler(tool: BaseTool, injected: frozenset[str]) -> Callable[..., Any]:
-    def request(arguments: dict[str, Any]) -> Any:
+    marked = injected & injected_parameters(tool)
+    id_keys = marked & call_id_parameters(tool)
+    required = required_beside_schema(tool, marked) if marked else set()
+
+    def request(arguments: dict[str, Any], context: CallContext) -> Any:
         own = _without(arguments, injected)
-        looks_like_call = own.get("type") == "tool_call"
-        return {"type": "tool_call", "id": None, "args": own} if looks_like_call else own
+        if marked:
+            own |= {key: each for key, each in from_graph(tool, context).items() if key in injected}
+            own |= dict.fromkeys(id_keys, context.call_id)
+            _require_complete(tool, own, injected, required)
+        if id_keys or own.get("type") == "tool_call":
+            return {"type": "tool_call", "id": context.call_id if id_keys else None, "args": own}
+        return own
+
+    def unnamed(result: Any) -> Any:
+        """Given an id, LangChain makes the message, under a name that the model may not know."""
+        is_made = id_keys and isinstance(result, ToolMessage)
+        return result.model_copy(update={"name": None}) if is_made else result
 
     def run(arguments: dict[str, Any], context: CallContext) -> Any:
-        return tool.invoke(request(arguments))
+        return unnamed(tool.invoke(request(arguments, context)))
 
     async def arun(arguments: dict[str, Any], context: CallContext) -> Any:
-        return await tool.ainvoke(request(arguments))
+        return unnamed(await tool.ainvoke(request(arguments, context)))
 
-    return standing_for(tool, arun if _is_async(tool) else run)
+    handler = arun if _is_async(tool) else run
+    if marked:
+        ask_for_runtime(handler)
+    return standing_for(tool, handler)
+
+
+def _require_complete(
+    tool: BaseTool, arguments: dict[str, Any], injected: frozenset[str], required: set[str]
+) -> None:
+    """LangChain's own error would quote the injected values, and leave the call in doubt."""
+    found = _violations(tool, arguments)
+    faulty = {str(each.path[0]) for each in found if injected.intersection(each.path[:1])}
+    if names := ", ".join(sorted(faulty | (required - arguments.keys()))):
+        raise NotDelivered(
+            f"{tool.name} did not run: it has no valid value for its injected {names}. Only a "
+            "ToolNode or an agent gives a tool the state, the store and the ToolRuntime, and any "
+            "other injected argument needs a default."
+        )
+    if found:  # A validator of the whole model runs only now that it has every field.
+        reasons = "; ".join(map(str, found))
+        raise ToolArgsInvalid(f"Invalid arguments. The tool did not run: {reasons}", found)
 
 
 def _is_async(tool: BaseTool) -> bool:

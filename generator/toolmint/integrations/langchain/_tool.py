@@ -1,6 +1,5 @@
 """A `StructuredTool` that hands its arguments, untouched, to the executor."""
 
-from contextvars import ContextVar
 from functools import partial
 from typing import Annotated, Any, Generic, NamedTuple
 
@@ -13,20 +12,14 @@ from toolmint._schema.values import NotJson, copy_json
 from toolmint.runtime import CallContext, CallError, Executor, ToolSpec
 from toolmint.runtime._internal import ArgsT, ResultT, as_typed
 
+from ._callbacks import areported, has_callbacks, reported
+from ._compat import ambient_config
 from ._context import ambient_context
+from ._injection import REQUEST, asking_function, request_of
 from ._replies import reply_to, reply_to_error
 from ._siblings import beside_siblings
 
 _OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
-
-
-class _Request(NamedTuple):
-    arguments: object
-    call_id: str | None
-
-
-# LangChain passes arguments on as keywords, and drops or replaces some names on the way.
-_REQUEST: ContextVar[_Request] = ContextVar("toolmint_request")
 
 
 class _AnyArguments(NamedTuple):
@@ -44,6 +37,11 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     spec: Annotated[ToolSpec, _OPAQUE] = Field(exclude=True, repr=False)
     executor: Annotated[Executor, _OPAQUE] = Field(exclude=True, repr=False)
 
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        if asking := asking_function(self.spec.handler):
+            self.func = asking
+
     @property
     def args_model(self) -> type[ArgsT]:
         model: type[ArgsT] | None = self.spec.definition.args_model
@@ -58,17 +56,28 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
 
     def call(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """Run the tool and return its typed result. Every failure is raised."""
-        result = self.executor._run(self.spec, self._wire(args), context or ambient_context())
-        typed: ResultT = as_typed(self.spec.definition, result)
-        return typed
+        arguments, context = self._wire(args), context or _enclosing_context()
+        if not has_callbacks(self, context):
+            return self._call(arguments, context)
+        return reported(self, _traceable(arguments), partial(self._call, arguments), context)
 
     async def acall(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """The same as `call`, for async code."""
-        run = partial(
-            self.executor._arun, self.spec, self._wire(args), context or ambient_context()
-        )
-        typed: ResultT = as_typed(self.spec.definition, await beside_siblings(run))
+        arguments, context = self._wire(args), context or _enclosing_context()
+        run = partial(self._acall, arguments)
+        if has_callbacks(self, context):
+            run = partial(areported, self, _traceable(arguments), run)
+        typed: ResultT = await beside_siblings(partial(run, context))
         return typed
+
+    def _call(self, arguments: dict[str, Any], context: CallContext) -> ResultT:
+        result = self.executor._run(self.spec, arguments, context)
+        typed: ResultT = as_typed(self.spec.definition, result)
+        return typed
+
+    async def _acall(self, arguments: dict[str, Any], context: CallContext) -> Any:
+        result = await self.executor._arun(self.spec, arguments, context)
+        return as_typed(self.spec.definition, result)
 
     def invoke(
         self,
@@ -88,23 +97,23 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         return await BaseTool.ainvoke(self, _copyable(input), config, **kwargs)
 
     def run(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        token = _REQUEST.set(_Request(tool_input, kwargs.get("tool_call_id")))
+        token = REQUEST.set(request := request_of(tool_input, kwargs.get("tool_call_id")))
         try:
-            return super().run(_traceable(tool_input), *args, **kwargs)
+            return super().run(_traceable(request.arguments), *args, **kwargs)
         finally:
-            _REQUEST.reset(token)
+            REQUEST.reset(token)
 
     async def arun(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        token = _REQUEST.set(_Request(tool_input, kwargs.get("tool_call_id")))
+        token = REQUEST.set(request := request_of(tool_input, kwargs.get("tool_call_id")))
         try:
             return await beside_siblings(
-                partial(super().arun, _traceable(tool_input), *args, **kwargs)
+                partial(super().arun, _traceable(request.arguments), *args, **kwargs)
             )
         finally:
-            _REQUEST.reset(token)
+            REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
-        (sent, call_id), notes = _REQUEST.get(), list[str]()
+        (sent, call_id, _), notes = REQUEST.get(), list[str]()
         arguments, former = self._read(sent)
         context = ambient_context({"id": call_id, "name": self.name, "args": sent}, None, former)
         try:
@@ -114,7 +123,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         return reply_to(self.spec, result, call_id, notes)
 
     async def _arun(self, /, *args: Any, **kwargs: Any) -> Any:
-        (sent, call_id), notes = _REQUEST.get(), list[str]()
+        (sent, call_id, _), notes = REQUEST.get(), list[str]()
         arguments, former = self._read(sent)
         context = ambient_context({"id": call_id, "name": self.name, "args": sent}, None, former)
         try:
@@ -132,6 +141,12 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             expected, given = self.args_model.__name__, type(args).__name__
             raise TypeError(f"{self.name} takes a {expected}, not a {given}.")
         return args.to_wire()
+
+
+def _enclosing_context() -> CallContext:
+    # Callbacks alone were put there by a typed call, whose own config this one is to inherit.
+    config = ambient_config()
+    return ambient_context() if len(config) > ("callbacks" in config) else CallContext()
 
 
 def _copyable(request: Any) -> Any:
