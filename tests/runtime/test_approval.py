@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 import pytest
+from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import (
     ApprovalDenied,
     ApprovalPending,
@@ -12,6 +13,7 @@ from toolmint.runtime import (
     Decision,
     DeferredApproval,
     Executor,
+    Hook,
     MemoryStore,
     Policy,
     Registry,
@@ -222,3 +224,35 @@ def test_two_ports_never_take_one_answer_for_both():
     assert clerk.pending() == []
     with pytest.raises(ToolFailed, match="a store of its own"):
         ask_once(four_eyes(store=MemoryStore())[0])
+
+
+@pytest.mark.parametrize(
+    ("added", "edited", "told"),
+    [
+        ({"h": {"key": "SECRET", "m": "a"}}, {"h": {"key": "SECRET", "m": "b"}}, '"m": "b"'),
+        ({"url": "/a?SECRET"}, {"url": "/b?SECRET"}, '"url": "(changed)"'),
+        ({"to": ["SECRET"]}, {"to": ["SECRET", "b"]}, '"to": "(changed)"'),
+        ({"n": 2, "key": "SECRET"}, {"n": 3, "key": "SECRET"}, '"n": 3'),
+    ],
+)
+def test_the_note_of_an_edit_holds_no_part_of_what_a_hook_put_in(added, edited, told):
+    executor = Executor(
+        hooks=[Hook(before=lambda call: call.args | added)],
+        approval=lambda request: Decision(approved=True, edited_args=request.args | edited),
+    )
+    tool = structured_tool(spec(Spy("Done."), confirm=True), executor=executor)
+    content = tool.invoke(request("act", {"url": "/a", "n": 1, "h": {"m": "a"}})).content
+    assert told in content and "SECRET" not in content
+
+
+@pytest.mark.parametrize("form", ["acme.example/{}", "{}.7"])
+def test_a_wrapper_may_give_a_request_any_id(run, form):
+    port, spy = DeferredApproval(MemoryStore()), Spy()
+    executor = Executor(
+        Registry([spec(spy, confirm=True)]),
+        approval=lambda request: port(replace(request, id=form.format(request.id))),
+    )
+    with pytest.raises(ApprovalPending) as pending:
+        run(executor, context=in_run(call_id="call"))
+    port.approve(pending.value.request.id)
+    assert run(executor, context=in_run(call_id="call")) == {}

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from langchain_core.tools import ToolException
+from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import (
     CallError,
     Executor,
@@ -16,8 +17,9 @@ from toolmint.runtime import (
     ToolResultInvalid,
     ToolTimeout,
 )
+from toolmint.runtime._internal import delivering
 
-from support import Spy, eventually, in_run, spec
+from support import Spy, eventually, in_run, on_thread, request, spec
 
 CALL = in_run(call_id="call")
 
@@ -143,3 +145,54 @@ def test_a_hook_may_raise_langchains_tool_exception_too(run):
 
     with pytest.raises(ToolError, match="Not today"):
         run(Executor(Registry([spec()]), hooks=[Hook(before=refuse)]))
+
+
+def test_an_attempt_that_was_given_up_on_and_its_retry_make_one_inner_call(executor_of, run):
+    def outer(arguments, context):
+        starts.append(context)
+        if len(starts) == 1:
+            retried.wait(30)
+        results.append(executor.run_sync("inner", {}))
+        retried.set()
+
+    starts, results, retried, spy = [], [], threading.Event(), Spy()
+    retrying = spec(outer, timeout=0.5, retries=5, backoff=0, idempotent=True)
+    executor = executor_of(retrying, spec(spy, "inner"))
+    run(executor, context=CALL)
+    eventually(lambda: len(results) == len(starts))
+    assert len(starts) > 1 and len(spy.calls) == 1
+
+
+def test_a_hook_s_inner_call_does_not_stand_in_for_the_handler_s(executor_of, run):
+    def outer(arguments, context):
+        executor.run_sync("inner", {})
+        return flaky(arguments, context)
+
+    def before(call):
+        if call.name == "act":
+            executor.run_sync("inner", {})
+
+    spy, flaky = Spy(), Spy(KeyError())
+    specs = spec(outer, retries=1, backoff=0), spec(spy, "inner")
+    executor = executor_of(*specs, hooks=[Hook(before=before)])
+    run(executor, context=CALL)
+    assert (len(flaky.calls), len(spy.calls)) == (2, 2)
+
+
+def test_the_model_hears_of_doubt_that_a_retry_did_not_clear(executor_of):
+    executor = executor_of(spec(Spy(KeyError(), ToolError("Busy.")), retries=1, backoff=0))
+    tool = structured_tool(executor.registry["act"], executor=executor)
+    for _ in range(2):
+        reply = tool.invoke(request("act", {}), on_thread())
+        assert reply.content.startswith("Busy.\nThe call may have had its effect.")
+
+
+def test_a_hook_s_request_is_not_the_call_s_delivery(executor_of, run):
+    def look_up(call):
+        with delivering():
+            pass
+
+    executor = executor_of(spec(Spy(NotDelivered("Busy."))), hooks=[Hook(before=look_up)])
+    with pytest.raises(NotDelivered):
+        run(executor, context=CALL)
+    assert run(executor, context=CALL) == {}

@@ -1,13 +1,19 @@
+import itertools
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from toolmint.runtime import (
     ApprovalDenied,
     ApprovalPending,
     DeferredApproval,
+    Executor,
+    MemoryStore,
+    Registry,
     RunLimitExceeded,
     ToolArgsInvalid,
     ToolError,
+    ToolFailed,
 )
 
 from support import Spy, in_parallel, in_run, spec
@@ -87,3 +93,18 @@ def test_limits_hold_under_200_parallel_calls(executor_of):
         assert results == {RunLimitExceeded: refused, dict: 200 - refused}
     assert [len(spy.calls) for spy in (once, five, free)] == [1, 5, 144]
     assert len(executor.ledger()) == 400
+
+
+@pytest.mark.parametrize("step", range(3))
+def test_a_short_outage_does_not_use_up_a_run_s_only_call(run, step):
+    class Flaky(MemoryStore):
+        def update(self, kind, key, change):
+            if next(steps) == step:
+                raise OSError
+            return super().update(kind, key, change)
+
+    steps, spy = itertools.count(), Spy()
+    executor = Executor(Registry([spec(spy, once_per_run=True)]), store=Flaky())
+    with suppress(ToolFailed):
+        run(executor, context=in_run(call_id="call"))
+    assert run(executor, context=in_run(call_id="call")) == {} and len(spy.calls) == 1

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextvars import Context, ContextVar
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import count
 from os import urandom
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from toolmint._schema.values import NotJson, copy_json, digest
 
@@ -38,6 +39,8 @@ class Scope(ABC):
     def __init__(self) -> None:
         self._counters: dict[str, Iterator[int]] = {}
         self._backends: dict[str, list[str]] = {}
+        self.made: dict[str, int] = {}
+        """How many of each call there have been."""
 
     @property
     @abstractmethod
@@ -48,16 +51,21 @@ class Scope(ABC):
     def place(self) -> str:
         """Tells it from a scope of the same `id` that belongs to someone else."""
 
-    def start_again(self) -> None:
-        self._counters.clear()
-        self._backends.clear()
+    def again(self, made: Mapping[str, int]) -> Self:
+        """For another attempt, whose calls are repeats. The last one may still be running."""
+        scope = copy(self)
+        scope._counters = {call: count(number) for call, number in made.items()}
+        scope._backends, scope.made = {}, dict(made)
+        return scope
 
     def call_id(self, tool: str, arguments: object) -> str:
         try:
             call = digest(tool, copy_json(arguments))
         except NotJson:
             return fresh_id()
-        return digest(self.id, call, next(self._counters.setdefault(call, count())))
+        number = next(self._counters.setdefault(call, count()))
+        self.made[call] = number + 1
+        return digest(self.id, call, number)
 
     def place_of(self, call: str, backend: str) -> str:
         """Sessions may be made anew each time round, so they are known by their order."""
@@ -88,8 +96,6 @@ class CallScope(Scope):
     arguments: object = None
     variables: Context | None = None
     """In a graph, those of its task, which LangGraph's stream needs."""
-    deliveries = 0
-    """The requests that sessions may have delivered for this call."""
 
     def __init__(
         self,
@@ -102,6 +108,12 @@ class CallScope(Scope):
         self._identity, self._former = identity, former
         self._parent, self._within = parent, within
         self._scratch: dict[None, MemoryStore] = parent._scratch if parent else {}
+        self.deliveries: list[None] = []
+        """One for each request that a session may have delivered for this call."""
+
+    @property
+    def outer_ids(self) -> list[str]:
+        return [self._parent.id, *self._parent.outer_ids] if self._parent else []
 
     @property
     def id(self) -> str:

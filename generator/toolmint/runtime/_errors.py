@@ -185,6 +185,14 @@ def operator_text(error: CallError) -> str:
     return error._operator_text or str(error)
 
 
+def copy_of(error: CallError) -> CallError:
+    """Each call marks its error with its own id."""
+    copy = type(error).__new__(type(error), *error.args)
+    copy.__dict__.update(error.__dict__, call_id=None)
+    copy.__cause__ = error.__cause__
+    return copy
+
+
 def hide_from_model(error: CallError) -> None:
     """Middleware may show a model any error's message. A note shows only in a traceback."""
     if (text := well_formed(model_text(error))) != str(error):

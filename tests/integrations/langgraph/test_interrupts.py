@@ -446,3 +446,42 @@ def test_a_stock_answer_works_for_a_node_that_makes_one_call_at_a_time(key, answ
     graph.invoke({key: earlier[: answered + 1]}, on_thread())
     graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), on_thread())
     assert spy.calls == [{"n": answered + 1}]
+
+
+@pytest.mark.parametrize("named", ["question_id", "tool_call_id"])
+def test_an_answer_is_for_the_arguments_that_a_wrapper_showed(flow, named):
+    port, price = InterruptApproval(), {"total": 5}
+    paused = flow(calls(1), port=lambda request: port(replace(request, args=request.args | price)))
+    price["total"] = 5000
+    paused.answer({"type": "approve", named: paused.asked[0].value[named]})
+    assert (paused.spy.calls, paused.asked[0].value["args"]["total"]) == ([], 5000)
+    paused.answer(paused.reply())
+    assert paused.spy.calls == [{"n": 1}]
+
+
+@pytest.mark.parametrize("named", [["question_id"], ["tool_call_id"], []])
+def test_a_port_that_is_asked_twice_needs_two_answers(flow, named):
+    def both(request):
+        return all(port(replace(request, description=who)).approved for who in ("one", "two"))
+
+    port = InterruptApproval()
+    paused = flow(calls(1), port=both)
+    for who in ("one", "two"):
+        question = paused.asked[0].value
+        assert not paused.spy.calls and question["description"].endswith(who)
+        paused.answer({"type": "approve"} | {name: question[name] for name in named})
+    assert paused.spy.calls == [{"n": 1}]
+
+
+def test_a_replay_is_a_repeat_after_middleware_has_chosen_another_tool():
+    spy, executor = Spy(), Executor()
+    tools = [structured_tool(spec(spy, name), executor=executor) for name in ("act", "other")]
+    middleware = [HumanInTheLoopMiddleware({"act": True})]
+    model = ScriptedModel(messages=iter([AIMessage("", tool_calls=calls(1)), "Done.", "Done."]))
+    agent = create_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver())
+    agent.invoke({"messages": ["Go."]}, on_thread())
+    edit = {"type": "edit", "edited_action": {"name": "other", "args": {"n": 2}}}
+    agent.invoke(Command(resume={"decisions": [edit]}), on_thread())
+    history = agent.get_state_history(on_thread())
+    agent.invoke(None, next(state for state in history if state.next == ("tools",)).config)
+    assert spy.calls == [{"n": 2}]

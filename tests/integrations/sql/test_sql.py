@@ -208,3 +208,18 @@ def test_calls_go_through_pgbouncer_in_transaction_mode(pgbouncer):
         results = in_parallel(executor, calls * 2)
         assert [each for each in results if not isinstance(each, dict)] == []
         assert (len(spy.calls), len(executor.ledger())) == (60, 120)
+
+
+def test_prune_keeps_the_inner_calls_of_an_unsettled_one(database_store):
+    def outer(arguments, context):
+        executor.run_sync("inner", {})
+        return flaky(arguments, context)
+
+    spy, flaky, call = Spy(), Spy(KeyError()), in_run(call_id="call")
+    executor = Executor(Registry([spec(outer), spec(spy, "inner")]), store=database_store)
+    with pytest.raises(ToolFailed):
+        executor.run_sync("act", {}, context=call)
+    database_store.prune(older_than=timedelta(0))
+    executor.release(executor.unsettled()[0].id)
+    executor.run_sync("act", {}, context=call)
+    assert (len(flaky.calls), len(spy.calls)) == (2, 1)

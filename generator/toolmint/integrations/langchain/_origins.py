@@ -40,7 +40,7 @@ def _mark(call: Mapping[str, Any], turns: list[Turn], steps: list[GraphStep]) ->
 
 
 def _making(call: Mapping[str, Any], turns: list[Turn]) -> list[Turn]:
-    """Middleware may have changed the arguments, so those only choose between messages."""
+    """Middleware may have changed the tool or the arguments, so those only choose among turns."""
 
     def having(turns: list[Turn], field: str) -> list[Turn]:
         return [
@@ -50,7 +50,8 @@ def _making(call: Mapping[str, Any], turns: list[Turn]) -> list[Turn]:
             if field not in own or field not in call or own[field] == call[field]
         ]
 
-    named = having(turns, "name")
+    waiting = [t for t in turns if call["id"] in t.calls and call["id"] not in t.answered]
+    named = having(turns, "name") or waiting
     return having(named, "args") or named
 
 

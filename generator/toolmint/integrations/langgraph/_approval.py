@@ -47,10 +47,14 @@ class InterruptApproval(StoredPort):
             )
         require_stable_run(request)
         call = asking(request)
+        # A wrapper may show other arguments than the call's, or ask more than once.
+        is_plain = not call.questions and request.args == call.args
+        subject = (call.args,) if is_plain else (call.args, request.args, call.questions)
+        call.questions += 1
         asker = Asker(
-            question_id=digest(call.context.idempotency_key, call.args),
+            question_id=digest(call.context.idempotency_key, *subject),
             call_id=call.context.call_id,
-            call=digest(call.context.call_id, call.spec.name, call.args),
+            call=digest(call.context.call_id, call.spec.name, *subject),
             tool=request.name,
             has_rivals=_has_rivals(call.context.call_id, call.services.registry),
             needs_id=self._needs_id,

@@ -1,5 +1,6 @@
 """An approval port that keeps requests until someone decides them."""
 
+import re
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -40,9 +41,8 @@ class DeferredApproval(StoredPort):
 
     def _store_of(self, services: Services) -> Store:
         if self._first_store is None and services.has_own_store:
-            self._first_store = (
-                MemoryStore()
-            )  # Nobody else can reach that one, so ports stay apart.
+            # Nobody else can reach the executor's, so ports stay apart.
+            self._first_store = MemoryStore()
         return super()._store_of(services)
 
     def pending(self, *, principal: str | None = None) -> list[ApprovalRequest]:
@@ -67,14 +67,23 @@ class DeferredApproval(StoredPort):
         self._decide(request_id, Decision(approved=False, reason=reason, by=by))
 
     def _decide(self, request_id: str, decision: Decision) -> None:
-        key, stores = request_id.partition(".")[0], self._stores()
+        stores = self._stores()
+
+        def records(key: str) -> list[tuple[Store, Record]]:
+            return [(each, got) for each in stores if (got := each.update(_KIND, key, unchanged))]
 
         def decided(record: Record | None) -> Record:
-            if record is None or record["decision"] is not None or _id(key, record) != request_id:
+            if record is None or record["decision"] is not None:
                 raise LookupError(f"The request {request_id!r} has already been decided.")
+            if _id(key, record) != request_id:
+                raise LookupError(
+                    f"The request {request_id!r} has already been decided. "
+                    f"The call has asked again, as {_id(key, record)!r}."
+                )
             return {**record, "decision": asdict(decision)}
 
-        found = [(store, each) for store in stores if (each := store.update(_KIND, key, unchanged))]
+        if not (found := records(key := request_id)):
+            found = records(key := re.sub(r"\.\d+$", "", request_id))
         if not found:
             cause = "" if stores else f" {_NO_STORE}"
             raise LookupError(f"There is no approval request {request_id!r}.{cause}")

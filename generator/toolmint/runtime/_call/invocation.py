@@ -61,6 +61,7 @@ class Invocation:
     """Set once they are valid. Users' code only ever gets copies."""
     ports: dict[tuple[type, int], object] = field(default_factory=dict)
     """Those with state that have been asked, by kind and store."""
+    questions: int = 0
     attempts: int = 0
     is_in_doubt: bool = False
     """An attempt may have had its effect, and nothing more will be heard of it."""

@@ -8,7 +8,6 @@ from typing import Any
 from .._context import CURRENT, fresh_id
 from .._errors import ApprovalPending, CallError, Refusal, WrongCaller, hide_from_model
 from .._hooks import Answer
-from .._state.claims import Claim
 from .invocation import Invocation
 from .stages import approval, guards, hooks, ledger, once, principals
 from .stages.attempts import attempts
@@ -103,7 +102,7 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
         await approval.keep_turn(call)
         return claimer.replay()
     try:
-        key = await _admit(call, claimer.claim)
+        key = await _admit(call, claimer)
         if not await claimer.start(key):
             return claimer.replay()
         if key is not None:
@@ -115,21 +114,22 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
     return await claimer.succeed(result)
 
 
-async def _admit(call: Invocation, claim: Claim | None) -> str | None:
+async def _admit(call: Invocation, claimer: Claimer | None) -> str | None:
     """Return the call's `once_per` key.
 
     A call counts only once it is approved, so the limits are asked on both sides of that.
     """
+    claim, claim_id = (claimer.claim, claimer.key) if claimer else (None, None)
     must_count = guards.is_guarded(call) and not (claim and claim.counted)
     # A rule may change its mind, but a question that was put must have its answer.
     if (claim and claim.asked and call.spec._is_gated) or await approval.is_needed(call):
         if must_count:
-            await guards.check(call)
+            await guards.check(call, claim_id)
         await once.checked_key(call)
         await approval.approve(call, claim.claimant if claim else fresh_id())
     key = await once.checked_key(call)
     if must_count:
-        await guards.count(call)
+        await guards.count(call, claim_id)
     return key
 
 

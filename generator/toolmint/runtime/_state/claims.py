@@ -57,6 +57,8 @@ class Claim(NamedTuple):
     """Approval has been asked for."""
     once: str | None = None
     """Its `once_per` key."""
+    within: Sequence[str] | None = None
+    """The claims of the calls that it was made in, which may be released and make it again."""
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -68,7 +70,7 @@ class Claim(NamedTuple):
             del record["result"]
         if self.is_live:
             del record["error"]
-        for optional in ("notes", "callers", "principal", "asked", "once"):
+        for optional in ("notes", "callers", "principal", "asked", "once", "within"):
             if not record[optional]:
                 del record[optional]
         return record

@@ -56,7 +56,11 @@ def snapshot(result: Any) -> Any:
 
 def is_reusable(definition: ToolDefinition[Any, Any], result: Any) -> bool:
     """Whether a result is a success that could answer another call."""
-    if hasattr(result, "goto"):  # A LangGraph `Command` names the call that it answers.
+    # A LangGraph `Command`, or a list of replies, names the call that it answers.
+    replies = result if type(result) is list else ()
+    if hasattr(result, "goto") or any(
+        hasattr(r, "goto") or hasattr(r, "tool_call_id") for r in replies
+    ):
         return False
     if definition.output_schema is None:
         return not (hasattr(result, "tool_call_id") and getattr(result, "status", "") == "error")

@@ -59,15 +59,25 @@ def _edited(call: Invocation, edit: Any) -> Any:
 
 
 def _edit_note(call: Invocation, shown: dict[str, Any]) -> str:
-    """What a hook put in, and the approver left alone, is not the model's to read."""
-    sent: Any = call.scope.arguments
-    from_hooks = [key for key in shown if key not in sent or sent[key] != shown[key]]
-    told = {k: v for k, v in call.args.items() if k not in from_hooks or v != shown[k]}
-    told = {k: v for k, v in told.items() if k not in call.spec.definition.bound}
+    used = {k: v for k, v in call.args.items() if k not in call.spec.definition.bound}
     return (
         "Note: a reviewer changed this call on purpose, so do not make your own version again. "
-        f"The arguments that were used: {json_text(told)}"
+        f"The arguments that were used: {json_text(_told(call.scope.arguments, shown, used))}"
     )
+
+
+def _told(sent: Any, shown: Any, used: Any) -> Any:
+    """What a hook put in is not the model's to read, even as part of what the approver wrote."""
+    if sent == shown or not isinstance(used, dict | list | str):
+        return used
+    if not (isinstance(shown, dict) and isinstance(used, dict)):
+        return "(changed)"
+    sent = sent if isinstance(sent, dict) else {}
+    return {
+        key: _told(sent.get(key), shown.get(key), value)
+        for key, value in used.items()
+        if key not in shown or value != shown[key] or (key in sent and sent[key] == value)
+    }
 
 
 async def _ask(call: Invocation, claimant: str) -> Decision:

@@ -6,21 +6,26 @@ import random
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from toolmint._schema.values import copy_json
 
-from ..._context import CallContext, current_context
+from ..._context import CURRENT, CallContext, current_context
 from ..._errors import (
+    IN_DOUBT,
     CallError,
     NotDelivered,
     OutcomeUnknown,
+    Refusal,
     ToolFailed,
     ToolResultInvalid,
     ToolTimeout,
     as_call_error,
+    copy_of,
     leaves_doubt,
     misconfigured,
+    model_text,
 )
 from ..._tool.spec import Policy
 from ..._waiting.drivers import Expired
@@ -31,20 +36,32 @@ _jitter = random.SystemRandom()
 
 
 async def attempts(call: Invocation) -> Any:
-    waits, doubt = pauses(call.spec.policy), None
+    waits, doubt, from_hooks = pauses(call.spec.policy), None, call.scope.made.copy()
+    call.scope.deliveries.clear()  # Those were a hook's.
     while True:
         try:
             return await _attempt(call)
         except CallError as error:
             pause = next(waits, None) if _may_retry(call, error) else None
             if pause is None and not any(map(has_succeeded, call.abandoned)):
-                # "It did not run" would be untrue of the call as a whole.
-                raise doubt if doubt and isinstance(error, NotDelivered) else error  # noqa: B904
+                raise _after_doubt(call, doubt, error) if doubt else error  # noqa: B904
             doubt = error if leaves_doubt(error) else doubt
         if pause is not None:
             await call.driver.sleep(pause)
         if late := next(filter(has_succeeded, call.abandoned), None):
             return late.result()
+        call.scope = call.scope.again(from_hooks)
+        call.context = replace(call.context, _scope=call.scope)
+        CURRENT.set(call.context)
+
+
+def _after_doubt(call: Invocation, doubt: CallError, last: CallError) -> CallError:
+    """What the last attempt says may be untrue of the call as a whole."""
+    if isinstance(last, NotDelivered):
+        return doubt
+    if isinstance(last, Refusal) and not call.spec._may_repeat:
+        return copy_of(last)._telling_model(f"{model_text(last)}\n{IN_DOUBT}")
+    return last
 
 
 def has_succeeded(thread: Future[Any]) -> bool:
@@ -53,7 +70,7 @@ def has_succeeded(thread: Future[Any]) -> bool:
 
 def handler_error(call: Invocation, error: BaseException) -> BaseException:
     failure = f"{call.spec.name} failed with {type(error).__name__}."
-    is_untrue = isinstance(error, NotDelivered) and call.scope.deliveries > 0
+    is_untrue = isinstance(error, NotDelivered) and call.scope.deliveries
     if is_untrue or (isinstance(error, OutcomeUnknown) and call.spec.read_only):
         failed = ToolFailed(f"{failure} {error}")._telling_model(failure)
         failed.__cause__ = error
@@ -102,7 +119,6 @@ async def _run_handler(call: Invocation) -> Any:
     spec, driver, timeout = call.spec, call.driver, call.spec.policy.timeout
     driver.checkpoint()
     call.attempts += 1
-    call.scope.start_again()  # The calls that it makes again are repeats.
     was_in_doubt, call.is_in_doubt = call.is_in_doubt, True
     try:
         return await driver.call(spec.handler, copy_json(call.args), call.context, timeout=timeout)
@@ -127,9 +143,9 @@ def delivering() -> Iterator[None]:
     if scope is None:
         yield
         return
-    scope.deliveries += 1
+    scope.deliveries.append(None)
     try:
         yield
     except NotDelivered:
-        scope.deliveries -= 1
+        del scope.deliveries[-1:]
         raise

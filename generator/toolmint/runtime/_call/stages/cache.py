@@ -9,7 +9,7 @@ from typing import Any
 from toolmint._schema.values import digest
 
 from ..._backends import token_of
-from ..._errors import ApprovalPending, CallError, ToolFailed
+from ..._errors import ApprovalPending, CallError, ToolFailed, copy_of
 from ..._state.store import Change, Record, Store, unchanged
 from ..._tool.results import is_reusable, snapshot
 from ..._waiting.drivers import SyncDriver
@@ -29,7 +29,7 @@ async def cached(call: Invocation) -> Any:
         await call.driver.wait(leader.outcome)
         shared = leader.outcome.result()
         if isinstance(shared, CallError):
-            raise _copy_of(shared)
+            raise copy_of(shared)
         if shared is not None:
             call.cache_hit = True
             return snapshot(shared["result"])
@@ -76,11 +76,3 @@ def _place(call: Invocation) -> tuple[Store, str]:
         store, scope = call.services.store, ["thread", context.thread_id]
     scope += [token_of(spec.handler)] if call.is_shared else []
     return store, digest(scope, spec.name, spec.definition._fingerprint, call.args, *call.whose)
-
-
-def _copy_of(error: CallError) -> CallError:
-    """Each call marks its error with its own id."""
-    copy = type(error).__new__(type(error), *error.args)
-    copy.__dict__.update(error.__dict__, call_id=None)
-    copy.__cause__ = error.__cause__
-    return copy

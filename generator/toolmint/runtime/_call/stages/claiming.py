@@ -1,7 +1,7 @@
 """Stage: claim a call, so that it has its effect once, however often and wherever it is made."""
 
 import time
-from asyncio import CancelledError
+from asyncio import CancelledError, _get_running_loop
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeAlias
@@ -110,7 +110,7 @@ class Claimer:
         kind: type[CallError] = getattr(_errors, name)
         if issubclass(kind, Refusal):
             raise kind(message)
-        advice = _HOW_TO_SETTLE.format(self.key) if self.claim.state == "unknown" else ""
+        advice = "" if kind is ToolResultInvalid else _HOW_TO_SETTLE.format(self.key)
         raise kind(f"{message} It was not run again. {advice}".rstrip())._telling_model(IN_DOUBT)
 
     async def start(self, once: str | None) -> bool:
@@ -175,7 +175,10 @@ class Claimer:
             ending = self._ending(handler_error(self._call, error))
         else:
             return
-        in_thread(self._end, ending, daemon=True)  # This may be the loop's thread.
+        if _get_running_loop() is None:
+            self._end(ending)  # A process that is ending waits for this thread, but no new one.
+        else:
+            in_thread(self._end, ending, daemon=True)
 
     def _end(self, ending: _Ending) -> None:
         chore = f"{self._owner} {ending[0]}"
@@ -211,6 +214,7 @@ class Claimer:
             callers=self._callers,
             principal=context.principal,
             asked=old.asked if old else False,
+            within=self._call.scope.outer_ids,
         ).after("take")
         return (claim if has_checks else claim.after("start")).to_record()
 

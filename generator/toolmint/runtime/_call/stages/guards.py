@@ -1,5 +1,7 @@
 """Stage: limits on the calls of one run."""
 
+from functools import partial
+
 from toolmint._schema.values import digest
 
 from ..._context import is_stable
@@ -8,32 +10,39 @@ from ..._state.store import Record
 from ..invocation import Invocation, logger
 
 _KIND = "counts"
+_MARK, _RECENT = 16, 64
+"""A record names its latest claims, each by the start of its key."""
 
 
 def is_guarded(call: Invocation) -> bool:
     return _tool_limit(call) is not None or call.services.max_calls_per_run is not None
 
 
-async def check(call: Invocation) -> None:
+async def check(call: Invocation, claim: str | None) -> None:
     """Refuse early, so that nobody is asked to approve a call that cannot run."""
 
     def checked(record: Record | None) -> Record | None:
-        _counted(call, record)
+        _counted(call, claim, record)
         return record
 
     await call.update(call.run_store, _KIND, digest(call.context.run_id, *call.whose), checked)
 
 
-async def count(call: Invocation) -> None:
+async def count(call: Invocation, claim: str | None) -> None:
     if not is_stable(call.context.run_id):
         message = "The limits on %s hold only within this call: it has no run_id or thread_id"
         logger.warning(message, call.spec.name)
     key = digest(call.context.run_id, *call.whose)
-    await call.update(call.run_store, _KIND, key, lambda record: _counted(call, record))
+    await call.update(call.run_store, _KIND, key, partial(_counted, call, claim))
 
 
-def _counted(call: Invocation, record: Record | None) -> Record:
+def _counted(call: Invocation, claim: str | None, record: Record | None) -> Record:
     name, calls = call.spec.name, record["calls"] if record else {}
+    # The store may have failed between counting a call and starting it.
+    counted = record.get("claims", []) if record else []
+    if record and claim is not None and claim[:_MARK] in counted:
+        return record
+    counted = counted if claim is None else [*counted, claim[:_MARK]][-_RECENT:]
     for limit, used, what in (
         (_tool_limit(call), calls.get(name, 0), "it"),
         (call.services.max_calls_per_run, sum(calls.values()), "tools"),
@@ -42,7 +51,7 @@ def _counted(call: Invocation, record: Record | None) -> Record:
             times = "once" if limit == 1 else f"{limit} times"
             raise RunLimitExceeded(f"{name} did not run: {what} may be called only {times} a run.")
     run = {"run_id": call.context.run_id} if call.whose else {}  # For `prune`.
-    return {"calls": {**calls, name: calls.get(name, 0) + 1}, **run}
+    return {"calls": {**calls, name: calls.get(name, 0) + 1}, "claims": counted, **run}
 
 
 def _tool_limit(call: Invocation) -> int | None:
