@@ -48,7 +48,7 @@ def ask_for_pin() -> Elicit[Pin]:
 
 
 class Logins:
-    """The authorization server. Whoever comes by browser is Olga."""
+    """The authorization server. Whoever comes by browser is the visitor."""
 
     def __init__(self):
         self.clients, self.codes, self.users, self.issued = {}, {}, {}, []
@@ -84,7 +84,9 @@ class Logins:
         return RefreshToken(token=refresh_token, client_id=client.client_id, scopes=[])
 
     async def exchange_authorization_code(self, client, *given):
-        return OAuthToken(access_token=self.token_for("olga"), refresh_token=self.token_for(None))
+        return OAuthToken(
+            access_token=self.token_for("visitor"), refresh_token=self.token_for(None)
+        )
 
     exchange_refresh_token = exchange_authorization_code
 

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 MAX_DEPTH = 100
 MAX_VIOLATIONS = 20
@@ -60,8 +60,12 @@ def copy_json(value: Any, depth: int = MAX_DEPTH) -> Any:
 
     The validator crashes on very deep values and overlooks NaN, so this comes first.
     """
+    if isinstance(value, dict):
+        return _copy_dict(value, depth - 1) if depth else _too_deep()
     if isinstance(value, str):
         return value if type(value) is str and value.isascii() else _text(value)
+    if isinstance(value, list):
+        return _copy_list(value, depth - 1) if depth else _too_deep()
     if value is None or value is True or value is False:
         return value
     if isinstance(value, int):
@@ -74,32 +78,38 @@ def copy_json(value: Any, depth: int = MAX_DEPTH) -> Any:
         return float(value)
     if isinstance(value, Unreadable):
         raise NotJson(value.reason)
-    if not isinstance(value, dict | list):
-        raise NotJson(f"a Python {type(value).__name__} is not a JSON value")
-    if depth == 0:
-        raise TooDeep(f"nested more than {MAX_DEPTH} levels deep")
-    return _copy_container(value, depth - 1)
+    raise NotJson(f"a Python {type(value).__name__} is not a JSON value")
 
 
-def _copy_container(value: dict[Any, Any] | list[Any], depth: int) -> Any:
-    copy: Any
-    entries: Iterable[tuple[Any, Any]]
-    if isinstance(value, list):
-        copy, entries = [None] * len(value), enumerate(value)
-    else:
-        copy, entries = {}, value.items()
-        for key in value:
-            if not isinstance(key, str):
-                raise NotJson(f"keys must be strings, not {type(key).__name__}")
-            if not key.isascii():
-                _text(key)
-    for key, item in entries:
-        try:
-            copy[key] = copy_json(item, depth)
-        except NotJson as error:
-            error.path = (key, *error.path)
-            raise
+def _copy_dict(value: dict[Any, Any], depth: int) -> dict[str, Any]:
+    for key in value:
+        if not isinstance(key, str):
+            raise NotJson(f"keys must be strings, not {type(key).__name__}")
+        if not key.isascii():
+            _text(key)
+    copy = {}
+    try:
+        for key, item in value.items():
+            copy[key] = item if type(item) is str and item.isascii() else copy_json(item, depth)
+    except NotJson as error:
+        error.path = (key, *error.path)
+        raise
     return copy
+
+
+def _copy_list(value: list[Any], depth: int) -> list[Any]:
+    copy: list[Any] = []
+    try:
+        for item in value:
+            copy.append(copy_json(item, depth))
+    except NotJson as error:
+        error.path = (len(copy), *error.path)
+        raise
+    return copy
+
+
+def _too_deep() -> NoReturn:
+    raise TooDeep(f"nested more than {MAX_DEPTH} levels deep")
 
 
 def _text(value: str) -> str:

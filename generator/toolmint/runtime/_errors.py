@@ -114,7 +114,7 @@ class ToolResultInvalid(ToolFailed):
         self.result = result
 
 
-class WrongCaller(CallError):
+class WrongCaller(CallError, RuntimeError):  # LangGraph's server hides the text of other kinds.
     """A graph was resumed with another context than the one that its call was made in."""
 
     _outcome = "blocked"

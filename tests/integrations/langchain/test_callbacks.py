@@ -73,7 +73,7 @@ def test_nested_runs_are_children_and_keep_their_context(call):
 
     inner, seen = refund_by(spy := Spy(*[RESULT] * 4)), RunCollectorCallbackHandler()
     for callbacks in ([], [seen]):
-        config = {"callbacks": callbacks, "configurable": {"thread_id": "other", "user": "ada"}}
+        config = {"callbacks": callbacks, "configurable": {"thread_id": "other", "user": "u-1"}}
         call(refund_by(outer), in_run(call_id="outer", config=config, runtime="own"))
         inner = refund_by(spy)
     (run,) = seen.traced_runs

@@ -76,6 +76,7 @@ def test_whatever_a_tool_returns_can_be_stored_checkpointed_and_sent(store, valu
     assert json.dumps(content, ensure_ascii=False).encode()
     assert [entry.outcome for entry in executor.ledger()] == ["ok"]
     assert store.open_records("claims") == {}
+    assert store.update("claims", handler.contexts[0].idempotency_key, lambda same: same)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def bearer(token):
 
 def per_user(server, **options):
     """A session, and the tokens that it looks up."""
-    tokens = {user: server.token_for(user) for user in ("ann", "bob", "cy", None)}
+    tokens = {user: server.token_for(user) for user in ("first", "second", "third", None)}
     headers = lambda context: bearer(tokens[context.principal])  # noqa: E731
     return McpSession.http(server.url, headers=headers, **options), tokens
 
@@ -81,15 +81,15 @@ def test_each_call_has_its_users_token_and_a_renewed_one_is_used(server):
     session, tokens = per_user(server)
     with session:
         assert server.seen == []
-        users = ["ann", "bob"] * 4
+        users = ["first", "second"] * 4
         with ThreadPoolExecutor(8) as pool:
             assert list(pool.map(lambda user: call(session, "whoami", user), users)) == users
         assert len(server.requests("server/discover")) == 2
-        del server.users[tokens["ann"]]
+        del server.users[tokens["first"]]
         with pytest.raises(NotDelivered, match="refused the login with HTTP 401"):
-            call(session, "whoami", "ann")
-        tokens["ann"] = server.token_for("ann")
-        assert call(session, "whoami", "ann") == "ann"
+            call(session, "whoami", "first")
+        tokens["first"] = server.token_for("first")
+        assert call(session, "whoami", "first") == "first"
     assert len(server.runs) == 9
 
 
@@ -104,9 +104,9 @@ def test_the_function_runs_in_its_callers_context_and_blocks_no_loop(stateful, i
     async def awaited(context):
         return plain(context)
 
-    variable.set(stateful.token_for("ann"))
+    variable.set(stateful.token_for("first"))
     with McpSession.http(stateful.url, headers=awaited if is_async else plain) as session:
-        assert asyncio.run(session.execute("whoami", {}, None)).text == "ann"
+        assert asyncio.run(session.execute("whoami", {}, None)).text == "first"
     assert [(at is threading.current_thread(), who) for at, who in places] == [(is_async, None)]
 
 
@@ -148,7 +148,7 @@ def test_principals_with_the_same_token_share_no_session(stateful, kind):
         "auth": {"auth": BearerAuth(token)},
     }
     with McpSession.http(stateful.url, **options[kind]) as session:
-        for user in ("ann", "bob", None) * 2:
+        for user in ("first", "second", None) * 2:
             call(session, "whoami", user)
     ids = [each.session for each in stateful.requests("tools/call")]
     assert ids[:3] == ids[3:] and len(set(ids)) == 3
@@ -158,37 +158,37 @@ def test_principals_with_the_same_token_share_no_session(stateful, kind):
 def test_each_principal_has_a_process_and_only_theirs_are_stopped_when_idle(tmp_path):
     program, *args = command(log=(log := tmp_path / "log"))
     with McpSession.stdio(program, args, max_idle=1) as session:
-        for user in (None, "ann", "ann", "bob", None):
+        for user in (None, "first", "first", "second", None):
             call(session, "act", user)
-        own, ann, bob = started(log)
-        eventually(lambda: not is_running(ann))
-        assert is_running(own) and is_running(bob)
+        own, first, second = started(log)
+        eventually(lambda: not is_running(first))
+        assert is_running(own) and is_running(second)
     assert not any(map(is_running, started(log)))
 
 
 def test_the_longest_idle_connection_is_closed_first(stateful):
     session, tokens = per_user(stateful, max_idle=2)
     with session:
-        for user in ("ann", "bob", "ann", "cy"):
+        for user in ("first", "second", "first", "third"):
             call(session, "whoami", user)
         eventually(lambda: stateful.requests("DELETE"))
-        assert [each.token for each in stateful.requests("DELETE")] == [tokens["bob"]]
-        assert call(session, "whoami", "bob") == "bob"
+        assert [each.token for each in stateful.requests("DELETE")] == [tokens["second"]]
+        assert call(session, "whoami", "second") == "second"
 
 
 @pytest.mark.parametrize("bound", [{"max_idle": 0}, {"idle_timeout": 0.01}])
 def test_idle_connections_are_closed_but_not_a_busy_one(stateful, bound):
     session, tokens = per_user(stateful, **bound)
     with session, ThreadPoolExecutor() as pool:
-        held = pool.submit(call, session, "hold", "ann")
+        held = pool.submit(call, session, "hold", "first")
         eventually(lambda: stateful.runs)
-        call(session, "whoami", "ann")
+        call(session, "whoami", "first")
         for _ in range(3):
-            tokens["bob"] = stateful.token_for("bob")
-            call(session, "whoami", "bob")
+            tokens["second"] = stateful.token_for("second")
+            call(session, "whoami", "second")
         eventually(lambda: len(stateful.requests("DELETE")) == 3)
         stateful.gate.set()
-        assert held.result() == "ann"
+        assert held.result() == "first"
         eventually(lambda: len(stateful.requests("DELETE")) == 4)
         assert [pool._lanes for pool in session._pools.values()] == [{}]
 
@@ -196,15 +196,15 @@ def test_idle_connections_are_closed_but_not_a_busy_one(stateful, bound):
 def test_each_users_connection_is_checked(stateful, build):
     session, _ = per_user(stateful, expect=build(tool("gone")).package.Toolkit)
     with session, pytest.raises(NotDelivered) as caught:
-        call(session, "whoami", "ann")
+        call(session, "whoami", "first")
     assert isinstance(caught.value.__cause__, ToolsChanged) and stateful.runs == []
 
 
 def test_a_question_names_its_user(server):
     session, _ = per_user(server, on_elicit=lambda question: {"pin": question.principal})
     with session, ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda user: call(session, "unlock", user), ["ann", "bob"])
-        assert list(answers) == ["ann ann", "bob bob"]
+        answers = pool.map(lambda user: call(session, "unlock", user), ["first", "second"])
+        assert list(answers) == ["first first", "second second"]
 
 
 def test_one_users_question_does_not_stop_anothers_clock():
@@ -218,10 +218,10 @@ def test_one_users_question_does_not_stop_anothers_clock():
     session = McpSession.stdio(program, args, on_elicit=on_elicit, timeout=1.5)
     with session, ThreadPoolExecutor() as pool:
         form = {"message": "Sure?", "requestedSchema": obj()}
-        asking = pool.submit(call, session, "act", "ann", ask=form)
+        asking = pool.submit(call, session, "act", "first", ask=form)
         assert asked.wait(30)
         with pytest.raises(ToolTimeout):
-            call(session, "act", "bob", reply=None)
+            call(session, "act", "second", reply=None)
         assert not asking.done()
         answered.set()
         assert "accept" in asking.result()
@@ -230,12 +230,12 @@ def test_one_users_question_does_not_stop_anothers_clock():
 def test_oauth_logs_in_and_a_refused_call_runs_once_with_a_fresh_token(server):
     auth, answer = browser_auth(), lambda question: {"pin": "1"}
     with McpSession.http(server.url, auth=auth, on_elicit=answer) as session:
-        assert call(session, "unlock") == "olga 1"
+        assert call(session, "unlock") == "visitor 1"
         server.users.clear()
         server.seen.clear()
-        assert call(session, "whoami") == "olga"
+        assert call(session, "whoami") == "visitor"
     assert len({each.token for each in server.requests("tools/call")}) == 2
-    assert server.runs == ["olga", "olga"]
+    assert server.runs == ["visitor", "visitor"]
 
 
 class Renewing(httpx2.Auth):
@@ -326,7 +326,7 @@ def test_a_login_and_a_users_own_token_do_not_mix(stateful):
         McpSession.http(stateful.url, auth=TOKEN)
     session, _ = per_user(stateful, auth=BearerAuth(TOKEN))
     with session, pytest.raises(NotDelivered, match="Authorization header"):
-        call(session, "whoami", "ann")
+        call(session, "whoami", "first")
     assert stateful.seen == []
 
 
@@ -334,7 +334,7 @@ def test_a_login_and_a_users_own_token_do_not_mix(stateful):
 def test_no_token_is_kept_or_shown(server, toolkit, kind, tmp_path, caplog):
     caplog.set_level(logging.INFO)
     caplog.set_level(logging.DEBUG, "toolmint")
-    tokens = [server.token_for("olga")] if kind == "function" else []
+    tokens = [server.token_for("visitor")] if kind == "function" else []
     login = {"headers": lambda _: bearer(tokens[-1])} if tokens else {"auth": browser_auth()}
     saver, traces = InMemorySaver(), RunCollectorCallbackHandler()
     turn = [request("blab", {"how": how}, how) for how in ("result", "error")]
@@ -343,9 +343,9 @@ def test_no_token_is_kept_or_shown(server, toolkit, kind, tmp_path, caplog):
         call(session, "whoami")
         server.users[old := server.requests("tools/call")[0].token] = None
         if tokens:
-            tokens.append(server.token_for("olga"))
+            tokens.append(server.token_for("visitor"))
         call(session, "whoami")
-        server.users[old] = "olga"  # So that the server quotes both.
+        server.users[old] = "visitor"  # So that the server quotes both.
         tools = toolkit(session, executor=Executor(store=store)).get_tools()
         graph = graph_of("agent", tools, turn, checkpointer=saver)
         config = on_thread() | {"callbacks": [traces]}
@@ -374,7 +374,7 @@ def test_progress_reaches_the_graphs_stream(server, toolkit, is_async):
     async def streamed():
         return [each async for each in graph.astream({"messages": []}, stream_mode="custom")]
 
-    with McpSession.http(server.url, headers=bearer(server.token_for("ann"))) as session:
+    with McpSession.http(server.url, headers=bearer(server.token_for("first"))) as session:
         desk = toolkit(session)
         graph = graph_of("agent", desk.get_tools(), [request("count", {}, c) for c in "ab"])
         stream = graph.stream({"messages": []}, stream_mode="custom")
@@ -384,7 +384,7 @@ def test_progress_reaches_the_graphs_stream(server, toolkit, is_async):
         {"type": "tool_progress", "tool_call_id": call_id, "name": "count", **amounts}
         for call_id in "ab"
         for amounts in (
-            {"progress": 1, "total": 2, "message": "ann"},
+            {"progress": 1, "total": 2, "message": "first"},
             {"progress": 2, "total": None, "message": None},
         )
     ]

@@ -37,7 +37,7 @@ class Traced:
 
 def test_a_call_is_one_span(run):
     traced = Traced(spec(Spy(OSError()), retries=1, backoff=0.001))
-    run(traced.executor, {"n": 1}, in_run(call_id="call_1", thread_id="chat", principal="ada"))
+    run(traced.executor, {"n": 1}, in_run(call_id="call_1", thread_id="chat", principal="u-1"))
     (span,) = traced.spans()
     assert (span.name, span.kind) == ("execute_tool act", trace.SpanKind.INTERNAL)
     assert span.status.is_unset and not span.events
@@ -51,7 +51,7 @@ def test_a_call_is_one_span(run):
         "toolmint.attempts": 2,
         "toolmint.cache_hit": False,
         "toolmint.replayed": False,
-        "toolmint.principal": "ada",
+        "toolmint.principal": "u-1",
     }
 
 

@@ -21,12 +21,9 @@ from langchain_core.tools.base import (
     _is_injected_arg_type,
     get_all_basemodel_annotations,
 )
-from langchain_core.tracers.context import (
-    _configure_hooks,
-    _tracing_v2_is_enabled,
-    tracing_v2_callback_var,
-)
 from langchain_core.utils.env import env_var_is_set
+
+_TRACERS = "langchain_core.tracers.context"
 
 
 def ambient_config() -> Mapping[str, Any]:
@@ -41,10 +38,11 @@ def with_callbacks(callbacks: BaseCallbackManager) -> AbstractContextManager[Con
 
 def has_global_callbacks() -> bool:
     """Whether LangChain would add a handler of its own accord, as it does for tracing."""
-    for variable, _, _, setting in _configure_hooks:
+    tracers = sys.modules.get(_TRACERS)  # Slow to import, and until then it has no hooks.
+    for variable, _, _, setting in getattr(tracers, "_configure_hooks", ()):
         if variable.get() is not None or (setting and env_var_is_set(setting)):
             return True
-    return bool(get_debug() or (_may_trace() and _tracing_v2_is_enabled()))
+    return bool(get_debug() or (_may_trace() and import_module(_TRACERS)._tracing_v2_is_enabled()))
 
 
 def _may_trace() -> object:
@@ -53,7 +51,7 @@ def _may_trace() -> object:
         state = sys.modules["langsmith._internal._context"]
         setting = sys.modules["langsmith.utils"].get_env_var
         return (
-            tracing_v2_callback_var.get()
+            (_TRACERS in sys.modules and sys.modules[_TRACERS].tracing_v2_callback_var.get())
             or state._TRACING_ENABLED.get()
             or state._GLOBAL_TRACING_ENABLED
             or state.get_current_run_tree()

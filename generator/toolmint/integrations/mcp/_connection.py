@@ -21,9 +21,10 @@ from toolmint.runtime._internal import BackgroundLoop
 
 from ._errors import McpError
 from ._failures import cause_of, first_leaf
+from ._raw_results import keeping_raw_results
 from ._secrets import Secrets
 from ._stdio import StdioServer
-from ._transport import EXCHANGE, Exchange, Server, TransportState, keeping_raw_results
+from ._transport import EXCHANGE, Exchange, Server, TransportState
 
 # Not the runtime's loop: a handler may block that one while it waits for a call made here.
 submit = BackgroundLoop("toolmint-mcp").submit

@@ -42,9 +42,8 @@ class Secrets:
     def learn(self, named: Iterable[tuple[str, str]]) -> None:
         """Add values that come and go, such as renewed tokens. The latest are kept."""
         if (new := tuple(named)) != self._learnt[len(self._learnt) - len(new) :]:
-            self._learnt = (*(each for each in self._learnt if each not in new), *new)[
-                -_MAX_LEARNT:
-            ]
+            older = (each for each in self._learnt if each not in new)
+            self._learnt = (*older, *new)[-_MAX_LEARNT:]
 
     def hide(self, text: str) -> str:
         return self._patterns().all.sub(MASK, text)

@@ -49,19 +49,26 @@ def column_value(value: Any) -> Any:
 
 def _dump_result(result: Any) -> tuple[str, Any]:
     if isinstance(result, ToolMessage):
-        return "message", {name: as_json_or_text(value) for name, value in result}
+        return "message", {name: _message_field(value) for name, value in result}
     if isinstance(result, RichResult):
         return "rich", {name: as_json_or_text(value) for name, value in vars(result).items()}
     graphs = sys.modules.get("langgraph.types")
     if graphs is not None and isinstance(result, graphs.Command):
-        from toolmint.integrations.langchain._storable import (
-            fit_for,  # Slow to import, and loaded by now.
-        )
+        # Slow to import, and loaded by now.
+        from toolmint.integrations.langchain._storable import fit_for
 
         serializer = _checkpoint_serializer()
         kind, data = serializer.dumps_typed(fit_for(serializer, result))
         return "command", [kind, base64.b64encode(data).decode()]
     return "json", as_json_or_text(result)
+
+
+def _message_field(value: Any) -> Any:
+    """A dict must stay one, or the message could not be made again."""
+    stored = as_json_or_text(value)
+    if isinstance(value, dict) and not isinstance(stored, dict):
+        return {str(key): as_json_or_text(item) for key, item in value.items()}
+    return stored
 
 
 def _load_result(form: str, value: Any) -> Any:
