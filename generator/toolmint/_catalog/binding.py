@@ -12,7 +12,7 @@ from toolmint._schema.values import Path
 
 from .normalising.normalise import reference_to
 
-_WHOLE = "whole call"
+_WHOLE = "WholeCall"
 _ABOUT_ALL_KEYS = {"const", "enum", "minProperties", "maxProperties", "propertyNames"}
 _ABOUT_ALL_KEYS |= {"additionalProperties", "patternProperties", "unevaluatedProperties"}
 
@@ -55,7 +55,7 @@ class _Reducer:
         more: list[Node] = []
         if "$ref" in node and self._depends(target := follow(self._root, node["$ref"])):
             if node["$ref"] not in self._copies:
-                name = f"{unquote(node['$ref']).rpartition('/')[2]} for callers"
+                name = f"{unquote(node['$ref']).rpartition('/')[2]}ForCallers"
                 self._copies[node["$ref"]] = self._define(name, self._part(target))
             node["$ref"] = self._copies[node["$ref"]]
         # A part that accepts more must not make the whole accept less.
@@ -70,9 +70,8 @@ class _Reducer:
         needed = [*node.get("required", ())]
         for key in bound:
             needed += node.get("dependentRequired", {}).get(key, ())
-            more += (
-                [node["dependentSchemas"][key]] if key in node.get("dependentSchemas", ()) else []
-            )
+            if key in node.get("dependentSchemas", ()):
+                more.append(node["dependentSchemas"][key])
         node["required"] = [key for key in dict.fromkeys(needed) if key not in bound]
         for name in node.keys() & {"properties", "dependentRequired", "dependentSchemas"}:
             node[name] = {key: rule for key, rule in node[name].items() if key not in bound}
@@ -80,15 +79,22 @@ class _Reducer:
             node["dependentRequired"][key] = [other for other in others if other not in bound]
         for name in node.keys() & {"minProperties", "maxProperties"}:
             node[name] = max(node[name] - len(bound), 0)
-        for name in (
-            "const",
-            "enum",
-            *(["unevaluatedProperties"] if self._depends_below(source) else ()),
-        ):
-            node.pop(name, None)
+        node.pop("const", None)
+        node.pop("enum", None)
+        if self._depends_below(source):
+            node.pop("unevaluatedProperties", None)
+        if "default" in node:
+            node["default"] = self._rest(node["default"])
+        if "examples" in node:
+            node["examples"] = [self._rest(each) for each in node["examples"]]
         node["allOf"] = [*node.get("allOf", ()), *more]
-        optional = ("required", "allOf", "dependentRequired", "dependentSchemas")
+        optional = ("required", "allOf", "dependentRequired", "dependentSchemas", "minProperties")
         return {name: value for name, value in node.items() if value or name not in optional}
+
+    def _rest(self, call: Any) -> Any:
+        if not isinstance(call, dict):
+            return call
+        return {key: value for key, value in call.items() if key not in self._bound}
 
     def _part(self, node: Node) -> Node:
         return self._reduced(node) if isinstance(node, dict) and self._depends(node) else node

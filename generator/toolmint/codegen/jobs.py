@@ -60,5 +60,6 @@ def check_bound(options: PackageOptions, exports: Sequence[Exports], report: Rep
 
 
 def _bound_for(tool: str, entries: Sequence[str]) -> tuple[str, ...]:
-    parts = (entry.rpartition(":") for entry in entries)
-    return tuple(sorted({name for glob, _, name in parts if fnmatchcase(tool, glob or "*")}))
+    """The first colon divides, since a glob can match one but a name must spell it."""
+    parts = (entry.split(":", 1) if ":" in entry else ("", entry) for entry in entries)
+    return tuple(sorted({name for glob, name in parts if fnmatchcase(tool, glob or "*")}))

@@ -27,6 +27,7 @@ from .rendering.render import (
 )
 from .typed.class_names import RESERVED
 from .typed.module import Declarations
+from .typed.symbols import keys_used
 
 
 def load_tools(
@@ -102,18 +103,22 @@ def _typed(tool: Tool, names: ToolNames) -> ToolModule:
     if tool.output:
         doc = tool.output.schema.get("description") or f"The result of {names.shown}."
         declarations.add_type(tool.output.schema, exports.result_type, doc, OUTPUT_SCHEMA)
-    found = declarations.finish([exports.args_type, exports.bound_type] if bound else ())
-    return ToolModule(
-        tool, exports, tuple(part for each in found for part in _split(each, exports))
-    )
+    if not bound:
+        return ToolModule(tool, exports, declarations.finish())
+    found = declarations.finish([exports.args_type, exports.bound_type, "BoundValue", "TypedDict"])
+    used = {key for each in types_in(found) for key in keys_used(each)}
+    parts = (part for each in found for part in _split(each, exports, each.key in used))
+    return ToolModule(tool, exports, tuple(parts))
 
 
-def _split(whole: Declaration, exports: Exports) -> list[Declaration]:
+def _split(whole: Declaration, exports: Exports, is_nested: bool) -> list[Declaration]:
     """A caller's class, and a handler's that adds the bound arguments to it."""
-    if not (exports.bound and isinstance(whole, Class) and whole.name == exports.handler_type):
+    if not (isinstance(whole, Class) and whole.name == exports.handler_type):
         return [whole]
     rest = tuple(each for each in whole.fields if each.wire_name not in exports.bound)
     caller = Class(exports.args_type, exports.args_type, whole.doc, rest, False, CALLER_SCHEMA)
-    own = tuple(replace(f, required=True, default=None) for f in whole.fields if f not in rest)
+    own = tuple(each for each in whole.fields if each not in rest)
+    if not is_nested:  # Nothing is bound further down, so there an optional one may be missing.
+        own = tuple(replace(each, required=True, default=None) for each in own)
     doc = "What a handler gets: a caller's arguments, and the bound ones."
     return [caller, replace(whole, doc=doc, fields=own, base=caller.name)]

@@ -1,7 +1,7 @@
 """Render the IR through the templates. Python decides names, types and escaping."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from keyword import iskeyword
@@ -100,11 +100,20 @@ class Renderer:
         return self._module(f"The {name} type.", body, used | ({"Schema"} if is_used else set()))
 
     def package(self, tools: Sequence[Exports]) -> str:
-        bound, needed = self._bound("Bound", tools)
+        # Importing a tool's module makes its name one of the package's own.
+        modules = {tool.names.python for tool in tools}
+        bound, needed = self._bound("Bound", tools, hidden=modules & BUILTIN_TYPES)
+        args_types = {tool.args_type for tool in tools}
         body = self._render(
             "package",
             bound=bound,
             bound_names=sorted({name for tool in tools for name in tool.bound}),
+            hides_super="super" in modules,
+            aliases={
+                tool.names.python: f"{tool.handler_type}_"
+                for tool in tools
+                if tool.bound and tool.handler_type in args_types
+            },
             tools=tools,
             renamed=[tool for tool in tools if tool.names.source != tool.names.shown],
             method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
@@ -114,16 +123,20 @@ class Renderer:
         doc = "Typed tools. Each tool's module is imported when it is first used."
         return self._module(doc, body, used)
 
-    def _bound(self, name: str, tools: Sequence[Exports]) -> tuple[str, set[str]]:
+    def _bound(
+        self, name: str, tools: Sequence[Exports], hidden: Collection[str] = ()
+    ) -> tuple[str, set[str]]:
         """The type of `bound=`, and the names that it needs imported."""
         keys = sorted({key for tool in tools for key in tool.bound})
         if not keys:
             return "", set()
-        types = {key: common(t.bound[key] for t in tools if key in t.bound) for key in keys}
+        plain = {key: common(t.bound[key] for t in tools if key in t.bound) for key in keys}
+        types = {key: _qualified(hint, hidden) for key, hint in plain.items()}
         is_plain = all(key.isascii() and key.isidentifier() and not iskeyword(key) for key in keys)
         is_plain &= not any(key.startswith("_") or key in BUILTIN_TYPES for key in keys)
         code = self._render("bound", name=name, types=types, is_plain=is_plain)
-        return code, {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
+        needed = {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
+        return code, needed | ({"builtins"} if types != plain else set())
 
     def _render(self, template: str, **values: Any) -> str:
         return _template(f"{template}.py.jinja").render(values, black=self._black)
@@ -137,6 +150,7 @@ class Renderer:
             ]
             for imports in (_STANDARD_IMPORTS, _LIBRARY_IMPORTS)
         ]
+        groups[0][:0] = ["import builtins"] * ("builtins" in used)
         text = self._render(
             "module", marker=MARKER, doc=self._doc(doc, 0), imports=groups, body=body
         )
@@ -234,6 +248,11 @@ class Renderer:
 def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> str:
     notes = [*([f"Field({', '.join(arguments)})"] if arguments else []), *rules]
     return f"Annotated[{hint}, {', '.join(notes)}]" if notes else hint
+
+
+def _qualified(hint: str, hidden: Collection[str]) -> str:
+    words = rf"{_STRING.pattern}|\w+"
+    return re.sub(words, lambda word: "builtins." * (word[0] in hidden) + word[0], hint)
 
 
 def _names_in(code: str) -> list[str]:

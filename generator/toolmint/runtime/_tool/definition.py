@@ -57,12 +57,33 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     def _for_callers(self) -> Schema:
         return self.caller_schema or self.input_schema
 
-    @property
+    @cached_property
     def _argument_names(self) -> list[str]:
         from toolmint._schema import graph, queries  # Few programs need them.
 
         root = self.input_schema.to_dict()
         return queries.named_keys(graph.possible(root, [root]))
+
+    def _is_kept_from_callers(self, key: object) -> bool:
+        """A server that ignores case, or a handler's `model_dump`, could mistake a lookalike."""
+        if key in self.bound or key in self.reserved:
+            return True
+        is_alike = isinstance(key, str) and _folded(key) in self._lookalikes
+        return is_alike and key not in self._argument_names
+
+    @cached_property
+    def _lookalikes(self) -> set[str]:
+        fields = self.handler_model.model_fields if self.handler_model else {}
+        in_python = [name for name, each in fields.items() if each.alias in self.bound]
+        return {_folded(name) for name in (*self.bound, *self.reserved, *in_python)}
+
+    def _may_take(self, name: str, value: Any) -> bool:
+        """Whether some branch of the schema takes this value for the argument."""
+        from toolmint._schema import graph, queries
+
+        validators = self.input_schema._validators
+        rules = queries.declarations(name, graph.possible(validators.root, [validators.root]))
+        return not rules or any(validators.accepts(rule, value) for rule in rules)
 
     def _shown(self) -> dict[str, Any]:
         shown = json.loads(self.shown_schema) if self.shown_schema else self._for_callers.to_dict()
@@ -78,3 +99,7 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     def _result_holder(self) -> type[Model]:
         """A model with one field, so that a result of any type is read as exactly as a model."""
         return create_model("Result", __base__=Model, value=(self.result_type, ...))
+
+
+def _folded(key: str) -> str:
+    return key.casefold().replace("_", "").replace("-", "")
