@@ -2,7 +2,8 @@
 
 import os
 import signal
-from contextlib import contextmanager
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -13,6 +14,11 @@ from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import DeferredApproval, Executor, Registry, RunLimitExceeded
 
 from support import graph_of, in_run, on_thread, replies, request, spec
+
+
+def in_new_processes(processes, count, function, *arguments):
+    with ProcessPoolExecutor(count, processes) as pool:
+        return [job.result() for job in [pool.submit(function, *arguments) for _ in range(count)]]
 
 
 def recording(effects, dies=False):
@@ -38,6 +44,17 @@ def race(url, effects, barrier):
         return results, bool(executor.run_sync("once", {"n": 50}, context=in_run()))
     except RunLimitExceeded:
         return results, False
+
+
+def race_for_keys(url, effects, barrier):
+    tool = spec(recording(effects), once_per=["n"])
+    executor = Executor(Registry([tool]), store=SqlStore(url), principal=lambda _: os.getpid())
+    barrier.wait()
+    won = []
+    for n in range(10):
+        with suppress(RunLimitExceeded):
+            won.append(executor.run_sync("act", {"n": n}))
+    return len(won)
 
 
 def gated(url, effects, dies=False, **policy):

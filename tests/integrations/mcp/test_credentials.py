@@ -390,3 +390,14 @@ def test_progress_reaches_the_graphs_stream(server, toolkit, is_async):
     ]
     asked = ["progressToken" in str(each.params) for each in server.requests("tools/call")]
     assert asked == [True, True, False]
+
+
+def test_the_executors_principal_chooses_the_token(stateful, toolkit, invoke):
+    session, _ = per_user(stateful)
+    executor = Executor(principal=lambda context: context.config["configurable"]["user"])
+    with session:
+        whoami = toolkit(session, executor=executor).whoami
+        for user in ("ann", "bob", "ann"):
+            config = {"configurable": {"user": user, "thread_id": "shared"}}
+            assert invoke(whoami, request("whoami", {}), config).content == user
+    assert len({each.session for each in stateful.requests("tools/call")}) == 2

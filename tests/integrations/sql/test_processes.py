@@ -2,7 +2,6 @@
 
 import multiprocessing
 import signal
-from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 from toolmint.integrations.sql import SqlStore
@@ -16,32 +15,15 @@ from toolmint.runtime import (
 )
 
 import workers
-from support import HELPERS, Spy, eventually, in_run, spec
+from support import Spy, eventually, in_run, spec
+from workers import in_new_processes
 
 CALL = in_run(call_id="a")
-
-
-@pytest.fixture(scope="module")
-def processes():
-    """Each worker is forked from a clean process that has done the slow imports."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["workers"])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(HELPERS))
-        manager = context.Manager()
-    with manager:
-        context.barrier = lambda count: manager.Barrier(count, timeout=60)
-        yield context
 
 
 @pytest.fixture
 def effects(tmp_path):
     return tmp_path / "effects"
-
-
-def in_new_processes(processes, count, function, *arguments):
-    with ProcessPoolExecutor(count, processes) as pool:
-        return [job.result() for job in [pool.submit(function, *arguments) for _ in range(count)]]
 
 
 def test_eight_processes_racing_on_50_calls_have_50_effects(processes, database, effects):

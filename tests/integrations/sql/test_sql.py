@@ -59,13 +59,13 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
 def test_a_newer_format_is_refused(database, database_store, cli):
     database_store.open_records("claims")
     with database_store._engine.connect() as connection:
-        connection.execute(sa.text("UPDATE toolmint_format SET version = 2"))
+        connection.execute(sa.text("UPDATE toolmint_format SET version = 99"))
     spy = Spy()
     executor = Executor(Registry([spec(spy)]), store=SqlStore(database))
-    with pytest.raises(ToolFailed, match=r"format version 2.*Upgrade toolmint"):
+    with pytest.raises(ToolFailed, match=r"format version 99.*Upgrade toolmint"):
         executor.run_sync("act", {}, context=in_run())
     result = cli("ledger", "--store", database)
-    assert (result.exit_code, spy.calls) == (2, []) and "format version 2" in result.stderr
+    assert (result.exit_code, spy.calls) == (2, []) and "format version 99" in result.stderr
 
 
 def test_arguments_are_stored_only_while_they_wait_for_approval(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException
-from toolmint._schema.values import visible, well_formed
+from toolmint._schema.values import json_text, visible, well_formed
 from toolmint.runtime import (
     CallError,
     OutcomeUnknown,
@@ -34,6 +34,7 @@ logger = logging.getLogger("toolmint")
 
 NAME = "langchain"
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_MEDIA = ("image", "image_url", "audio", "video", "file")
 
 
 def reply_to(spec: ToolSpec, result: Any, call_id: str | None, notes: list[str]) -> Any:
@@ -80,11 +81,12 @@ def _mended(value: Any, call_id: str | None, read: Callable[[Any], Any]) -> Any:
         return value.model_copy(
             update={"content": read(content) if value.tool_call_id == call_id else content}
         )
-    if type(value) is dict and isinstance(value.get("content"), str) and "tool_call_id" in value:
-        content = well_formed(value["content"])
+    is_reply = type(value) is dict and "tool_call_id" in value
+    if is_reply and isinstance(value.get("content"), str | list):
+        content = storable(value["content"])
         return value | {"content": read(content) if value["tool_call_id"] == call_id else content}
-    if type(value) is list:
-        return [_mended(item, call_id, read) for item in value]
+    if type(value) in (list, tuple):  # An update may be pairs of a key and its value.
+        return type(value)(_mended(item, call_id, read) for item in value)
     if not is_command(value):
         return value
     if type(value.update) is dict:
@@ -105,12 +107,26 @@ def _as_read(notes: list[str], limit: int | None, content: Any) -> Any:
     if isinstance(content, str):
         return _cut("\n\n".join([*notes, content]), limit)
     blocks = [*({"type": "text", "text": note} for note in notes), *content]
-    texts = [each if isinstance(each, str) else each.get("text") for each in blocks]
-    whole = "\n".join(text for text in texts if isinstance(text, str))
-    if limit is None or len(whole) <= limit:
+    if limit is None:
         return blocks
-    media = [each for each, text in zip(blocks, texts, strict=True) if not isinstance(text, str)]
+    texts = [_text_of(each) for each in blocks]
+    whole = "\n".join(text for text in texts if text is not None)
+    if len(whole) <= limit:
+        return blocks
+    media = [each for each, text in zip(blocks, texts, strict=True) if text is None]
     return [{"type": "text", "text": _cut(whole, limit)}, *media]
+
+
+def _text_of(block: Any) -> str | None:
+    """`None` for media. A model reads any other block, such as a search result, as text."""
+    match block:
+        case str(text) | {"text": str(text)}:
+            return text
+        case {"source": {"type": "base64" | "url" | "file"}}:
+            return None
+        case {"type": kind} if kind in _MEDIA:
+            return None
+    return json_text(as_json_or_text(block))
 
 
 def _cut(text: str, limit: int | None) -> str:
