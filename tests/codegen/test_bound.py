@@ -13,14 +13,7 @@ from toolmint._views.providers import Provider
 from toolmint.codegen import GenerationError, generate_package
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.integrations.mcp import McpSession
-from toolmint.runtime import (
-    Decision,
-    Executor,
-    Hook,
-    Policy,
-    ToolArgsInvalid,
-    ToolFailed,
-)
+from toolmint.runtime import Decision, Executor, Hook, Policy, ToolArgsInvalid, ToolFailed
 
 from support import (
     HELPERS,

@@ -89,6 +89,7 @@ def test_a_refund_pauses_and_runs_once_as_its_asker(client, backend, tmp_path):
     for other in ({"tenant": "acme", "user": "lead-1"}, {"tenant": "globex", "user": "agent-1"}):
         events = run(other, command={"resume": answer})
         assert [error["error"] for error in events["error"]] == ["WrongCaller"]
+        assert "asker's context" in events["error"][0]["message"]
         assert paid() == {"acme": [], "globex": []}
 
     events = run(ASKER, command={"resume": answer})

@@ -65,8 +65,8 @@ def refusal(executor, n=1, context=None):
 
 def test_it_holds_across_runs_threads_and_principals(executor_of, run):
     executor = executor_of(once(spy := Spy()))
-    run(executor, {"n": 1, "note": "a"}, in_run(principal="ann"))
-    for context in (None, in_run(), in_run("other", thread_id="t"), in_run(principal="bob")):
+    run(executor, {"n": 1, "note": "a"}, in_run(principal="u1"))
+    for context in (None, in_run(), in_run("other", thread_id="t"), in_run(principal="u2")):
         with pytest.raises(RunLimitExceeded, match=DONE):
             run(executor, {"n": 1, "note": "b"}, context)
     run(executor, {"n": 2})
@@ -197,9 +197,9 @@ def test_bound_values_are_part_of_the_key_and_a_model_gets_an_error(packages):
 def test_only_the_first_principal_sees_the_result_and_only_after_the_hooks(executor_of):
     hook = Hook(after=lambda call, result: result.replace("4242", "****"))
     executor = executor_of(once(Spy("R-1 to 4242")), hooks=[hook])
-    call(executor, 1, CallContext(principal="ann"))
-    assert refusal(executor, 1, CallContext(principal="ann")).endswith("R-1 to ****")
-    assert "R-1" not in refusal(executor, 1, CallContext(principal="bob")) + refusal(executor)
+    call(executor, 1, CallContext(principal="u1"))
+    assert refusal(executor, 1, CallContext(principal="u1")).endswith("R-1 to ****")
+    assert "R-1" not in refusal(executor, 1, CallContext(principal="u2")) + refusal(executor)
 
 
 def test_the_state_in_a_command_is_not_shown():

@@ -77,7 +77,7 @@ def test_it_sees_the_principal_and_cannot_change_the_call(run):
     executor = refusing(rule, Spy())
     assert run(executor, {"n": 1}, in_run(principal="boss")) == {"n": 1}
     with pytest.raises(ApprovalDenied):
-        run(executor, {"n": 1}, in_run(principal="ann"))
+        run(executor, {"n": 1}, in_run(principal="u1"))
 
 
 def test_with_nobody_to_ask_only_the_small_calls_run(run):

@@ -20,6 +20,7 @@ from ._errors import (
     ToolNotFound,
     ToolResultInvalid,
     ToolTimeout,
+    WrongCaller,
 )
 from ._hooks import Answer, Hook
 from ._state.settling import UnsettledCall
@@ -74,6 +75,7 @@ __all__ = [
     "ToolSpec",
     "ToolTimeout",
     "UnsettledCall",
+    "WrongCaller",
     "current_context",
     "default_executor",
 ]

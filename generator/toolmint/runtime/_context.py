@@ -122,11 +122,13 @@ class CallScope(Scope):
     @property
     def turn(self) -> _Identity | None:
         """In a graph, the thread and the message or task that made the call."""
-        return self._identity[:2] if self._identity[1] and not self._parent else None
+        if self._parent:  # An outer call that has a principal has been checked already.
+            return None if self.outer_principal else self._parent.turn
+        return self._identity[:2] if self._identity[1] else None
 
     def belong_to(self, principal: str) -> None:
         """In a graph the call stays the same call, so that another principal cannot repeat it."""
-        if self._identity[1] is None and self._parent is None:
+        if self.turn is None and not (self._parent and self.outer_principal):
             self._identity = (*self._identity, principal)
 
     @property

@@ -173,8 +173,9 @@ def as_call_error(error: BaseException, failure: str) -> BaseException:
 
 def leaves_doubt(error: BaseException) -> bool:
     """Whether a handler that raised this may have had its effect, for all that anyone knows."""
-    is_clear = isinstance(error, Refusal | NotDelivered | ToolResultInvalid | ApprovalPending)
-    return not (is_clear or is_control_flow(error))
+    is_clear = isinstance(error, Refusal | NotDelivered | ToolResultInvalid)
+    is_pause = isinstance(error, ApprovalPending | WrongCaller) or is_control_flow(error)
+    return not (is_clear or is_pause)
 
 
 def model_text(error: CallError) -> str:

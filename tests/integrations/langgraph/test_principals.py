@@ -77,25 +77,25 @@ def service(request, invoke):
 
 def test_another_principal_runs_nothing_and_the_asker_then_runs_it_once(service):
     app = service()
-    paused = app.go("ann")
+    paused = app.go("u1")
     with pytest.raises(WrongCaller, match=r"asker's context.*by"):
         app.go("boss", answers(paused))
-    assert ran(app.spy) == [(1, "ann")]
-    assert replies(app.go("ann", answers(paused, by="boss"))) == ['{"n": 1}', '{"n": 2}']
-    assert ran(app.spy) == [(1, "ann"), (2, "ann")]
+    assert ran(app.spy) == [(1, "u1")]
+    assert replies(app.go("u1", answers(paused, by="boss"))) == ['{"n": 1}', '{"n": 2}']
+    assert ran(app.spy) == [(1, "u1"), (2, "u1")]
     (entry,) = app.executor.ledger(tool="act", outcome="ok")
-    assert (entry.principal, entry.decided_by) == ("ann", "boss")
+    assert (entry.principal, entry.decided_by) == ("u1", "boss")
     assert {each.outcome for each in app.executor.ledger(principal="boss")} == {"blocked"}
 
 
 def test_parallel_questions_stay_the_askers(service):
     app = service([request("act", {"n": n}, f"call_{n}") for n in (1, 2, 3)])
-    state = app.go("ann")
+    state = app.go("u1")
     while "__interrupt__" in state:
         with pytest.raises(WrongCaller):
             app.go("boss", answers(state))
-        state = app.go("ann", answers(state))
-    assert ran(app.spy) == [(1, "ann"), (2, "ann"), (3, "ann")]
+        state = app.go("u1", answers(state))
+    assert ran(app.spy) == [(1, "u1"), (2, "u1"), (3, "u1")]
 
 
 @pytest.mark.parametrize("is_keyed", [True, False])
@@ -105,16 +105,16 @@ def test_the_answer_of_a_refused_resume_does_not_count_later(service, is_keyed):
         return keyed if is_keyed else Command(resume=next(iter(keyed.resume.values())))
 
     app = service(TURN[1:])
-    paused = app.go("ann")
+    paused = app.go("u1")
     with pytest.raises(WrongCaller):
         app.go("eve", answer("approve"))
-    app.go("ann", answer("reject"))
+    app.go("u1", answer("reject"))
     assert ran(app.spy) == []
 
 
 def test_a_worker_that_shares_no_store_does_not_run_it_as_another(service):
     app = service(TURN[1:])
-    paused = app.go("ann")
+    paused = app.go("u1")
     app.store = MemoryStore()
     app.restart()
     app.go("boss", answers(paused))
@@ -125,62 +125,62 @@ def test_a_worker_that_shares_no_store_does_not_run_it_as_another(service):
 def test_every_kind_of_answer_names_who_decided(service, kind):
     app = service(TURN[1:])
     more = {"message": "No.", "edited_action": {"args": {"n": 3}}}
-    app.go("ann", answers(app.go("ann"), kind, by="boss", **more))
+    app.go("u1", answers(app.go("u1"), kind, by="boss", **more))
     assert app.executor.ledger()[-1].decided_by == "boss"
 
 
 def test_a_deferred_approval_stays_the_askers(service):
     app = service(port=(port := DeferredApproval()))
     with pytest.raises(ApprovalPending):
-        app.go("ann")
-    port.approve(port.pending(principal="ann")[0].id, by="boss")
+        app.go("u1")
+    port.approve(port.pending(principal="u1")[0].id, by="boss")
     with pytest.raises(WrongCaller):
         app.go("boss", None)
-    assert len(replies(app.go("ann", None))) == 2
-    assert ran(app.spy) == [(1, "ann"), (2, "ann")] and port.pending() == []
+    assert len(replies(app.go("u1", None))) == 2
+    assert ran(app.spy) == [(1, "u1"), (2, "u1")] and port.pending() == []
 
 
 def test_turning_principals_on_repeats_nothing_of_a_paused_thread(service):
     app = service(principal=None)
-    paused = app.go("ann")
+    paused = app.go("u1")
     app.restart()
-    assert len(replies(app.go("ann", answers(paused)))) == 2
-    assert ran(app.spy) == [(1, None), (2, "ann")]
+    assert len(replies(app.go("u1", answers(paused)))) == 2
+    assert ran(app.spy) == [(1, None), (2, "u1")]
 
 
 def test_a_later_turn_of_the_thread_may_be_anothers(service):
     app = service(TURN[:1], [], TURN[:1])
-    app.go("ann")
-    app.go("bob")
-    assert ran(app.spy) == [(1, "ann"), (1, "bob")]
+    app.go("u1")
+    app.go("u2")
+    assert ran(app.spy) == [(1, "u1"), (1, "u2")]
 
 
 def test_prune_keeps_whose_a_paused_call_is(service, database_store):
     app = service(store=database_store)
-    paused = app.go("ann")
+    paused = app.go("u1")
     database_store.prune(older_than=timedelta(0))
     with pytest.raises(WrongCaller):
         app.go("boss", answers(paused))
-    app.go("ann", answers(paused))
-    assert ran(app.spy) == [(1, "ann"), (2, "ann")]
+    app.go("u1", answers(paused))
+    assert ran(app.spy) == [(1, "u1"), (2, "u1")]
 
 
 def test_a_rule_pauses_only_for_the_large_call(service):
     turn = [request("act", {"n": n}, f"call_{n}") for n in (1, 101)]
     app = service(turn, confirm=lambda call: call.args["n"] > 100)
-    paused = app.go("ann")
+    paused = app.go("u1")
     assert [each.value["args"] for each in paused["__interrupt__"]] == [{"n": 101}]
-    app.go("ann", answers(paused))
-    assert ran(app.spy) == [(1, "ann"), (101, "ann")]
+    app.go("u1", answers(paused))
+    assert ran(app.spy) == [(1, "u1"), (101, "u1")]
 
 
 def test_two_approved_threads_do_one_order_once(service):
     app = service(TURN[1:], once_per=["n"])
-    paused = {user: app.go(user, thread=user) for user in ("ann", "bob")}
+    paused = {user: app.go(user, thread=user) for user in ("u1", "u2")}
     _, second = (app.go(user, answers(state), user) for user, state in paused.items())
     (reply,) = (each for each in second["messages"] if each.type == "tool")
     assert reply.status == "error" and "already done" in reply.content
-    assert '"n"' not in reply.content and ran(app.spy) == [(2, "ann")]
+    assert '"n"' not in reply.content and ran(app.spy) == [(2, "u1")]
 
 
 def test_typed_calls_in_a_node_stay_the_askers(one, invoke):
@@ -197,10 +197,10 @@ def test_typed_calls_in_a_node_stay_the_askers(one, invoke):
             act.call(act.args_model(n=n))
 
     graph = around(node, InMemorySaver())
-    paused = invoke(graph, INPUT, on_thread(), context=User("ann"))
+    paused = invoke(graph, INPUT, on_thread(), context=User("u1"))
     with pytest.raises(WrongCaller):
         invoke(graph, answers(paused), on_thread(), context=User("boss"))
-    invoke(graph, answers(paused), on_thread(), context=User("ann"))
+    invoke(graph, answers(paused), on_thread(), context=User("u1"))
     assert built.session.calls == [("act", {"n": 3}), ("act", {"n": 0})]
 
 
@@ -226,8 +226,24 @@ def test_a_nested_call_stays_the_askers(invoke, outer_principal):
     outer = spec(lambda arguments, context: inner.run_sync("act", arguments))
     tool = structured_tool(outer, executor=Executor(principal=outer_principal))
     graph = graph_of("node", [tool], TURN[1:], checkpointer=InMemorySaver())
-    paused = invoke(graph, INPUT, on_thread(), context=User("ann"))
+    paused = invoke(graph, INPUT, on_thread(), context=User("u1"))
     with pytest.raises(WrongCaller):
         invoke(graph, answers(paused), on_thread(), context=User("boss"))
-    invoke(graph, answers(paused), on_thread(), context=User("ann"))
-    assert ran(spy) == [(2, "ann")]
+    invoke(graph, answers(paused), on_thread(), context=User("u1"))
+    assert ran(spy) == [(2, "u1")]
+
+
+def test_a_call_refused_by_a_limit_keeps_its_answer_from_the_next_interrupt(invoke):
+    executor, heard = Executor(approval=InterruptApproval()), []
+    act = structured_tool(spec(confirm=True, once_per_run=True), executor=executor)
+
+    def node(state):
+        act.invoke(TURN[1])
+        heard.append(interrupt("Anything else?"))
+
+    graph = around(node, InMemorySaver())
+    configs = [{"configurable": {"thread_id": thread, "run_id": "run"}} for thread in "ab"]
+    paused = [invoke(graph, INPUT, config) for config in configs]
+    for state, config in zip(paused, configs, strict=True):
+        invoke(graph, answers(state), config)
+    assert heard == [] and executor.ledger()[-1].outcome == "limited"

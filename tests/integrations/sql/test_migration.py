@@ -74,9 +74,9 @@ def test_nothing_is_lost_and_principals_are_recorded(old):
         assert len(executor.ledger()) == 8 and rows(old) == migrated(before)
         waiting = [(each.call_id, each.principal) for each in port.pending() + executor.unsettled()]
         assert waiting == [("waiting", None), ("unknown", None)]
-        again = in_run(call_id="done", principal="ann")
+        again = in_run(call_id="done", principal="u1")
         assert executor.run_sync("act", {"n": 1}, context=again) == {"id": "R-1"}
-        assert [each.replayed for each in executor.ledger(principal="ann")] == [True]
+        assert [each.replayed for each in executor.ledger(principal="u1")] == [True]
 
 
 def test_it_ends_up_like_a_new_store(old):

@@ -21,6 +21,8 @@ class Asker(NamedTuple):
     """A call that needs an answer."""
 
     question_id: str
+    former_id: str
+    """That of the question, if it was put before there were principals."""
     call_id: str
     call: str
     tool: str
@@ -43,7 +45,7 @@ def decision_for(
     ids = answer if isinstance(answer, Mapping) else {}
     question_id, named = ids.get("question_id"), ids.get("tool_call_id")
     if question_id is not None:
-        if question_id == asker.question_id and named in (None, asker.call_id):
+        if question_id in (asker.question_id, asker.former_id) and named in (None, asker.call_id):
             return _parsed(asker, answer)
         if any(each.call_id != asker.call_id and named in (None, each.call_id) for each in asked):
             return None

@@ -52,7 +52,8 @@ class InterruptApproval(StoredPort):
         subject = (call.args,) if is_plain else (call.args, request.args, call.questions)
         call.questions += 1
         asker = Asker(
-            question_id=digest(call.context.idempotency_key, *subject),
+            question_id=digest(call.context.idempotency_key, *subject, *call.whose),
+            former_id=digest(call.context.idempotency_key, *subject),
             call_id=call.context.call_id,
             call=digest(call.context.call_id, call.spec.name, *subject),
             tool=request.name,

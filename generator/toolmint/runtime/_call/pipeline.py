@@ -14,7 +14,7 @@ from .stages.attempts import attempts
 from .stages.cache import cached
 from .stages.claiming import Claimer, needs_claim
 from .stages.lookup import require_found
-from .stages.validation import bound_values, completed, validated
+from .stages.validation import bound_values, completed, refuse_bound, validated
 
 
 async def run(call: Invocation, arguments: object) -> Any:
@@ -74,6 +74,7 @@ async def _arguments(call: Invocation, sent: object) -> Any:
     spec = call.spec
     if not (spec.definition.bound or spec.definition.reserved):
         return validated(spec, sent)
+    refuse_bound(spec, sent)
     whole = completed(spec, sent, values := await bound_values(call))
     if values:
         await principals.require_same_bound(call, {name: whole[name] for name in values})
@@ -122,10 +123,16 @@ async def _admit(call: Invocation, claimer: Claimer | None) -> str | None:
     claim, claim_id = (claimer.claim, claimer.key) if claimer else (None, None)
     must_count = guards.is_guarded(call) and not (claim and claim.counted)
     # A rule may change its mind, but a question that was put must have its answer.
-    if (claim and claim.asked and call.spec._is_gated) or await approval.is_needed(call):
-        if must_count:
-            await guards.check(call, claim_id)
-        await once.checked_key(call)
+    was_asked = bool(claim and claim.asked and call.spec._is_gated)
+    if was_asked or await approval.is_needed(call):
+        try:
+            if must_count:
+                await guards.check(call, claim_id)
+        except Refusal:
+            await approval.keep_turn(call)  # Or the node's next `interrupt` would get the answer.
+            raise
+        if not was_asked:
+            await once.checked_key(call)
         await approval.approve(call, claim.claimant if claim else fresh_id())
     key = await once.checked_key(call)
     if must_count:

@@ -9,7 +9,7 @@ from ..._approval import ApprovalRequest, Decision, Response
 from ..._errors import ApprovalDenied, ApprovalPending, Responded, is_control_flow, misconfigured
 from ..invocation import Invocation
 from ..ports import ASKING
-from .validation import completed
+from .validation import completed, refuse_bound
 
 
 async def is_needed(call: Invocation) -> bool:
@@ -54,8 +54,14 @@ def _edited(call: Invocation, edit: Any) -> Any:
     """An edit may repeat the bound values or leave them out, but not change them."""
     values = {name: call.args[name] for name in call.spec.definition.bound}
     if isinstance(edit, dict):
-        edit = {k: v for k, v in edit.items() if k not in values or v != values[k]}
+        edit = {k: v for k, v in edit.items() if k not in values or not _is_same(v, values[k])}
+    refuse_bound(call.spec, edit, "the approver's edit")
     return completed(call.spec, edit, values, "the approver's edit")
+
+
+def _is_same(edited: Any, bound: Any) -> bool:
+    """To Python, `True` is 1."""
+    return bool(edited == bound) and isinstance(edited, bool) == isinstance(bound, bool)
 
 
 def _edit_note(call: Invocation, shown: dict[str, Any]) -> str:

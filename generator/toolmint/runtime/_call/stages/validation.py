@@ -37,24 +37,22 @@ async def bound_values(call: Invocation) -> dict[str, Any]:
     return values
 
 
+def refuse_bound(spec: ToolSpec, sent: object, changed_by: str = "") -> None:
+    keys = sent if isinstance(sent, dict) else ()
+    if taken := [key for key in keys if spec.definition._is_kept_from_callers(key)]:
+        reasons = [Violation((key,), "is set by the application, so leave it out") for key in taken]
+        raise invalid_arguments(spec.name, reasons, changed_by)
+
+
 def completed(spec: ToolSpec, sent: object, values: Mapping[str, Any], changed_by: str = "") -> Any:
     """Add the bound values to what a caller sent, and validate the whole."""
-    if not isinstance(sent, dict):
-        return validated(spec, sent, changed_by)
-    _refuse_bound(spec, sent, changed_by)
-    return validated(spec, {**sent, **values}, changed_by)
+    return validated(spec, {**sent, **values} if isinstance(sent, dict) else sent, changed_by)
 
 
 def _require_bound(spec: ToolSpec, arguments: dict[str, Any]) -> None:
     """If a hook dropped an optional one, the schema would let the call reach further."""
     if lost := [name for name in spec.definition.bound if name not in arguments]:
         raise misconfigured(f"{spec.name} did not run: it has lost the bound {listing(lost)}.")
-
-
-def _refuse_bound(spec: ToolSpec, sent: dict[Any, Any], changed_by: str) -> None:
-    if taken := [key for key in sent if spec.definition._is_kept_from_callers(key)]:
-        reasons = [Violation((key,), "is set by the application, so leave it out") for key in taken]
-        raise invalid_arguments(spec.name, reasons, changed_by)
 
 
 def _without_bound_values(
