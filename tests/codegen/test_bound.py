@@ -20,7 +20,6 @@ from support import (
     INTEGER,
     STRING,
     Recorder,
-    exact,
     graph_of,
     in_run,
     obj,
@@ -206,8 +205,7 @@ def test_an_edit_cannot_turn_one_into_true(owned):
     built = owned(obj(owner={}), 1)
     decision = Decision(approved=True, edited_args={"owner": True})
     toolkit = toolkit_of(built, {"owner": 1}, Policy(confirm=True), approval=lambda _: decision)
-    toolkit.act.invoke(request("act", {}))
-    assert all(exact(args) == '{"owner": 1}' for _, args in built.session.calls)
+    assert_refused(built, toolkit.act.invoke(request("act", {})))
 
 
 def test_a_hook_cannot_lose_an_optional_one(github):

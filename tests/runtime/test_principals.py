@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 import pytest
-from toolmint import runtime
 from toolmint.runtime import (
     ApprovalDenied,
     ApprovalPending,
@@ -147,10 +146,10 @@ def test_a_port_of_ones_own_sees_the_principal_and_names_who_decided(executor_of
     assert executor.ledger()[0].decided_by == "boss of u1"
 
 
-@pytest.mark.parametrize("given", [None, CallContext(principal="eve"), in_run("other")])
+@pytest.mark.parametrize("given", [None, CallContext(principal="u3"), in_run("other")])
 def test_nested_calls_inherit_it_on_any_executor(run, given):
     plain = Executor(Registry([spec(whoami)]))
-    other = Executor(Registry([spec(whoami)]), principal=lambda context: "eve")
+    other = Executor(Registry([spec(whoami)]), principal=lambda context: "u3")
 
     def outer(arguments, context):
         return [each.run_sync("act", {}, context=given) for each in (plain, other)]
@@ -208,7 +207,7 @@ def test_the_commands_filter_by_principal_and_record_who_decided(database, datab
     for command in (["approvals", "list"], ["claims", "list"], ["ledger"]):
         table = cli(*command, "--store", database, "--principal", "u2").stdout
         assert "PRINCIPAL" in table and "u2" in table and "u1" not in table
-    assert listed("claims", "list", "--principal", "eve") == []
+    assert listed("claims", "list", "--principal", "u3") == []
     for verb, user in (("approve", "u1"), ("deny", "u2")):
         (waiting,) = listed("approvals", "list", "--principal", user)
         done = cli("approvals", verb, waiting["id"], "--by", f"{user}s boss", "--store", database)
@@ -224,7 +223,3 @@ def test_tables_have_no_such_columns_without_principals(database, database_store
     Executor(Registry([spec()]), store=database_store).run_sync("act", {})
     table = cli("ledger", "--store", database).stdout
     assert "act" in table and "PRINCIPAL" not in table and "DECIDED" not in table
-
-
-def test_an_application_can_catch_the_error_of_a_wrong_resume():
-    assert "WrongCaller" in runtime.__all__

@@ -16,8 +16,8 @@ from toolmint.runtime import (
     MemoryStore,
     Policy,
     Registry,
+    WrongCaller,
 )
-from toolmint.runtime._errors import WrongCaller
 
 from support import INTEGER, Spy, graph_of, obj, on_thread, replies, request, spec
 
@@ -107,7 +107,7 @@ def test_the_answer_of_a_refused_resume_does_not_count_later(service, is_keyed):
     app = service(TURN[1:])
     paused = app.go("u1")
     with pytest.raises(WrongCaller):
-        app.go("eve", answer("approve"))
+        app.go("u3", answer("approve"))
     app.go("u1", answer("reject"))
     assert ran(app.spy) == []
 
