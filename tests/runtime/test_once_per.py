@@ -327,3 +327,19 @@ def test_prune_forgets_a_key_only_if_asked_and_never_one_in_doubt(database, data
     assert DONE in refusal(executor, 2) and DONE in refusal(executor, 2, in_run(call_id="a"))
     assert cli("prune", "--older-than", "0d", "--once-keys", "--store", database).exit_code == 0
     assert STARTED in refusal(executor, 1) and call(executor, 2) == {"n": 2}
+
+
+def test_a_toolkit_s_default_neither_retries_it_nor_hides_a_wrong_name(one):
+    class Session:
+        execute = staticmethod(lambda name, arguments, context: spy(arguments, context))
+
+    toolkit, spy = one(obj(n=INTEGER)).package.Toolkit, Spy(ConnectionError())
+    policies = {"act": Policy(once_per=["n"], idempotent=True)}
+    made = toolkit(
+        Session(), executor=Executor(), default_policy=Policy(retries=2), policies=policies
+    )
+    with pytest.raises(ToolFailed):
+        made.act.invoke({"n": 1})
+    assert len(spy.calls) == 1
+    with pytest.raises(ValueError, match="once_per names 'm'"):
+        toolkit(Session(), default_policy=Policy(once_per=["m"]))

@@ -87,9 +87,11 @@ def test_with_nobody_to_ask_only_the_small_calls_run(run):
         run(executor, {"n": 101})
 
 
-def test_a_question_that_was_put_must_be_answered_whatever_the_rule_says_later(executor_of):
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_question_must_be_answered_whatever_the_rule_says_later(executor_of, read_only):
     port, spy, verdicts = DeferredApproval(), Spy(), iter([True])
-    executor = executor_of(spec(spy, confirm=lambda call: next(verdicts, False)), approval=port)
+    tool = spec(spy, confirm=lambda call: next(verdicts, False), read_only=read_only)
+    executor = executor_of(tool, approval=port)
     for _ in range(2):
         with pytest.raises(ApprovalPending):
             executor.run_sync("act", {}, context=in_run(call_id="a"))

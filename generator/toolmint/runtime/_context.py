@@ -41,6 +41,7 @@ class Scope(ABC):
         self._backends: dict[str, list[str]] = {}
         self.made: dict[str, int] = {}
         """How many of each call there have been."""
+        self.first_principal: str | None = None
 
     @property
     @abstractmethod
@@ -120,10 +121,15 @@ class CallScope(Scope):
         return digest(self._identity, self._parent and self._parent.id, self.arguments)
 
     @property
+    def slot(self) -> str:
+        """The call, whatever its arguments."""
+        return digest(self._identity, self._parent and self._parent.id)
+
+    @property
     def turn(self) -> _Identity | None:
         """In a graph, the thread and the message or task that made the call."""
-        if self._parent:  # An outer call that has a principal has been checked already.
-            return None if self.outer_principal else self._parent.turn
+        if self._parent:
+            return self._parent.turn
         return self._identity[:2] if self._identity[1] else None
 
     def belong_to(self, principal: str) -> None:
@@ -188,7 +194,7 @@ class CallContext:
         self, progress: float, total: float | None = None, message: str | None = None
     ) -> None:
         """Write to LangGraph's `custom` stream, from any thread. Elsewhere it does nothing."""
-        if self._scope is not None and self._scope.variables is not None:
+        if self._scope is not None and self._scope.variables is not None and self.runtime:
             event = {
                 "type": "tool_progress",
                 "tool_call_id": self.call_id,
@@ -236,7 +242,7 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         thread_id=thread_id,
         principal=own.outer_principal or given.principal,
         config=ambient.config,
-        runtime=ambient.runtime,
+        runtime=ambient.runtime or (outer.runtime if outer and parent else None),
         _task=task,
         _scope=own,
     )

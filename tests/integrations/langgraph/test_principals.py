@@ -11,6 +11,7 @@ from toolmint.integrations.langchain import structured_tool
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.runtime import (
     ApprovalPending,
+    CallContext,
     DeferredApproval,
     Executor,
     MemoryStore,
@@ -201,7 +202,7 @@ def test_typed_calls_in_a_node_stay_the_askers(one, invoke):
     with pytest.raises(WrongCaller):
         invoke(graph, answers(paused), on_thread(), context=User("boss"))
     invoke(graph, answers(paused), on_thread(), context=User("u1"))
-    assert built.session.calls == [("act", {"n": 3}), ("act", {"n": 0})]
+    assert built.session.calls == [("act", {"n": 2}), ("act", {"n": 0})]
 
 
 def test_a_call_refused_as_already_done_keeps_its_answer_from_the_next_interrupt(invoke):
@@ -247,3 +248,65 @@ def test_a_call_refused_by_a_limit_keeps_its_answer_from_the_next_interrupt(invo
     for state, config in zip(paused, configs, strict=True):
         invoke(graph, answers(state), config)
     assert heard == [] and executor.ledger()[-1].outcome == "limited"
+
+
+@pytest.mark.parametrize("principal", [None, lambda context: "u1"])
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize("other", [User("globex"), None])
+def test_a_resume_with_other_bound_values_stays_paused(one, invoke, principal, is_nested, other):
+    built = one(obj(n=INTEGER, shop={}), bound="shop", values={"shop": ""})
+    executor = Executor(approval=InterruptApproval(), principal=principal)
+    policy = Policy(confirm=lambda call: call.args["n"] == 2, show_failures=True)
+    (act,) = built.package.Toolkit(
+        built.session, executor=executor, bound={"shop": user_of}, default_policy=policy
+    ).get_tools()
+    outer = spec(lambda *_: [act.invoke({"n": n}) for n in (1, 2)], "outer")
+    calls = [request("act", {"n": n}, f"call_{n}") for n in (1, 2)]
+    tools = [act, structured_tool(outer, executor=executor)]
+    turn = [request("outer", {})] if is_nested else calls
+    graph = graph_of("node", tools, turn, checkpointer=InMemorySaver())
+    paused = invoke(graph, INPUT, on_thread(), context=User("acme"))
+    with pytest.raises(WrongCaller):
+        invoke(graph, answers(paused), on_thread(), context=other)
+    invoke(graph, answers(paused), on_thread(), context=User("acme"))
+    assert built.session.calls == [("act", {"n": n, "shop": "acme"}) for n in (1, 2)]
+
+
+def test_a_resume_that_lacks_its_context_stays_paused(service, invoke):
+    app = service(TURN[1:], show_failures=True)
+    paused = app.go("u1")
+    with pytest.raises(WrongCaller, match="asker's context"):
+        invoke(app.graph, answers(paused), on_thread())
+    assert replies(app.go("u1", answers(paused))) == ['{"n": 2}']
+
+
+def test_a_node_may_serve_several_principals_but_each_keeps_their_call(invoke):
+    executor = Executor(principal=lambda context: context.config["configurable"]["user"])
+    act, users = structured_tool(spec(spy := Spy()), executor=executor), ["u1", "u2"]
+
+    def node(state, config):
+        for n, user in enumerate(users):
+            act.invoke({"n": n}, config | {"configurable": config["configurable"] | {"user": user}})
+        interrupt("Go on?")
+
+    graph = around(node, InMemorySaver())
+    invoke(graph, INPUT, on_thread())
+    users[1] = "u3"
+    with pytest.raises(WrongCaller):
+        invoke(graph, Command(resume=True), on_thread())
+    users[1] = "u2"
+    invoke(graph, Command(resume=True), on_thread())
+    assert ran(spy) == [(0, "u1"), (1, "u2")]
+
+
+def test_a_nested_call_that_is_given_only_a_config_is_still_in_the_graph(invoke):
+    def inner(arguments, context):
+        context.report_progress(1)
+        return user_of(context)
+
+    def outer(arguments, context):
+        return executor.run_sync("inner", {}, context=CallContext(config=context.config))
+
+    executor = Executor(Registry([spec(inner, "inner")]))
+    graph = graph_of("agent", [structured_tool(spec(outer), executor=executor)], TURN[1:])
+    assert replies(invoke(graph, INPUT, on_thread(), context=User("u1"))) == ["u1"]

@@ -397,7 +397,7 @@ def test_the_executors_principal_chooses_the_token(stateful, toolkit, invoke):
     executor = Executor(principal=lambda context: context.config["configurable"]["user"])
     with session:
         whoami = toolkit(session, executor=executor).whoami
-        for user in ("u1", "u2", "u1"):
+        for user in ("first", "second", "first"):
             config = {"configurable": {"user": user, "thread_id": "shared"}}
             assert invoke(whoami, request("whoami", {}), config).content == user
     assert len({each.session for each in stateful.requests("tools/call")}) == 2

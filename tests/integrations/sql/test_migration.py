@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 import sqlalchemy as sa
 from toolmint.integrations.sql import SqlStore, _tables
-from toolmint.runtime import DeferredApproval, Executor, Registry, ToolFailed
+from toolmint.runtime import ApprovalPending, DeferredApproval, Executor, Registry, ToolFailed
 
 import workers
 from support import ROOT, Spy, in_run, spec
@@ -110,3 +110,14 @@ def test_workers_that_start_together_migrate_it_once_and_share_their_keys(old, p
     assert after["format"] == before["format"] and after["ledger"][:8] == before["ledger"]
     assert len(after["ledger"]) == 8 + 6 * 10
     assert all(row in after["records"] for row in before["records"])
+
+
+def test_a_call_that_waits_still_needs_its_answer_under_a_rule(old):
+    port, spy = DeferredApproval(), Spy()
+    with SqlStore(old) as store:
+        tools = Registry([spec(spy, "gated", confirm=lambda call: False)])
+        executor = Executor(tools, store=store, approval=port)
+        (waiting,) = port.pending()
+        with pytest.raises(ApprovalPending):
+            executor.run_sync("gated", waiting.args, context=in_run(call_id="waiting"))
+    assert spy.calls == []

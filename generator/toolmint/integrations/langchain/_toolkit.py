@@ -60,8 +60,8 @@ class BaseToolkit(Generic[NameT]):
         self.executor = executor or default_executor()
         self.registry = Registry()
         self.registry._add_lazily({name: partial(self._spec, name) for name in names})
-        for name, policy in self._policies.items():
-            if policy.once_per is not None:
+        for name in names if self._default_policy.once_per else self._policies:
+            if self._default_policy.once_per or self._policies[name].once_per:
                 self.registry[name]  # A misspelt argument should not wait for the first call.
         if executor is not None:
             self.registry._join(executor)

@@ -52,7 +52,6 @@ async def _with_hooks(call: Invocation, arguments: object) -> Any:
     try:
         if call.services.principal or call.context.principal:
             await principals.identify(call)
-            await principals.require_same_principal(call)
         require_found(call.spec)
         call.args = call.scope.arguments = await _arguments(call, arguments)
         has_checks = guards.is_guarded(call) or call.spec._is_gated
@@ -75,10 +74,11 @@ async def _arguments(call: Invocation, sent: object) -> Any:
     if not (spec.definition.bound or spec.definition.reserved):
         return validated(spec, sent)
     refuse_bound(spec, sent)
-    whole = completed(spec, sent, values := await bound_values(call))
-    if values:
-        await principals.require_same_bound(call, {name: whole[name] for name in values})
-    return whole
+
+    async def whole() -> Any:
+        return completed(spec, sent, await bound_values(call))
+
+    return await principals.same_bound(call, whole())
 
 
 async def _before(call: Invocation, claimer: Claimer | None) -> Answer | None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from .store import Record
 
 CLAIMS = "claims"
+OPERATOR = "operator"
 
 State: TypeAlias = Literal["free", "held", "running", "done", "failed", "unknown"]
 Event: TypeAlias = Literal[
@@ -78,6 +79,11 @@ class Claim(NamedTuple):
     @property
     def is_live(self) -> bool:
         return self.state in ("held", "running")
+
+    @property
+    def may_have_asked(self) -> bool:
+        """Format 1 did not say. Its owners name no process."""
+        return self.asked or ("@" not in self.owner and self.owner != OPERATOR)
 
     def after(self, event: Event, **changes: Any) -> Self:
         state = TRANSITIONS[event].get(self.state)

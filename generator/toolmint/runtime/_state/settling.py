@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from .claims import CLAIMS, TRANSITIONS, Claim, Event
+from .claims import CLAIMS, OPERATOR, TRANSITIONS, Claim, Event
 from .once import follow
 from .store import Record, Store
 
@@ -44,7 +44,7 @@ def settle(store: Store, claim_id: str, event: Event, result: object = None) -> 
         claim = Claim.from_record(record).by_now()
         if claim.state not in TRANSITIONS[event]:
             raise LookupError(f"The claim {claim_id!r} needs no settling: it is {claim.state}.")
-        return claim.after(event, owner="operator", result=result).to_record()
+        return claim.after(event, owner=OPERATOR, result=result).to_record()
 
     record = store.update(CLAIMS, claim_id, settled)
     assert record is not None

@@ -168,7 +168,7 @@ class ToolSpec:
     def _under(self, default: Policy) -> Self:
         """Apply a toolkit's default to the settings that this tool's policy does not name."""
         merged = replace(self, policy=default._overridden_by(self.policy))
-        if merged.idempotent:
+        if merged._may_repeat:
             return merged
         return replace(
             merged, policy=merged.policy._overridden_by(Policy(retries=self.policy.retries))

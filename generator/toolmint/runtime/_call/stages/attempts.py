@@ -80,7 +80,7 @@ def handler_error(call: Invocation, error: BaseException) -> BaseException:
 
 def _may_retry(call: Invocation, error: CallError) -> bool:
     if isinstance(error, OutcomeUnknown):
-        return call.spec.idempotent
+        return call.spec._may_repeat
     return isinstance(error, ToolTimeout | ToolFailed) and not isinstance(error, ToolResultInvalid)
 
 

@@ -32,7 +32,7 @@ from ..._tool.results import snapshot
 from ..._waiting.threads import in_thread
 from ..invocation import Invocation, logger
 from .attempts import handler_error, has_succeeded
-from .principals import is_first
+from .principals import ASKERS, is_first, wrong_principal
 
 _Ending: TypeAlias = tuple[Event, dict[str, Any]]
 
@@ -43,7 +43,8 @@ def needs_claim(call: Invocation, has_checks: bool) -> bool:
     """A resumed graph repeats finished calls, which must not be asked or counted twice."""
     if call.spec.policy.once_per is not None:
         return True
-    is_rerun = has_checks and call.context._task is not None
+    # The claim also remembers that a rule asked, in case the rule changes its mind.
+    is_rerun = (has_checks and call.context._task is not None) or callable(call.spec.policy.confirm)
     return is_stable(call.context.run_id) and (is_rerun or not call.spec.read_only)
 
 
@@ -63,7 +64,7 @@ class Claimer:
         if (former := call.scope.former_id) and await self._read(former):
             # A call from before there were principals goes to the first who makes it again.
             principal = call.context.principal
-            if not principal or await is_first(call, former, principal):
+            if not principal or await is_first(call, ASKERS, former, principal):
                 call.scope.keep_former_id()
                 self.key = former
         if self._callers and await self._read(self._second_key):
@@ -198,6 +199,9 @@ class Claimer:
     def _taken(self, record: Record | None, has_checks: bool) -> Record:
         spec, context = self._call.spec, self._call.context
         old = record and Claim.from_record(record).by_now(is_idempotent=spec._may_repeat)
+        is_anothers = old and context.principal and old.principal not in (None, context.principal)
+        if old and is_anothers and not self._is_strangers(old):
+            raise wrong_principal(self._call)
         if record and old and (old.state != "free" or self._is_strangers(old)):
             return record
         claim = Claim(
@@ -213,7 +217,7 @@ class Claimer:
             started_at=time.time(),
             callers=self._callers,
             principal=context.principal,
-            asked=old.asked if old else False,
+            asked=old.may_have_asked if old else False,
             within=self._call.scope.outer_ids,
         ).after("take")
         return (claim if has_checks else claim.after("start")).to_record()
