@@ -1,6 +1,7 @@
 """The SQL store's format and upkeep, and the commands that work on it."""
 
 import asyncio
+import gc
 import json
 import sqlite3
 from contextlib import closing, suppress
@@ -223,3 +224,12 @@ def test_prune_keeps_the_inner_calls_of_an_unsettled_one(database_store):
     executor.release(executor.unsettled()[0].id)
     executor.run_sync("act", {}, context=call)
     assert (len(flaky.calls), len(spy.calls)) == (2, 1)
+
+
+
+
+def test_a_connection_that_is_in_use_at_closing_is_not_lost(postgres, recwarn):
+    with SqlStore(postgres.new_database()) as store:
+        store.update("claims", "key", lambda record: store.close())
+    gc.collect()
+    assert [str(each.message) for each in recwarn] == []

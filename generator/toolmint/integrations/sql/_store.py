@@ -91,7 +91,8 @@ class SqlStore:
     def close(self) -> None:
         """Close the idle connections. The store opens new ones if it is used again."""
         with self._guard:
-            self._engine.dispose()
+            # The engine's own method would orphan a connection that a late write is using.
+            self._engine.pool.dispose()
 
     def __enter__(self) -> Self:
         return self
