@@ -226,8 +226,6 @@ def test_prune_keeps_the_inner_calls_of_an_unsettled_one(database_store):
     assert (len(flaky.calls), len(spy.calls)) == (2, 1)
 
 
-
-
 def test_a_connection_that_is_in_use_at_closing_is_not_lost(postgres, recwarn):
     with SqlStore(postgres.new_database()) as store:
         store.update("claims", "key", lambda record: store.close())
