@@ -223,3 +223,9 @@ def test_tables_have_no_such_columns_without_principals(database, database_store
     Executor(Registry([spec()]), store=database_store).run_sync("act", {})
     table = cli("ledger", "--store", database).stdout
     assert "act" in table and "PRINCIPAL" not in table and "DECIDED" not in table
+
+
+def test_an_empty_principal_is_not_inherited_in_place_of_the_function():
+    inner = Executor(Registry([spec(whoami)]), principal=user_of)
+    outer = Executor(Registry([spec(lambda *_: inner.run_sync("act", {}))]))
+    assert outer.run_sync("act", {}, context=by("u1", principal="")) == "u1"

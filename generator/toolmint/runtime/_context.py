@@ -235,7 +235,7 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         former = (thread_id or run_id, origin.former_id or task.id, call_id, tool)
     ambient = outer if outer and not given.config else given
     own = CallScope(identity, (former, origin.former_arguments), parent, scope)
-    own.outer_principal = outer.principal if outer else None
+    own.outer_principal = outer.principal if outer and outer.principal else None
     return CallContext(
         call_id=call_id,
         run_id=run_id,
