@@ -18,7 +18,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from toolmint.codegen import generate_package
-from toolmint.runtime import CallContext, Policy, Schema, ToolDefinition, ToolSpec
+from toolmint.runtime import CallContext, MemoryStore, Policy, Schema, ToolDefinition, ToolSpec
 
 ROOT = Path(__file__).parents[2]
 HELPERS = ROOT / "tests" / "helpers"
@@ -103,6 +103,15 @@ class Spy:
         if isinstance(outcome, BaseException):
             raise outcome
         return outcome
+
+
+class FlakyStore(MemoryStore):
+    is_down = False
+
+    def update(self, *given):
+        if self.is_down:
+            raise ConnectionError
+        return super().update(*given)
 
 
 def eventually(condition, seconds=30):

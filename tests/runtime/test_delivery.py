@@ -9,7 +9,6 @@ from toolmint.runtime import (
     CallError,
     Executor,
     Hook,
-    MemoryStore,
     NotDelivered,
     OutcomeUnknown,
     Registry,
@@ -19,7 +18,7 @@ from toolmint.runtime import (
 )
 from toolmint.runtime._internal import delivering
 
-from support import Spy, eventually, in_run, on_thread, request, spec
+from support import FlakyStore, Spy, eventually, in_run, on_thread, request, spec
 
 CALL = in_run(call_id="call")
 
@@ -123,15 +122,7 @@ def test_a_handler_that_says_late_that_it_never_delivered_frees_the_call(executo
 
 
 def test_an_outcome_reaches_any_store_once_it_is_back():
-    class Flaky(MemoryStore):
-        is_down = False
-
-        def update(self, *given):
-            if self.is_down:
-                raise ConnectionError
-            return super().update(*given)
-
-    store = Flaky()
+    store = FlakyStore()
     handler = spec(lambda *_: setattr(store, "is_down", True) or "paid")
     executor = Executor(Registry([handler]), store=store, claim_lease=0.1)
     assert executor.run_sync("act", {}, context=CALL) == "paid"

@@ -174,8 +174,12 @@ def as_call_error(error: BaseException, failure: str) -> BaseException:
 def leaves_doubt(error: BaseException) -> bool:
     """Whether a handler that raised this may have had its effect, for all that anyone knows."""
     is_clear = isinstance(error, Refusal | NotDelivered | ToolResultInvalid)
-    is_pause = isinstance(error, ApprovalPending | WrongCaller) or is_control_flow(error)
-    return not (is_clear or is_pause)
+    return not (is_clear or is_pause(error) or is_control_flow(error))
+
+
+def is_pause(error: BaseException) -> bool:
+    """Whether the call has not ended, and is to be made again."""
+    return isinstance(error, ApprovalPending | WrongCaller)
 
 
 def model_text(error: CallError) -> str:

@@ -31,7 +31,7 @@ from toolmint.runtime import (
     ToolFailed,
 )
 
-from support import ScriptedModel, Spy, graph_of, on_thread, replies, request, spec
+from support import FlakyStore, ScriptedModel, Spy, graph_of, on_thread, replies, request, spec
 
 SEED = os.environ.get("TOOLMINT_SEED", "0")
 START_INPUT = {"messages": []}
@@ -253,15 +253,7 @@ def test_a_handler_can_ask_its_own_question_after_approval(flow):
 
 
 def test_an_answer_given_while_the_store_is_down_is_not_lost(flow):
-    class Flaky(MemoryStore):
-        is_down = False
-
-        def update(self, *given):
-            if self.is_down:
-                raise ConnectionError
-            return super().update(*given)
-
-    store = Flaky()
+    store = FlakyStore()
     run = flow(calls(1), store=store)
     store.is_down = True
     with pytest.raises(ToolFailed, match="store failed"):

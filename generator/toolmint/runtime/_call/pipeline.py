@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .._context import CURRENT, fresh_id
-from .._errors import ApprovalPending, CallError, Refusal, WrongCaller, hide_from_model
+from .._errors import CallError, Refusal, hide_from_model, is_pause
 from .._hooks import Answer
 from .invocation import Invocation
 from .stages import approval, guards, hooks, ledger, once, principals
@@ -63,8 +63,7 @@ async def _with_hooks(call: Invocation, arguments: object) -> Any:
         result = answer.result if answer else await _once(call, claimer, has_checks)
         return await hooks.after(call, result)
     except CallError as error:
-        is_pause = isinstance(error, ApprovalPending | WrongCaller)
-        if is_pause or not (answer := await hooks.on_error(call, error)):
+        if is_pause(error) or not (answer := await hooks.on_error(call, error)):
             raise
     return await hooks.after(call, answer.result)
 

@@ -25,15 +25,18 @@ async def check(call: Invocation, claim: str | None) -> None:
         _counted(call, claim, record)
         return record
 
-    await call.update(call.run_store, _KIND, digest(call.context.run_id, *call.whose), checked)
+    await call.update(call.run_store, _KIND, _key(call), checked)
 
 
 async def count(call: Invocation, claim: str | None) -> None:
     if not is_stable(call.context.run_id):
         message = "The limits on %s hold only within this call: it has no run_id or thread_id"
         logger.warning(message, call.spec.name)
-    key = digest(call.context.run_id, *call.whose)
-    await call.update(call.run_store, _KIND, key, partial(_counted, call, claim))
+    await call.update(call.run_store, _KIND, _key(call), partial(_counted, call, claim))
+
+
+def _key(call: Invocation) -> str:
+    return digest(call.context.run_id, *call.whose)
 
 
 def _counted(call: Invocation, claim: str | None, record: Record | None) -> Record:

@@ -18,19 +18,23 @@ ASKERS, _BOUND = "askers", "bound"
 
 
 async def identify(call: Invocation) -> None:
-    if call.services.principal is not None and call.scope.outer_principal is None:
-        principal = await _as_before(call, ASKERS, _turn_key(call), _principal(call))
+    if call.scope.outer_principal is not None:  # The outer call has been through this.
+        call.scope.belong_to(call.scope.outer_principal)
+        return
+    key = digest(call.scope.turn) if _may_resume(call) else None
+    if call.services.principal is not None:
+        principal = await _as_before(call, ASKERS, key, _principal(call))
         call.context = replace(call.context, principal=principal)
         CURRENT.set(call.context)
     if call.context.principal:
         call.scope.belong_to(call.context.principal)
-        await _require_same_principal(call, call.context.principal)
+        await _require_same_principal(call, key, call.context.principal)
 
 
 async def same_bound(call: Invocation, finding: Awaitable[Mapping[str, Any]]) -> Mapping[str, Any]:
     """Return the whole call. With other bound values it would be another, and so run again."""
     key = None
-    if _turn_key(call) and call.spec.definition.bound and not call.spec.read_only:
+    if _may_resume(call) and call.spec.definition.bound and not call.spec.read_only:
         # Under the default executor, strangers may use the same ids.
         key = digest(call.scope.slot, call.scope.place if call.is_shared else None)
     whole = await _as_before(call, _BOUND, key, finding)
@@ -69,10 +73,9 @@ async def _principal(call: Invocation) -> str:
     return str(given)
 
 
-async def _require_same_principal(call: Invocation, principal: str) -> None:
+async def _require_same_principal(call: Invocation, key: str | None, principal: str) -> None:
     """It covers the calls of the message that have not begun, and a node that serves several."""
-    task, key = call.context._task, _turn_key(call)
-    if task is not None and key is not None and call.scope.outer_principal is None:
+    if key is not None and (task := call.context._task) is not None:
         task.first_principal = task.first_principal or principal
         if not await is_first(call, ASKERS, key, task.first_principal):
             raise wrong_principal(call)
@@ -91,6 +94,5 @@ async def _as_before(call: Invocation, kind: str, key: str | None, finding: Awai
         ) from error
 
 
-def _turn_key(call: Invocation) -> str | None:
-    turn = call.scope.turn
-    return digest(turn) if turn and is_stable(call.context.run_id) else None
+def _may_resume(call: Invocation) -> bool:
+    return call.scope.turn is not None and is_stable(call.context.run_id)
