@@ -89,7 +89,7 @@ HTTP_REQUEST = r"""
 """
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="lendBook",
     description="Lend a book to a member.",
     input_schema=INPUT_SCHEMA,

@@ -77,7 +77,7 @@ HTTP_REQUEST = r"""
 """
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="listBooks",
     description="Find books in the catalog.",
     annotations={"readOnlyHint": True},

@@ -39,7 +39,7 @@ HTTP_REQUEST = r"""
 """
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="returnBook",
     description="End a loan.",
     annotations={"idempotentHint": True},

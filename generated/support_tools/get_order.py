@@ -70,7 +70,7 @@ OUTPUT_SCHEMA = Schema(r"""
 GetOrderResult.__schema__ = OUTPUT_SCHEMA
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="get_order",
     description="Look up one order.",
     annotations={"readOnlyHint": True},

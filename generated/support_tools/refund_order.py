@@ -69,7 +69,7 @@ OUTPUT_SCHEMA = Schema(r"""
 RefundOrderResult.__schema__ = OUTPUT_SCHEMA
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="refund_order",
     description="Refund an order.",
     input_schema=INPUT_SCHEMA,

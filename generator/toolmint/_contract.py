@@ -1,4 +1,3 @@
 """The one number on which generated code and the runtime agree."""
 
-CONTRACT = 1
-"""The newest contract. All earlier ones keep working."""
+CONTRACT = 2

@@ -72,7 +72,7 @@ SHOWN_SCHEMA = r"""
 """
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="import",
     description=(
         "Store a document.\n\n"

@@ -19,7 +19,7 @@ INPUT_SCHEMA = Schema(r"""
 PingArgs.__schema__ = INPUT_SCHEMA
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="ping",
     description="",
     input_schema=INPUT_SCHEMA,

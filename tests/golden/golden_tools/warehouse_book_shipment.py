@@ -149,7 +149,7 @@ OUTPUT_SCHEMA = Schema(r"""
 """)
 
 DEFINITION = ToolDefinition(
-    contract=1,
+    contract=2,
     name="warehouse_book-shipment",
     source_name="warehouse/book-shipment",
     description=(

@@ -85,36 +85,42 @@ def typed_tool(
     handler: Handler[Any, ResultT],
     *,
     bound: Mapping[str, object] | None = None,
+    credentials: Mapping[str, object] | None = None,
     executor: Executor | None = None,
     policy: Policy | None = None,
 ) -> TypedTool[ArgsT, ResultT]:
     """For generated code only: make a LangChain tool of a definition and a typed handler.
 
     Call the generated module's `bind`, which calls this. The tool joins the registry of an
-    `executor` that is given. Raises `ValueError` unless `bound` has exactly the bound arguments.
+    `executor` that is given. Raises `ValueError` unless `bound` and `credentials` have exactly the
+    names that the definition has.
     """
     spec = ToolSpec(
         definition,
         typed_handler(definition, handler),
         policy=policy or Policy(),
         kind="generated",
-        bound=checked_bound(bound, definition.bound),
+        bound=checked_values("bound", bound, definition.bound),
+        credentials=checked_values("credentials", credentials, definition.credentials),
     )
     if executor is not None:
         executor.registry.add(spec)
     return structured_tool(spec, executor=executor)
 
 
-def checked_bound(given: Mapping[str, object] | None, names: Sequence[str]) -> dict[str, object]:
-    bound = dict(given or {})
-    for name in bound.keys() - names:
-        hint = suggestion(str(name), names, f"Bound arguments: {listing(names) or 'none'}.")
-        raise ValueError(f"bound names {name!r}, but there is no such bound argument. {hint}")
-    if missing := [name for name in names if name not in bound]:
+def checked_values(
+    keyword: str, given: Mapping[str, object] | None, names: Sequence[str]
+) -> dict[str, object]:
+    """What was passed as `bound=` or `credentials=`."""
+    values = dict(given or {})
+    for name in values.keys() - names:
+        hint = suggestion(str(name), names, f"It takes: {listing(names) or 'nothing'}.")
+        raise ValueError(f"{keyword} names {name!r}, but there is no such argument. {hint}")
+    if missing := [name for name in names if name not in values]:
         raise ValueError(
-            f"bound needs a value, or a function of the context, for {listing(missing)}."
+            f"{keyword} needs a value, or a function of the context, for {listing(missing)}."
         )
-    return bound
+    return values
 
 
 class _Integration:

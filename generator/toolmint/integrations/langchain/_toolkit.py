@@ -24,7 +24,7 @@ from toolmint.runtime import (
 )
 from toolmint.runtime._internal import find, session_handler
 
-from ._export import checked_bound, structured_tool
+from ._export import checked_values, structured_tool
 from ._sdk_calls import as_tool_call
 from ._tool import TypedTool
 
@@ -46,11 +46,12 @@ class BaseToolkit(Generic[NameT]):
     - `default_policy` applies to every tool.
     - `policies` has a `Policy` for single tools, by the name that a model sees. Each replaces only
       those settings of `default_policy` that it names.
-    - `bound` is a further, required keyword in a package with bound arguments. It maps each one's
-      name to a value, or to a function of the `CallContext`.
+    - `bound` and `credentials` are further, required keywords in a package that has such
+      arguments. They map each one's name to a value, or to a function of the `CallContext`.
 
     Raises `TypeError` for a session or a policy of the wrong kind. Raises `ValueError` for an
-    unknown name in `policies` or `bound`, a missing bound argument, or a tool name that is taken.
+    unknown name in `policies`, `bound` or `credentials`, a missing value, a tool name that is
+    taken, or a `once_per` whose executor was given no store.
     """
 
     _index: ClassVar[ToolIndex]
@@ -63,11 +64,14 @@ class BaseToolkit(Generic[NameT]):
         default_policy: Policy | None = None,
         policies: Mapping[NameT, Policy] | None = None,
         _bound: Mapping[str, object] | None = None,
+        _credentials: Mapping[str, object] | None = None,
     ) -> None:
         if isinstance(session, type) or not callable(getattr(session, "execute", None)):
             raise TypeError("The session must be an instance with an execute method.")
         names = list(self._index._modules)
-        self._session, self._bound = session, checked_bound(_bound, self._index._bound)
+        self._session = session
+        self._bound = checked_values("bound", _bound, self._index._bound)
+        self._credentials = checked_values("credentials", _credentials, self._index._credentials)
         self._default_policy = default_policy or Policy()
         self._policies: dict[Any, Policy] = dict(policies or {})
         for name in self._policies.keys() - names:
@@ -181,6 +185,7 @@ class BaseToolkit(Generic[NameT]):
             policy=policy,
             kind="generated",
             bound=self._bound,
+            credentials=self._credentials,
         )
         return spec._under(self._default_policy)
 

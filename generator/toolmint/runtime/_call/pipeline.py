@@ -13,7 +13,7 @@ from .stages.attempts import attempts
 from .stages.cache import cached
 from .stages.claiming import Claimer, needs_claim
 from .stages.lookup import require_found
-from .stages.validation import bound_values, completed, refuse_bound, validated
+from .stages.validation import refuse_supplied, validated, values_of
 
 
 async def run(call: Invocation, arguments: object) -> Any:
@@ -72,10 +72,11 @@ async def _arguments(call: Invocation, sent: object) -> Any:
     spec = call.spec
     if not (spec.definition.bound or spec.definition.reserved):
         return validated(spec, sent)
-    refuse_bound(spec, sent)
+    refuse_supplied(spec, sent)
 
     async def whole() -> Any:
-        return completed(spec, sent, await bound_values(call))
+        values = await values_of(call, spec.definition.bound, spec.bound)
+        return validated(spec, {**sent, **values} if isinstance(sent, dict) else sent)
 
     return await principals.same_bound(call, whole())
 

@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 from pydantic import create_model
 from toolmint._contract import CONTRACT
+from toolmint._credentials import names_a_credential
 from toolmint._schema.values import digest
 from typing_extensions import TypeVar
 
@@ -23,7 +24,8 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     """What a tool is, apart from how it runs: its name, description and schemas.
 
     Each generated module has one as `DEFINITION`. For a hand-written tool, `name`, `description`
-    and `input_schema` are enough. Raises `RuntimeError` if `contract` is newer than this toolmint.
+    and `input_schema` are enough. Raises `RuntimeError` if the tool must be generated again for
+    this toolmint, and `ValueError` if the name of a bound argument says that it is a credential.
     """
 
     name: str
@@ -59,14 +61,18 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     """The names of the bound arguments, which the application supplies and a caller may not send.
     """
 
+    credentials: Sequence[str] = ()
+    """The names of the arguments that are added only as the call leaves. A caller may not send
+    them either."""
+
     reserved: Sequence[str] = ()
     """Further names that a caller may not send, though this tool gets no value for them."""
 
     caller_schema: Schema | None = None
-    """The input schema without the bound arguments, if there are any."""
+    """The input schema without the bound arguments and credentials, if there are any."""
 
     handler_model: type[Model] | None = None
-    """The model that a handler gets if there are bound arguments. It has all of the arguments."""
+    """The model that a handler gets if there are bound arguments or credentials."""
 
     http: str | None = field(default=None, repr=False)
     """JSON text that tells an `HttpSession` how to send the arguments, for an OpenAPI operation."""
@@ -84,8 +90,23 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
                 f"The tool {self.name} was generated for contract {self.contract}, but this "
                 f"toolmint supports up to {CONTRACT}. Upgrade toolmint, or generate it again."
             )
+        if self.contract == 1 and self.http and self.annotations.get("idempotentHint"):
+            raise RuntimeError(
+                f"The tool {self.name} was generated when PUT and DELETE were presumed idempotent, "
+                "so it could be sent twice. Run `toolmint generate` again."
+            )
+        for name in filter(names_a_credential, self.bound):
+            raise ValueError(
+                f"The tool {self.name} binds {name!r}, which would put a credential in questions, "
+                "traces and keys. Move it from `bound` to `credentials`, and generate again."
+            )
         if not self.source_name:
             object.__setattr__(self, "source_name", self.name)
+
+    @property
+    def _supplied(self) -> tuple[str, ...]:
+        """The arguments that come from the application."""
+        return (*self.bound, *self.credentials)
 
     @property
     def _for_callers(self) -> Schema:
@@ -104,7 +125,7 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
 
     def _is_kept_from_callers(self, key: object) -> bool:
         """A server that ignores case, or a handler's `model_dump`, could mistake a lookalike."""
-        if key in self.bound or key in self.reserved:
+        if key in self._supplied or key in self.reserved:
             return True
         is_alike = isinstance(key, str) and _folded(key) in self._lookalikes
         return is_alike and key not in self._argument_names
@@ -112,8 +133,8 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     @cached_property
     def _lookalikes(self) -> set[str]:
         fields = self.handler_model.model_fields if self.handler_model else {}
-        in_python = [name for name, each in fields.items() if each.alias in self.bound]
-        return {_folded(name) for name in (*self.bound, *self.reserved, *in_python)}
+        in_python = [name for name, each in fields.items() if each.alias in self._supplied]
+        return {_folded(name) for name in (*self._supplied, *self.reserved, *in_python)}
 
     def _may_take(self, name: str, value: Any) -> bool:
         """Whether some branch of the schema takes this value for the argument."""

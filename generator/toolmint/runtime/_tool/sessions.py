@@ -42,7 +42,7 @@ class ToolIndex:
 
     `modules` maps each tool's name to its module in `package`, and `source_names` to its source
     name, where that differs. `contested` maps a tool to the names that it lost to other tools.
-    `bound` lists the package's bound arguments.
+    `bound` and `credentials` list the arguments that the application supplies.
     """
 
     def __init__(
@@ -53,8 +53,9 @@ class ToolIndex:
         source_names: Mapping[str, str] | None = None,
         contested: Mapping[str, Sequence[str]] | None = None,
         bound: Sequence[str] = (),
+        credentials: Sequence[str] = (),
     ) -> None:
-        self._package, self._bound = package, bound
+        self._package, self._bound, self._credentials = package, bound, credentials
         self._modules, self._contested = modules, contested or {}
         self._by_module = {module: name for name, module in modules.items()}
         self._by_source = {(source_names or {}).get(name, name): name for name in modules}

@@ -13,7 +13,7 @@ from .definition import ToolDefinition
 T = TypeVar("T")
 
 BoundValue: TypeAlias = T | Callable[[CallContext], T | Awaitable[T]]
-"""The value of a bound argument, which the application supplies and a model never sees.
+"""The value of a bound argument or a credential, which the application supplies.
 
 It is either the value itself, or a `def` or `async def` that gives it for each call.
 """
@@ -150,6 +150,10 @@ class ToolSpec:
     bound: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """A `BoundValue` for each of the definition's bound arguments, by name."""
 
+    credentials: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """A `BoundValue` for each of the definition's credentials. A function is asked for each
+    attempt."""
+
     _check: Callable[[dict[str, Any]], list[Violation]] | None = field(default=None, repr=False)
     """Rules beyond the schema, such as an imported tool's own validators."""
     _home: Home = field(default_factory=Home, repr=False)
@@ -161,8 +165,10 @@ class ToolSpec:
             raise TypeError("tags and targets are lists of names, not one name.")
         if missing := [name for name in self.definition.bound if name not in self.bound]:
             raise ValueError(f"{self.name} needs {listing(missing)} in bound=.")
+        if missing := [n for n in self.definition.credentials if n not in self.credentials]:
+            raise ValueError(f"{self.name} needs {listing(missing)} in credentials=.")
         if isinstance(names := self.policy.once_per, Sequence):
-            known = self.definition._argument_names
+            known = [n for n in self.definition._argument_names if n not in self.credentials]
             for name in (each for each in names if each not in known):
                 hint = suggestion(name, known, f"Its arguments: {listing(known)}.")
                 raise ValueError(

@@ -9,7 +9,7 @@ from ..._approval import ApprovalRequest, Decision, Response
 from ..._errors import ApprovalDenied, ApprovalPending, Responded, is_control_flow, misconfigured
 from ..approvers import ASKING
 from ..invocation import Invocation
-from .validation import completed, refuse_bound
+from .validation import refuse_supplied, validated
 
 
 async def is_needed(call: Invocation) -> bool:
@@ -55,8 +55,10 @@ def _edited(call: Invocation, edit: Any) -> Any:
     values = {name: call.args[name] for name in call.spec.definition.bound}
     if isinstance(edit, dict):
         edit = {k: v for k, v in edit.items() if k not in values or not _is_same(v, values[k])}
-    refuse_bound(call.spec, edit, "the reviewer's edit")
-    return completed(call.spec, edit, values, "the reviewer's edit")
+    refuse_supplied(call.spec, edit, "the reviewer's edit")
+    return validated(
+        call.spec, edit | values if isinstance(edit, dict) else edit, "the reviewer's edit"
+    )
 
 
 def _is_same(edited: Any, bound: Any) -> bool:

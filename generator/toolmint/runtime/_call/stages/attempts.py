@@ -30,6 +30,7 @@ from ..._waiting.drivers import Expired
 from ..._waiting.semaphore import Semaphore, WouldDeadlock
 from ..extras import attached_to
 from ..invocation import Invocation
+from .validation import values_of, whole_call
 
 _jitter = random.SystemRandom()
 
@@ -150,6 +151,8 @@ async def _attempt(call: Invocation) -> Any:
 async def _run_handler(call: Invocation) -> Any:
     spec, driver, timeout = call.spec, call.driver, call.spec.policy.timeout
     arguments = copy_json(call.args)
+    if names := spec.definition.credentials:
+        arguments = whole_call(spec, arguments | await values_of(call, names, spec.credentials))
     await driver.make_room(spec.handler)
     call.attempts += 1
     if not spec.read_only:

@@ -1,4 +1,4 @@
-"""Stage: add the bound arguments, and let through only arguments that the schema accepts."""
+"""Stage: add what the application supplies, and let through only what the schema accepts."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,63 +16,79 @@ _REQUIRED = "is required"
 
 def validated(spec: ToolSpec, arguments: object, changed_by: str = "") -> Any:
     """Return a private copy of the arguments, or raise `ToolArgsInvalid`."""
-    if spec.definition.bound and isinstance(arguments, dict):
-        _require_bound(spec, arguments)
-    try:
-        copy = accepted(spec.definition.input_schema, arguments)
-    except Mismatch as error:
-        violations = _without_bound_values(spec, arguments, error.violations)
-        raise invalid_arguments(spec.name, violations, changed_by) from None
+    definition = spec.definition
+    if isinstance(arguments, dict) and (definition.bound or definition.credentials):
+        # If a hook dropped an optional one, the schema would let the call reach further.
+        if lost := [name for name in definition.bound if name not in arguments]:
+            raise misconfigured(f"{spec.name} did not run: it has lost the bound {listing(lost)}.")
+        if definition.credentials:  # The whole call is judged once it has them.
+            bound = {name: arguments[name] for name in definition.bound}
+            rest = {key: value for key, value in arguments.items() if key not in bound}
+            refuse_supplied(spec, rest, changed_by)
+            if violations := _violations(definition._for_callers, rest):
+                raise invalid_arguments(spec.name, violations, changed_by)
+            return _accepted(spec, _ANY_JSON, arguments, changed_by)
+    return whole_call(spec, arguments, changed_by)
+
+
+def whole_call(spec: ToolSpec, arguments: object, changed_by: str = "") -> Any:
+    copy = _accepted(spec, spec.definition.input_schema, arguments, changed_by)
     if violations := _further_violations(spec, copy):
         raise invalid_arguments(spec.name, violations, changed_by)
     return copy
 
 
-async def bound_values(call: Invocation) -> dict[str, Any]:
+async def values_of(
+    call: Invocation, names: Sequence[str], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The bound values or the credentials of this call."""
     values = {}
-    for name in call.spec.definition.bound:
-        if callable(value := call.spec.bound[name]):
-            value = await call.consult(f"function for the bound {name}", value, call.context)
+    for name in names:
+        if callable(value := given[name]):
+            kind = "bound" if name in call.spec.definition.bound else "credential"
+            value = await call.consult(f"function for the {kind} {name}", value, call.context)
         values[name] = wire_value(value)
     return values
 
 
-def refuse_bound(spec: ToolSpec, sent: object, changed_by: str = "") -> None:
+def refuse_supplied(spec: ToolSpec, sent: object, changed_by: str = "") -> None:
     keys = sent if isinstance(sent, dict) else ()
     if taken := [key for key in keys if spec.definition._is_kept_from_callers(key)]:
         reasons = [Violation((key,), "is set by the application, so leave it out") for key in taken]
         raise invalid_arguments(spec.name, reasons, changed_by)
 
 
-def completed(spec: ToolSpec, sent: object, values: Mapping[str, Any], changed_by: str = "") -> Any:
-    """Add the bound values to what a caller sent, and validate the whole."""
-    return validated(spec, {**sent, **values} if isinstance(sent, dict) else sent, changed_by)
+_ANY_JSON = Schema({})
 
 
-def _require_bound(spec: ToolSpec, arguments: dict[str, Any]) -> None:
-    """If a hook dropped an optional one, the schema would let the call reach further."""
-    if lost := [name for name in spec.definition.bound if name not in arguments]:
-        raise misconfigured(f"{spec.name} did not run: it has lost the bound {listing(lost)}.")
+def _accepted(spec: ToolSpec, schema: Schema, arguments: object, changed_by: str) -> Any:
+    try:
+        return accepted(schema, arguments)
+    except Mismatch as error:
+        found = error.violations
+    raise invalid_arguments(spec.name, _for_the_caller(spec, arguments, found), changed_by)
 
 
-def _without_bound_values(
-    spec: ToolSpec, arguments: Any, found: list[Violation]
-) -> list[Violation]:
-    """A reason may quote any value of the call, and a model must not read a bound one."""
-    definition, bound = spec.definition, spec.definition.bound
-    if not bound or not isinstance(arguments, dict):
+def _for_the_caller(spec: ToolSpec, arguments: Any, found: list[Violation]) -> list[Violation]:
+    """A reason may quote any value of the call, and a model must read none of the application's."""
+    definition = spec.definition
+    if not definition._supplied or not isinstance(arguments, dict):
         return found
-    values = {name: arguments[name] for name in bound}
+    values = {name: arguments[name] for name in definition._supplied if name in arguments}
     # What is also wrong without the caller's part is none of its doing.
     lasting = [each for each in _violations(definition.input_schema, values) if each in found]
-    if not any(each.path and each.path[0] in bound for each in lasting):
-        rest = {key: value for key, value in arguments.items() if key not in bound}
+    if not any(each.path and each.path[0] in values for each in lasting):
+        rest = {key: value for key, value in arguments.items() if key not in values}
         if own := _violations(definition._for_callers, rest):
             return own
         is_hopeless = any(not path and _REQUIRED not in message for path, message in lasting)
         if not is_hopeless and all(definition._may_take(*each) for each in values.items()):
-            return list(dict.fromkeys(_vague(each, bound) for each in found))
-    reasons = "; ".join(map(str, found))
+            return list(dict.fromkeys(_vague(each, list(values)) for each in found))
+    if definition.credentials:  # Not even an operator reads those.
+        names = [name for name in values if any(each.path[:1] == (name,) for each in found)]
+        reasons = listing(names or list(values))
+    else:
+        reasons = "; ".join(map(str, found))
     raise misconfigured(f"{spec.name} did not run: its schema refuses a bound value: {reasons}")
 
 
@@ -84,9 +100,9 @@ def _violations(schema: Schema, value: object) -> list[Violation]:
     return []
 
 
-def _vague(violation: Violation, bound: Sequence[str]) -> Violation:
+def _vague(violation: Violation, supplied: Sequence[str]) -> Violation:
     path, message = violation
-    if not path or path[0] in bound:
+    if not path or path[0] in supplied:
         return Violation((), "fit no form that is allowed with what the application has set")
     if message.startswith(_REQUIRED):
         return Violation(path, "is required here")
