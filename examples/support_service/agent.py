@@ -59,7 +59,7 @@ def make_executor(store: Store) -> Executor:
     return Executor(
         principal=principal_of,
         store=store,
-        approval=InterruptApproval(require_question_id=True),
+        approval=InterruptApproval(),
         hooks=[tracing_hook()],
     )
 

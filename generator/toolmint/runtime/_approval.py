@@ -3,7 +3,23 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
+
+
+class Claimant(str):
+    """The same for a call and its resumptions, and for no other.
+
+    It carries the waiting call through any approver that passes a request on. Stored or pickled, it
+    is plain text, so a request stays plain data.
+    """
+
+    call: Any = None
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +55,6 @@ class ApprovalRequest:
     """The user on whose behalf the call is made, if there is one."""
 
     _claimant: str = field(default="", repr=False, compare=False)
-    """The same for a call and its resumptions, and for no other."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +71,8 @@ class Decision:
     """What the model is told if the call is denied."""
 
     edited_args: dict[str, Any] | None = None
-    """Arguments that replace all of the call's own. They are validated, and cannot change a bound
-    argument."""
+    """Arguments that replace all of the call's own. They are validated, pass the before-hooks,
+    and cannot change a bound argument."""
 
     by: str | None = None
     """Who the reviewer was. The ledger keeps it as `decided_by`."""

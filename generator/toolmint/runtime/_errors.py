@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from toolmint._schema.values import MAX_VIOLATIONS, Violation, well_formed
 
@@ -10,14 +10,6 @@ from ._approval import ApprovalRequest
 from ._state.store import Outcome
 
 IN_DOUBT = "The call may have had its effect. Do not make it again: tell the user instead."
-
-
-class Busy(NamedTuple):
-    """A server's word that the call may succeed if it is made again after `seconds`."""
-
-    seconds: float
-    turned_away: bool
-    """The attempt certainly had no effect, so any tool may make it again."""
 
 
 class CallError(Exception):
@@ -34,9 +26,8 @@ class CallError(Exception):
     _model_text: str | None = None
     """What a model reads in place of a message that is meant for an operator."""
     _operator_text: str | None = None
-    _busy: Busy | None = None
-    _may_have_run = False
-    """The call is in doubt, though errors of this kind usually say that it had no effect."""
+    _retry_after: float | None = None
+    """Set if a server has said that the same call may succeed after so many seconds."""
     _artifact: dict[str, Any] | None = None
     """JSON for the application, which goes into the message that tells a model of this error."""
 
@@ -73,8 +64,8 @@ class ToolArgsInvalid(Refusal):
 class ToolError(Refusal):
     """Raise this in a handler or a session to tell the model why the call failed.
 
-    The call is taken to have had no effect, unless an earlier attempt or a session's request has
-    left it in doubt. LangChain's `ToolException` is treated the same way.
+    It says that the call had no effect. If the handler has already made a write, it becomes
+    `OutcomeUnknown`. LangChain's `ToolException` is treated the same way.
     """
 
     _outcome = "error"
@@ -156,9 +147,9 @@ class ToolResultInvalid(ToolFailed):
 
 
 class WrongCaller(CallError, RuntimeError):  # LangGraph's server hides the text of other kinds.
-    """A paused graph was resumed under another principal, or with other bound arguments.
+    """A graph was resumed as another principal, with other bound arguments, or a second time.
 
-    The call did not run. Resume the graph with the context that the call was first made in.
+    The call did not run. Resume the graph once, with the context that it was started in.
     """
 
     _outcome = "blocked"
@@ -201,12 +192,17 @@ def misconfigured(message: str) -> ToolFailed:
     return ToolFailed(message)._telling_model("The call failed, through no fault of yours.")
 
 
-def busy(
-    message: str, seconds: float, *, turned_away: bool, kind: type[CallError] = ToolError
-) -> CallError:
+def wrong_principal(tool: str) -> WrongCaller:
+    return WrongCaller(
+        f"{tool} did not run: this call was made for another principal. Resume the graph with "
+        "the asker's context, and name the reviewer in the answer's \"by\"."
+    )
+
+
+def busy(message: str, seconds: float, kind: type[CallError] = ToolError) -> CallError:
     """An error that the policy's retries apply to. Anywhere else it is like any of its kind."""
     error = kind(message)
-    error._busy = Busy(seconds, turned_away)
+    error._retry_after = seconds
     return error
 
 
@@ -229,25 +225,13 @@ def as_call_error(error: BaseException, failure: str) -> BaseException:
     return _caused_by(error, ToolFailed(failure))
 
 
-def leaves_doubt(error: BaseException) -> bool:
-    """Whether a handler that raised this may have had its effect, for all that anyone knows."""
-    if isinstance(error, Refusal | NotDelivered | ToolResultInvalid):
-        return error._may_have_run
-    return not (is_pause(error) or is_control_flow(error))
-
-
-def with_doubt(refusal: Refusal) -> CallError:
-    """A refusal says that nothing happened, which is untrue of a call in doubt."""
-    if refusal._may_have_run:
-        return refusal
-    copy = copy_of(refusal)._telling_model(f"{model_text(refusal)}\n{IN_DOUBT}")
-    copy._may_have_run = True
-    return _caused_by(refusal, copy)
+def says_no_effect(error: BaseException) -> bool:
+    return isinstance(error, Refusal | NotDelivered)
 
 
 def is_pause(error: BaseException) -> bool:
     """Whether the call has not ended, and is to be made again."""
-    return isinstance(error, ApprovalPending | WrongCaller)
+    return isinstance(error, ApprovalPending | WrongCaller) or is_control_flow(error)
 
 
 def model_text(error: CallError) -> str:

@@ -4,16 +4,22 @@
 # ruff: noqa: F401
 
 from ._approval import Response
-from ._backends import standing_for
-from ._call.approvers import StoredApprover, asking, require_stable_run
+from ._call.delivery import (
+    attach,
+    attached_to,
+    delivering,
+    narrow_sharing,
+    note_login,
+    spec_of,
+    was_in_doubt,
+)
 from ._call.executor import executor_for
-from ._call.extras import Extras, attach, attached_to
-from ._call.invocation import Invocation
-from ._call.stages.attempts import delivering
+from ._call.invocation import Extras, Invocation
+from ._call.stages import older
+from ._call.stages.approval import asking, require_stable_run
 from ._call.stages.lookup import find
-from ._context import NO_ORIGIN, Origin, Scope, fresh_id, fresh_run_id
+from ._context import fresh_id, fresh_run_id
 from ._errors import (
-    Busy,
     Refusal,
     Responded,
     busy,
@@ -24,14 +30,16 @@ from ._errors import (
     misconfigured,
     model_text,
     operator_text,
+    wrong_principal,
 )
-from ._state.claims import CLAIMS
-from ._state.store import ONCE, Change, Outcome, Record, Together, Update, unchanged
+from ._scopes import NO_ORIGIN, Origin, Sharing, Task
+from ._state.claims import CLAIMS, has_lapsed, new_owner
+from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged
 from ._tool.definition import ArgsT, ResultT
 from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy
 from ._tool.rich import is_for_model
-from ._tool.sessions import session_handler, typed_handler
-from ._tool.spec import spec_of
+from ._tool.sessions import innermost, session_handler, typed_handler
+from ._tool.spec import token_of
 from ._waiting.drivers import AsyncDriver, Expired, is_async, like, then
 from ._waiting.forking import fork_safe_lock
 from ._waiting.threads import BackgroundLoop, in_thread

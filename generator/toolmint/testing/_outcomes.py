@@ -11,8 +11,15 @@ from langchain_core.tools import ToolException
 from toolmint import runtime
 from toolmint._catalog.recordings.files import Line
 from toolmint._schema.values import Violation
-from toolmint.runtime import CallError, RichResult, ToolArgsInvalid, ToolResultInvalid
-from toolmint.runtime._internal import Busy, as_json_or_text, attach
+from toolmint.runtime import (
+    CallContext,
+    CallError,
+    OutcomeUnknown,
+    RichResult,
+    ToolArgsInvalid,
+    ToolResultInvalid,
+)
+from toolmint.runtime._internal import as_json_or_text, attach
 
 from ._hiding import Placeholders, Redact, applied, redacted
 
@@ -39,8 +46,9 @@ def of_error(error: BaseException) -> Line:
     kind = next((each for each in kinds if each in _CALL_ERRORS.values()), type(error))
     details: dict[str, Any] = {"message": str(error)}
     if isinstance(error, CallError):
-        details |= {"for_model": error._model_text, "busy": error._busy}
-        details["may_have_run"] = error._may_have_run
+        details["for_model"] = error._model_text
+        if error._retry_after is not None:  # The seconds, and whether nothing happened.
+            details["busy"] = [error._retry_after, not isinstance(error, OutcomeUnknown)]
         details |= {key: getattr(error, key, None) for key in ("violations", "result")}
     elif kind.__module__ == "builtins" and error.args != (str(error),):
         details["args"] = error.args  # A KeyError's message is not what it was made from.
@@ -79,31 +87,32 @@ def _changed(line: Line, change: Redact, whole_block: Redact = lambda block: blo
     return line
 
 
-def replayed(line: Line, bound: Placeholders) -> Any:
+def replayed(line: Line, bound: Placeholders, context: CallContext, *, is_write: bool) -> Any:
     """Return the result, or raise the error."""
     line = _changed(copy.deepcopy(line), bound.restore)
     if "error" in line:
-        raise _error(line["error"], line.get("artifact"))
+        raise _error(line["error"], line.get("artifact"), is_write)
     result = line.get("result")
     if rich := line.get("rich_result"):
         images = bool(rich.get("show_images"))
         result = RichResult(content=rich["content"], data=rich.get("data"), show_images=images)
     if "artifact" in line:
-        attach(result, line["artifact"])
+        attach(result, line["artifact"], context)
     return result
 
 
-def _error(given: dict[str, Any], artifact: dict[str, Any] | None) -> Exception:
+def _error(given: dict[str, Any], artifact: dict[str, Any] | None, is_write: bool) -> Exception:
     name, message = given["type"], given["message"]
     if name not in _CALL_ERRORS:
         with suppress(TypeError):
             if str(exact := _stand_in(name, *given.get("args", [message]))) == message:
                 return exact
         return _stand_in(name, message)
+    retry_after, had_no_effect = given.get("busy", (None, True))
+    if name == "ToolError" and is_write and (given.get("may_have_run") or not had_no_effect):
+        name = "OutcomeUnknown"  # Release 0.2 recorded some doubt as a ToolError.
     error = _CALL_ERRORS[name](message)._carrying(artifact)
-    error._model_text = given.get("for_model", error._model_text)
-    error._busy = Busy(*given["busy"]) if "busy" in given else None
-    error._may_have_run = bool(given.get("may_have_run"))
+    error._model_text, error._retry_after = given.get("for_model", error._model_text), retry_after
     if isinstance(error, ToolArgsInvalid):
         error.violations = tuple(Violation((*p,), m) for p, m in given.get("violations", ()))
     if isinstance(error, ToolResultInvalid):

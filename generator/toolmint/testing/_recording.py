@@ -28,7 +28,6 @@ from toolmint.runtime import CallContext, NotDelivered, Session, ToolTimeout
 from toolmint.runtime._internal import (
     attached_to,
     delivering,
-    is_control_flow,
     is_pause,
     like,
     spec_of,
@@ -58,7 +57,8 @@ class Recording:
     `path`, and raises `FileNotFoundError` if that is missing or `ValueError` if it is malformed.
 
     `redact` gets every value and key in a call and its reply, and returns it or what to write in
-    its place. It is also applied before a call is matched. Bound arguments are never written.
+    its place. It is also applied before a call is matched. Bound arguments and credentials are
+    never written.
     """
 
     execute: Callable[[str, dict[str, Any], CallContext], Any]
@@ -73,6 +73,7 @@ class Recording:
         redact: Redact | None = None,
     ) -> None:
         self._path, self._session, self._redact = Path(path).absolute(), session, redact
+        self._wrapped = session
         if names_yaml(self._path):
             raise ValueError(f"{display(self._path)}: a recording is JSON Lines. Name it .jsonl.")
         self._lock = threading.Lock()
@@ -138,7 +139,7 @@ class Recording:
         if self._lines is None:
             raise BadTest(f"{name} did not run: a Recording works only inside `with`.")
         spec = context and spec_of(context)
-        names = spec.definition.bound if spec else ()
+        names = spec.definition._supplied if spec else ()
         bound = Placeholders({k: v for k, v in arguments.items() if k in names})
         kept = _in_order(redacted({k: v for k, v in arguments.items() if k not in names}, None))
         kept = _in_order(bound.hide(redacted(kept, self._redact)))
@@ -151,8 +152,10 @@ class Recording:
             number = self._played[key]
             self._played[key] += 1
         if number < len(replies := self._replies.get(key, [])):
+            spec = context and spec_of(context)
             with delivering(context):
-                return replayed(replies[number], bound)
+                is_write = not (spec and spec.read_only)
+                return replayed(replies[number], bound, context, is_write=is_write)
         if replies:
             cause = f"It was recorded {'once' if len(replies) == 1 else f'{len(replies)} times'}"
             cause += ", and those replies are used up."
@@ -223,13 +226,12 @@ def _time_limit(name: str, context: CallContext | None) -> tuple[float | None, T
 
 
 def _success(result: Any, context: CallContext | None) -> Line:
-    artifact = attached_to(result, context._scope) if context and context._scope else None
-    return of_result(result, artifact)
+    return of_result(result, attached_to(result, context))
 
 
 def _failure(error: Exception) -> Line:
     """A call that has only paused is made again, and has no outcome yet."""
-    return {} if is_pause(error) or is_control_flow(error) else of_error(error)
+    return {} if is_pause(error) else of_error(error)
 
 
 def _in_order(value: Any) -> Any:

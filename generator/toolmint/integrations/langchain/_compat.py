@@ -1,11 +1,11 @@
-"""What LangChain and LangGraph do not promise to keep. Each use has a test of its own."""
+"""What LangChain does not promise to keep. Each use has a test of its own."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import Context
 from importlib import import_module
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.globals import get_debug
@@ -18,6 +18,9 @@ from langchain_core.runnables.config import (
 from langchain_core.tools import BaseTool, InjectedToolCallId
 from langchain_core.tools.base import (
     TOOL_MESSAGE_BLOCK_TYPES,
+    _get_runnable_config_param,
+    _handle_tool_error,
+    _handle_validation_error,
     _is_injected_arg_type,
     get_all_basemodel_annotations,
 )
@@ -61,63 +64,6 @@ def _may_trace() -> object:
         return True
 
 
-class GraphStep(NamedTuple):
-    """One graph, as it stands while one of its tasks runs."""
-
-    node: str
-    path: tuple[Any, ...]
-    task_input: Any
-    channels: Mapping[str, Any]
-    versions: Mapping[str, Any]
-    """Of each channel. They grow with each step, and most checkpointers add a random part."""
-    seen: Mapping[str, Mapping[str, Any]]
-    """For each node, the versions of what triggered its last finished run."""
-    checkpoint_id: str
-    namespace: str
-    checkpointer: Any
-
-    @property
-    def is_sent(self) -> bool:
-        """Whether the task was made by a `Send`, or is a `@task`."""
-        return bool(self.path[0] == "__pregel_push")
-
-    @property
-    def input_version(self) -> Any:
-        """Changes with each new input, and not on a resume, a fork or an update."""
-        return self.versions.get("__start__")
-
-    def state(self) -> dict[str, Any]:
-        own = {key: each for key, each in self.channels.items() if not key.startswith("__")}
-        return {key: channel.get() for key, channel in own.items() if channel.is_available()}
-
-    def merges_by_id(self, key: str) -> bool:
-        reducer = getattr(self.channels.get(key), "operator", None)
-        return reducer is import_module("langgraph.graph").add_messages
-
-
-def graph_steps() -> list[GraphStep]:
-    """The enclosing graphs, innermost first. LangGraph has no public way for a tool to see them."""
-    steps, config = [], ambient_config()
-    while (call := config.get("configurable", {}).get("__pregel_call")) is not None:
-        task, loop = call.args[0](), call.keywords["schedule_task"].__self__
-        seen = dict(loop.checkpoint["versions_seen"])
-        seen.pop("__interrupt__", None)
-        step = GraphStep(
-            node=task.name,
-            path=task.path,
-            task_input=task.input,
-            channels=loop.channels,
-            versions=loop.checkpoint["channel_versions"],
-            seen=seen,
-            checkpoint_id=loop.checkpoint["id"],
-            namespace=str(loop.checkpoint_ns),
-            checkpointer=loop.checkpointer,
-        )
-        steps.append(step)
-        config = loop.config
-    return steps
-
-
 def injected_parameters(tool: BaseTool) -> set[str]:
     """The parameters of a tool's function or model that are marked as injected."""
     return set(tool._injected_args_keys) | _fields_marked(tool, None)
@@ -132,6 +78,32 @@ def _fields_marked(tool: BaseTool, mark: Any) -> set[str]:
     is_model = isinstance(tool.args_schema, type)
     fields = get_all_basemodel_annotations(tool.args_schema) if is_model else {}
     return {name for name, kind in fields.items() if _is_injected_arg_type(kind, mark)}
+
+
+def takes_config(tool: BaseTool) -> bool:
+    functions = [getattr(tool, name, None) for name in ("func", "coroutine")]
+    own = [*filter(None, functions)] or [tool._run, tool._arun]
+    return any(map(_get_runnable_config_param, own))
+
+
+def with_errors_raised(tool: BaseTool, error_of: Callable[[Any], Exception]) -> BaseTool:
+    """Without a call id, a tool returns the text of a handled error as if it had worked."""
+
+    def raising(handle: Callable[..., Any], flag: Any) -> Callable[[Exception], Any] | None:
+        def raise_instead(error: Exception) -> Any:
+            raise error_of(handle(error, flag=flag)) from error
+
+        return raise_instead if flag else None
+
+    if not (tool.handle_tool_error or tool.handle_validation_error):
+        return tool
+    handlers = {
+        "handle_tool_error": raising(_handle_tool_error, tool.handle_tool_error),
+        "handle_validation_error": raising(_handle_validation_error, tool.handle_validation_error),
+    }
+    copy = tool.model_copy(update=handlers)
+    vars(copy).update(_run=tool._run, _arun=tool._arun)  # So that its state stays in one place.
+    return copy
 
 
 def graph_arguments(tool: BaseTool, tool_runtime: Any) -> dict[str, Any]:

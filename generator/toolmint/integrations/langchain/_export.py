@@ -102,10 +102,12 @@ def typed_tool(
         kind="generated",
         bound=checked_values("bound", bound, definition.bound),
         credentials=checked_values("credentials", credentials, definition.credentials),
+        _backend=handler,
     )
+    tool = structured_tool(spec, executor=executor)
     if executor is not None:
         executor.registry.add(spec)
-    return structured_tool(spec, executor=executor)
+    return tool
 
 
 def checked_values(
@@ -140,10 +142,13 @@ class _Integration:
     ) -> CallContext:
         """Return the `CallContext` for a model's `ToolCall`, to pass to `Executor.run`.
 
-        `config` defaults to that of the enclosing runnable. A missing call id or run id is made up.
+        `config` defaults to that of the enclosing runnable. Outside a graph, a missing call id or
+        run id is made up.
         """
         is_tool_call = tool_call is not None and tool_call.keys() >= {"id", "args"}
         context = ambient_context(tool_call if is_tool_call else None, config)
+        if context._task is not None:  # There, a call with no id is known by its place.
+            return context
         run_id = context.run_id or context.thread_id or fresh_run_id()
         return replace(context, call_id=context.call_id or fresh_id(), run_id=run_id)
 

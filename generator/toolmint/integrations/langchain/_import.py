@@ -25,11 +25,12 @@ from toolmint.runtime import (
     Schema,
     ToolArgsInvalid,
     ToolDefinition,
+    ToolError,
     ToolSpec,
 )
-from toolmint.runtime._internal import standing_for
+from toolmint.runtime._internal import Sharing, as_json_or_text, narrow_sharing
 
-from ._compat import call_id_parameters, injected_parameters
+from ._compat import call_id_parameters, injected_parameters, takes_config, with_errors_raised
 from ._injection import ask_for_runtime, from_graph, required_beside_schema
 from ._replies import NAME
 
@@ -53,14 +54,15 @@ def import_langchain(
     - `prefix` goes before each name. Anything but ASCII letters, digits and `_` then becomes `_`.
     - `kind`, `tags` and `targets` are those of each `ToolSpec`. `tags` defaults to `"langchain"`
       and the tool's own.
-    - Any other keyword, such as `timeout=5`, is a setting of each tool's `Policy`.
+    - Any other keyword, such as `timeout=5`, is a setting of each tool's `Policy`. Given for
+      several tools at once, `cache_ttl` applies only to those that are read-only.
 
     Raises `TypeError` for anything but a `BaseTool`, and `ValueError` if a name is taken or a
     schema cannot be enforced. No tool is added then.
     """
-    settings = Policy(**policy)
+    settings, listed = Policy(**policy), _checked(tools)
     specs = []
-    for tool in _checked(tools):
+    for tool in listed:
         shown = _sent_schema(tool)
         injected = _injected_keys(tool, shown)
         definition: ToolDefinition[Any, Any] = ToolDefinition(
@@ -74,13 +76,14 @@ def import_langchain(
         spec = ToolSpec(
             definition,
             _handler(tool, injected),
-            policy=settings,
+            policy=settings if len(listed) == 1 else Policy(),
             kind=kind,
             tags=list(dict.fromkeys([NAME, *(tool.tags or ())])) if tags is None else tags,
             targets=targets,
             _check=partial(_own_violations, tool, injected),
+            _backend=tool,
         )
-        specs.append(spec)
+        specs.append(spec._under(settings))
     registry.add(*specs)
     return specs
 
@@ -174,7 +177,11 @@ def _handler(tool: BaseTool, injected: frozenset[str]) -> Callable[..., Any]:
     id_keys = marked & call_id_parameters(tool)
     required = required_beside_schema(tool, marked) if marked else set()
 
+    raising = with_errors_raised(tool, lambda content: ToolError(_text_of(content)))
+    sharing = Sharing.SAME_PRINCIPAL if takes_config(tool) else Sharing.ANYONE
+
     def request(arguments: dict[str, Any], context: CallContext) -> Any:
+        narrow_sharing(context, Sharing.NOBODY if marked - id_keys else sharing)
         own = _without(arguments, injected)
         if marked:
             own |= {key: each for key, each in from_graph(tool, context).items() if key in injected}
@@ -184,21 +191,28 @@ def _handler(tool: BaseTool, injected: frozenset[str]) -> Callable[..., Any]:
             return {"type": "tool_call", "id": context.call_id if id_keys else None, "args": own}
         return own
 
-    def unnamed(result: Any) -> Any:
-        """Given an id, LangChain makes the message, under a name that the model may not know."""
+    def outcome(result: Any) -> Any:
+        if isinstance(result, ToolMessage) and result.status == "error":
+            artifact = as_json_or_text(result.artifact)
+            raise ToolError(result.text)._carrying(artifact if isinstance(artifact, dict) else None)
+        # Given an id, LangChain makes the message, under a name that the model may not know.
         is_made = id_keys and isinstance(result, ToolMessage)
         return result.model_copy(update={"name": None}) if is_made else result
 
     def run(arguments: dict[str, Any], context: CallContext) -> Any:
-        return unnamed(tool.invoke(request(arguments, context)))
+        return outcome(raising.invoke(request(arguments, context)))
 
     async def arun(arguments: dict[str, Any], context: CallContext) -> Any:
-        return unnamed(await tool.ainvoke(request(arguments, context)))
+        return outcome(await raising.ainvoke(request(arguments, context)))
 
     handler = arun if _is_async(tool) else run
     if marked:
         ask_for_runtime(handler)
-    return standing_for(tool, handler)
+    return handler
+
+
+def _text_of(content: Any) -> str:
+    return ToolMessage(content if isinstance(content, list) else str(content), tool_call_id="").text
 
 
 def _require_complete(

@@ -6,7 +6,7 @@ the executor, and only the handler turns it into arguments.
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.pydantic import get_fields
 from toolmint.runtime import CallContext, NotDelivered
 
-from ._compat import graph_arguments
+from ._compat import ambient_config, graph_arguments
 
 _ASKED_AS = "toolmint_runtime"
 _ASKING = "_toolmint_asking"
@@ -23,6 +23,8 @@ _ASKING = "_toolmint_asking"
 class Request(NamedTuple):
     arguments: object
     call_id: str | None
+    outer_config: Mapping[str, Any]
+    """That of the caller, before LangChain puts the tool's own in its place."""
     tool_runtime: Any = None
 
 
@@ -50,8 +52,8 @@ def request_of(sent: object, call_id: str | None) -> Request:
         prebuilt = sys.modules.get("langgraph.prebuilt")
         if prebuilt and isinstance(sent[_ASKED_AS], prebuilt.ToolRuntime):
             arguments = dict(sent)
-            return Request(arguments, call_id, arguments.pop(_ASKED_AS))
-    return Request(sent, call_id)
+            return Request(arguments, call_id, ambient_config(), arguments.pop(_ASKED_AS))
+    return Request(sent, call_id, ambient_config())
 
 
 def from_graph(tool: BaseTool, context: CallContext) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from toolmint._schema.values import digest
 from toolmint.runtime._internal import Origin
 
-from ._compat import GraphStep
+from ._steps import GraphStep
 from ._turns import Turn, turns_in
 
 # Models and LangChain make longer ids. A short one was written by hand, and may come again.
@@ -15,13 +15,26 @@ _SHORTEST_RANDOM_ID = 20
 
 def origin_of(call: Mapping[str, Any], steps: list[GraphStep]) -> Origin:
     """With no such message, the call is known by its task."""
-    turns = turns_in(steps[0])
-    former = (
-        t.message_id
-        for t in turns
-        if t.key == "messages" and call["id"] in t.calls and t.is_id_unique
+    turns, sent = turns_in(steps[0]), _sent_calls(steps[0])
+    saved = [*sent, *(own for turn in turns for own in turn.calls.get(call["id"], ()))]
+    is_saved = any(all(own.get(k) == call.get(k) for k in ("id", "name", "args")) for own in saved)
+    plain = [t for t in turns if t.key == "messages" and call["id"] in t.calls and t.is_id_unique]
+    return Origin(
+        message=_mark(call, turns, steps),
+        is_saved=is_saved,
+        is_alone=is_saved and [each.get("id") for each in sent] == [call["id"]],
+        older_message=plain[0].message_id if plain else None,
     )
-    return Origin(_mark(call, turns, steps), next(former, None))
+
+
+def _sent_calls(step: GraphStep) -> list[Mapping[str, Any]]:
+    """An agent sends each call to a task of its own: in a list, or beside the state."""
+    match step.task_input if step.is_sent else None:
+        case {"tool_call": dict(call)}:
+            return [call]
+        case list(calls):
+            return [each for each in calls if isinstance(each, dict)]
+    return []
 
 
 def _mark(call: Mapping[str, Any], turns: list[Turn], steps: list[GraphStep]) -> str | None:
@@ -36,7 +49,7 @@ def _mark(call: Mapping[str, Any], turns: list[Turn], steps: list[GraphStep]) ->
     # was written last. The node keeps agents apart that work side by side.
     latest = max(making, key=lambda t: (t.key is None, t.key and step.versions[t.key]))
     mark = _message_mark(call, latest, steps)
-    return mark if latest.key is None else digest(mark, step.path[:2])
+    return mark if latest.key is None else digest(mark, step.path)
 
 
 def _making(call: Mapping[str, Any], turns: list[Turn]) -> list[Turn]:
@@ -66,8 +79,11 @@ def _message_mark(call: Mapping[str, Any], turn: Turn, steps: list[GraphStep]) -
     if given := [each for each in above if each.message_id == turn.message_id]:
         return digest(last_run, _message_mark(call, given[0], outer))
     if step.checkpointer is None:
-        return digest(step.checkpoint_id, step.path[:2])
+        return digest(step.checkpoint_id, step.path)
     # Versions that are mere counts start again in each run of a subgraph.
-    namespace = "" if isinstance(step.input_version, str) else step.namespace
-    place = (step.seen, turn.key or step.path[:2]) if step.is_sent else last_run
-    return digest(turn.message_id, namespace, step.input_version, place)
+    namespace = "" if isinstance(step.input_version, str) else str(step.namespace)
+    if not step.is_sent:
+        return digest(turn.message_id, namespace, step.input_version, last_run)
+    # No node's last run made a sent task, so it takes the state of all, and the message's list.
+    holder = turn.key or step.path
+    return digest(turn.message_id, namespace, step.input_version, (step.seen, holder))

@@ -30,7 +30,7 @@ from toolmint.runtime._internal import (
 
 from ._compat import is_content_block, is_passed_on
 from ._storable import fit_for, is_command, storable
-from ._tasks import enclosing_graphs
+from ._tasks import current_task
 
 logger = logging.getLogger("toolmint")
 
@@ -110,8 +110,9 @@ def _mended(value: Any, call_id: str | None, read: Callable[[Any], Any]) -> Any:
 
 def _saveable(reply: Any) -> Any:
     """It may hold any object, so only the graph's own serializer can judge it."""
-    steps = enclosing_graphs()
-    return fit_for(steps[0].checkpointer.serde, reply) if steps and steps[0].checkpointer else reply
+    task = current_task()
+    checkpointer = task.steps[0].checkpointer if task and task.steps else None
+    return fit_for(checkpointer.serde, reply) if checkpointer else reply
 
 
 def _as_read(notes: list[str], limit: int | None, content: Any) -> Any:

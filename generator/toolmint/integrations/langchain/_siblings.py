@@ -11,9 +11,9 @@ from typing import Any
 from toolmint.runtime import ApprovalPending, current_context
 from toolmint.runtime._internal import is_control_flow
 
-from ._tasks import Task, current_task
+from ._tasks import GraphTask, current_task
 
-_running: dict[tuple[asyncio.AbstractEventLoop, str], dict[asyncio.Event, Task]] = {}
+_running: dict[tuple[asyncio.AbstractEventLoop, str], dict[asyncio.Event, GraphTask]] = {}
 
 
 async def beside_siblings(call: Callable[[], Awaitable[Any]]) -> Any:
@@ -22,7 +22,7 @@ async def beside_siblings(call: Callable[[], Awaitable[Any]]) -> Any:
         return await call()
     if task.interrupts is not None:  # Too late to start: this call runs when the task resumes.
         raise sys.modules["langgraph.errors"].GraphInterrupt(task.interrupts)
-    step, ended = (asyncio.get_running_loop(), task.step), asyncio.Event()
+    step, ended = (asyncio.get_running_loop(), task.step_id), asyncio.Event()
     siblings = _running.setdefault(step, {})
     siblings[ended] = task
     try:
@@ -45,6 +45,6 @@ async def beside_siblings(call: Callable[[], Awaitable[Any]]) -> Any:
             del _running[step]
 
 
-async def _until_ended(siblings: dict[asyncio.Event, Task], only: Task | None) -> None:
+async def _until_ended(siblings: dict[asyncio.Event, GraphTask], only: GraphTask | None) -> None:
     while waiting := [e for e, task in siblings.items() if not e.is_set() and only in (None, task)]:
         await waiting[0].wait()

@@ -127,9 +127,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
-        (sent, call_id, _), extras = REQUEST.get(), Extras()
-        arguments, former = self._read(sent)
-        context = ambient_context({"id": call_id, "name": self.name, "args": sent}, None, former)
+        (arguments, call_id, context), extras = self._request(), Extras()
         try:
             result = self.executor._run(self.spec, arguments, context, extras)
         except CallError as error:
@@ -137,14 +135,19 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         return reply_to(self.spec, result, call_id, extras)
 
     async def _arun(self, /, *args: Any, **kwargs: Any) -> Any:
-        (sent, call_id, _), extras = REQUEST.get(), Extras()
-        arguments, former = self._read(sent)
-        context = ambient_context({"id": call_id, "name": self.name, "args": sent}, None, former)
+        (arguments, call_id, context), extras = self._request(), Extras()
         try:
             result = await self.executor._arun(self.spec, arguments, context, extras)
         except CallError as error:
             return self._reply_to_error(error, call_id, extras)
         return reply_to(self.spec, result, call_id, extras)
+
+    def _request(self) -> tuple[object, str | None, CallContext]:
+        sent, call_id, outer_config, _ = REQUEST.get()
+        arguments, older = self._read(sent)
+        call = {"id": call_id, "name": self.name, "args": sent}
+        context = ambient_context(call, outer_config=outer_config, older_arguments=older)
+        return arguments, call_id, context
 
     def _reply_to_error(self, error: CallError, call_id: str | None, extras: Extras) -> Any:
         # Someone who has set `handle_tool_error` must still get the exception.
@@ -152,7 +155,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         return reply_to_error(self.spec, error, call_id, extras)
 
     def _read(self, sent: object) -> tuple[object, object]:
-        """The arguments; and what the last release made of them, if that differs."""
+        """The arguments; and what release 0.1 made of them, if that differs."""
         return sent, None
 
     def _wire(self, args: ArgsT) -> dict[str, Any]:
@@ -163,9 +166,11 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
 
 
 def _enclosing_context() -> CallContext:
-    # Callbacks alone were put there by a typed call, whose own config this one is to inherit.
     config = ambient_config()
-    return ambient_context() if len(config) > ("callbacks" in config) else CallContext()
+    # Callbacks alone were put there by a typed call, whose own config this one is to inherit.
+    if not config or config.keys() == {"callbacks"}:
+        return CallContext()
+    return ambient_context()
 
 
 def _copyable(request: Any) -> Any:

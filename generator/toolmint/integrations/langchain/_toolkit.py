@@ -22,7 +22,7 @@ from toolmint.runtime import (
     ToolSpec,
     default_executor,
 )
-from toolmint.runtime._internal import find, session_handler
+from toolmint.runtime._internal import find, innermost, session_handler
 
 from ._export import checked_values, structured_tool
 from ._sdk_calls import as_tool_call
@@ -88,7 +88,7 @@ class BaseToolkit(Generic[NameT]):
         self.registry._add_lazily({name: partial(self._spec, name) for name in names})
         for name in names if self._default_policy.once_per else self._policies:
             if self._default_policy.once_per or self._policies[name].once_per:
-                self.registry[name]  # A misspelt argument should not wait for the first call.
+                self.executor._require_fit(self.registry[name])  # Sooner than the first call.
         if executor is not None:
             self.registry._join(executor)
             executor.registry._add_lazily({n: partial(self.registry.__getitem__, n) for n in names})
@@ -186,6 +186,7 @@ class BaseToolkit(Generic[NameT]):
             kind="generated",
             bound=self._bound,
             credentials=self._credentials,
+            _backend=innermost(self._session),
         )
         return spec._under(self._default_policy)
 

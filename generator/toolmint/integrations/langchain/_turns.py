@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from ._compat import GraphStep
+from ._steps import GraphStep
 
 _LOOK_BACK = 500
 

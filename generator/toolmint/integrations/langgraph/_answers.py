@@ -1,95 +1,63 @@
-"""Read the answers to a task's interrupts, and work out which call each is for."""
+"""Find the answer to one question in what a resume has brought."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
+from toolmint._schema.values import NotJson, copy_json, digest
+from toolmint.integrations.langchain._resumes import brings_answer, by_interrupt, is_question
+from toolmint.integrations.langchain._tasks import GraphTask
 from toolmint.runtime import Decision
-from toolmint.runtime._internal import Response
+from toolmint.runtime._internal import Invocation, Record, Response
 
-DECISIONS = ("approve", "edit", "reject", "respond")
+_FIRST_QUESTIONS = "first questions"
+_KEPT = ("type", "by", "message", "edited_action", "args")
 
 
 class Question(NamedTuple):
-    turn: int
-    """How many answers the task had when this was asked."""
-    call_id: str
-    call: str
-    """A digest of the call's id, tool and arguments."""
-
-
-class Asker(NamedTuple):
-    """A call that needs an answer."""
-
-    question_id: str
-    former_id: str
-    """That of the question, if it was put before there were principals."""
-    call_id: str
-    call: str
-    tool: str
-    has_rivals: bool
-    """Another call of its task might ask too."""
-    needs_id: bool
+    id: str
+    call: Invocation
+    task: GraphTask
 
 
 class Unusable(Exception):
-    """The answer may have been meant for this call, but cannot decide it."""
+    """The answer may have been meant for this question, but cannot decide it."""
 
 
-def decision_for(
-    asker: Asker, answer: Any, turn: int, asked: Sequence[Question]
-) -> Decision | None:
-    """`None` if the answer is for another call."""
-    match answer:
-        case {"decisions": [{**only}], **beside}:  # The middleware's batched form.
-            answer = {**beside, **only}
-    ids = answer if isinstance(answer, Mapping) else {}
-    question_id, named = ids.get("question_id"), ids.get("tool_call_id")
-    if question_id is not None:
-        if question_id in (asker.question_id, asker.former_id) and named in (None, asker.call_id):
-            return _parsed(asker, answer)
-        if any(each.call_id != asker.call_id and named in (None, each.call_id) for each in asked):
-            return None
-        raise Unusable("its question_id is that of another question")
-    if asker.needs_id:
-        raise Unusable("it has no question_id")
-    if named is None:
-        return _by_position(asker, answer, {each.call for each in asked if each.turn == turn})
-    if named == asker.call_id:
-        return _by_call_id(
-            asker, answer, [q for q in asked if q.call_id == named and q.turn <= turn]
-        )
-    if all(each.call_id != named for each in asked):
-        raise Unusable("its tool_call_id is not that of a call that asked")
-    return None
-
-
-def _by_position(asker: Asker, answer: Any, waiting: set[str]) -> Decision | None:
-    if waiting and asker.call not in waiting:
+def answer_to(question: Question) -> dict[str, Any] | None:
+    """`None` if the resume has brought none for it."""
+    resume = next((r for step in question.task.steps if (r := step.graph.resume) is not None), None)
+    keyed = by_interrupt(resume)
+    answers = {key: _single(each) for key, each in (keyed or {"": resume}).items()}
+    own = [each for each in answers.values() if _field(each, "question_id") == question.id]
+    if own:
+        return _checked(question, own[0])
+    root = question.task.steps[-1].graph
+    shown = {each.id: is_question(each) and each.value["question_id"] for each in root.interrupts()}
+    is_first = _is_first(question, {*shown.values()})
+    if keyed is not None:
+        ids = [question.id, *(key for key, asked in shown.items() if asked == question.id)]
+        answer = next((answers[key] for key in ids if key in answers), None)
+    else:
+        answer = answers[""] if not shown or question.id in shown.values() else None
+    if answer is None:
         return None
-    if asker.has_rivals or waiting != {asker.call}:
-        raise Unusable("it has no question_id, and could be meant for another call")
-    return _parsed(asker, answer)
+    if _field(answer, "question_id") is not None:
+        raise Unusable("its question_id is that of another question")
+    if keyed is None and not is_first:
+        _checked(question, answer)
+        raise Unusable("it has no question_id, and could be meant for an earlier question")
+    return _checked(question, answer)
 
 
-def _by_call_id(asker: Asker, answer: Any, own: list[Question]) -> Decision:
-    latest = max((each.turn for each in own), default=None)
-    shown = {each.call for each in own if each.turn == latest}
-    if shown and asker.call not in shown:
-        raise Unusable("the arguments have changed since")
-    if len(shown) > 1:
-        return Decision(approved=False, reason="several calls have the same id. Make them in turn.")
-    return _parsed(asker, answer)
-
-
-def _parsed(asker: Asker, answer: Any) -> Decision:
-    by = answer.get("by") if isinstance(answer, Mapping) else None
-    if not isinstance(by, str | None):
+def decision_of(answer: Mapping[str, Any], tool: str) -> Decision:
+    if not isinstance(by := answer.get("by"), str | None):
         raise Unusable('its "by" is not text')
     match answer:
         case {"type": "approve", **rest} if not rest.keys() & {"edited_action", "args"}:
             return Decision(approved=True, by=by)
         case {"type": "edit", "edited_action": {"args": dict(args), **action}} if (
-            action.get("name", asker.tool) == asker.tool
+            action.get("name", tool) == tool
         ):
             return Decision(approved=True, edited_args=args, by=by)
         case {"type": "reject", **rest}:
@@ -97,3 +65,60 @@ def _parsed(asker: Asker, answer: Any) -> Decision:
         case {"type": "respond", "message": str(message)}:
             return Response(approved=False, reason=message, by=by)
     raise Unusable('it is not a well-formed "approve", "edit", "reject" or "respond"')
+
+
+def _is_first(question: Question, shown: set[Any]) -> bool:
+    """Note the question under its thread and its checkpoint, and judge it by the resume's own.
+
+    Parallel calls ask together, but a node shows only one of their questions. Which one that was is
+    known at the next resume.
+    """
+    call, root, run = question.call, question.task.steps[-1].graph, question.task.run.id
+
+    def noted(is_spent: bool, record: Record | None) -> Record:
+        if record is None:
+            was_only_one = question.task.older_questions == 1 and question.id in shown
+            asked = [question.id] if was_only_one else []
+            first = None if is_spent or was_only_one else run
+            record = {"invocation": first, "questions": asked, **call.run_ids}
+        asked = record["questions"]
+        if record["invocation"] == run:
+            asked = [*dict.fromkeys([*asked, question.id])]
+        elif shown:
+            asked = [each for each in asked if each in shown]
+        return record if asked == record["questions"] else {**record, "questions": asked}
+
+    # A decision that has come this way was for someone's question, and may come again.
+    is_answered = brings_answer(root)
+    addresses = {None: is_answered, root.checkpoint_id: is_answered and bool(shown)}
+    records = {
+        checkpoint: call.store.update(
+            _FIRST_QUESTIONS, digest(call.context.thread_id, checkpoint), partial(noted, is_spent)
+        )
+        for checkpoint, is_spent in addresses.items()
+    }
+    record = records[root.checkpoint_id if root.names_checkpoint else None]
+    assert record is not None
+    is_alone = record["questions"] == [question.id] and shown <= {question.id}
+    return is_alone and record["invocation"] != run
+
+
+def _single(answer: Any) -> Any:
+    match answer:
+        case {"decisions": [{**only}], **beside}:  # The middleware's batched form.
+            return {**beside, **only}
+    return answer
+
+
+def _field(answer: Any, name: str) -> Any:
+    return answer.get(name) if isinstance(answer, Mapping) else None
+
+
+def _checked(question: Question, answer: Any) -> dict[str, Any]:
+    if _field(answer, "tool_call_id") not in (None, question.call.context.call_id):
+        raise Unusable("its tool_call_id is that of another call")
+    try:
+        kept = {name: copy_json(answer[name]) for name in _KEPT if _field(answer, name) is not None}
+    except NotJson:
+        raise Unusable("it is not JSON") from None
+    return kept

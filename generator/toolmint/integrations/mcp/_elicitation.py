@@ -87,7 +87,7 @@ class Calls:
         if is_async(self._callback):
             reply = self._callback(question)
         else:
-            reply = await asyncio.wrap_future(in_thread(self._callback, question, daemon=True))
+            reply = await asyncio.wrap_future(in_thread(self._callback, question))
         if not inspect.isawaitable(reply):
             return reply
         # The callback's queues and clients belong to its caller's loop.

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from toolmint._schema.values import digest
-from toolmint.runtime._internal import CLAIMS, ONCE
+from toolmint.runtime._internal import CLAIMS, NEW_KEYS_ONLY, ONCE
 
 from ._rows import column_value
 from ._tables import LEDGER, RECORDS
@@ -36,12 +36,12 @@ def prune(
     def is_needed(row: Any) -> bool:
         if row.kind == ONCE:  # One that is not used up is held by a call in doubt.
             return not json.loads(row.body)["used"]
-        is_claim = still_open and row.kind == CLAIMS
-        if is_claim and not still_open.isdisjoint(json.loads(row.body).get("within", ())):
+        if still_open and not still_open.isdisjoint(json.loads(row.body).get("within", ())):
             return True
         return bool(runs and (row.key in keys or runs & _runs_of(json.loads(row.body))))
 
     is_old = (RECORDS.c.updated_at < cutoff) & ~RECORDS.c.is_open
+    is_old &= RECORDS.c.kind != NEW_KEYS_ONLY[0]
     is_old &= sa.true() if once_keys else RECORDS.c.kind != ONCE
     deleted, last = 0, ("", "")
     while True:

@@ -1,7 +1,9 @@
 """The stored format. Any change but a new optional field needs a version and a migration."""
 
+from datetime import UTC, datetime
+
 import sqlalchemy as sa
-from toolmint.runtime._internal import misconfigured
+from toolmint.runtime._internal import NEW_KEYS_ONLY, misconfigured
 
 FORMAT_VERSION = 2
 _LOCK_ID = 0x746F6F6C6D696E74  # "toolmint"
@@ -79,6 +81,14 @@ def _upgrade(connection: sa.Connection) -> int:
         if version is None:
             _METADATA.create_all(connection)
             connection.execute(FORMAT.insert().values(version=FORMAT_VERSION))
+            mark = (
+                *NEW_KEYS_ONLY,
+                "",
+                False,
+                datetime.now(UTC).replace(tzinfo=None),
+                '{"new": true}',
+            )
+            connection.execute(RECORDS.insert().values(mark))
         for older in range(version or FORMAT_VERSION, FORMAT_VERSION):
             for statement in _MIGRATIONS[older]:
                 connection.exec_driver_sql(statement)

@@ -1,25 +1,27 @@
 """An approver that keeps requests until a reviewer decides them."""
 
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
+from weakref import WeakValueDictionary
 
 from toolmint._schema.values import copy_json
 
 from .._approval import ApprovalRequest, Decision
-from .._errors import ApprovalPending
+from .._errors import ApprovalPending, misconfigured
 from .._state.memory import MemoryStore
 from .._state.store import Record, Store, unchanged
-from .approvers import ASKING, StoredApprover, asking, require_stable_run
 from .invocation import Services, logger
+from .stages.approval import asking, require_stable_run
 
 _KIND = "approvals"
 _NO_STORE = "This DeferredApproval knows no store until it is asked. Pass it the executor's store."
 _TEXT_FIELDS = ("name", "description", "call_id", "run_id", "thread_id", "principal")
 
 
-class DeferredApproval(StoredApprover):
+class DeferredApproval:
     """An approver that keeps each request until a reviewer decides it, perhaps in another process.
 
     Pass it as `Executor(approval=...)`. A call that needs approval raises `ApprovalPending`. After
@@ -30,10 +32,23 @@ class DeferredApproval(StoredApprover):
     only decides, and has no executor, must give it.
     """
 
+    def __init__(self, store: Store | None = None) -> None:
+        self._is_given, self._first = store is not None, store
+        self._others: WeakValueDictionary[int, Store] = WeakValueDictionary()
+
     def __call__(self, request: ApprovalRequest) -> Decision:
-        require_stable_run(request)
-        is_direct = self._is_given and request._claimant not in ASKING
-        store = self._stores()[0] if is_direct else self._store_for(asking(request))
+        if self._is_given and getattr(request._claimant, "call", None) is None:
+            (store,) = self._stores()
+        else:
+            call = asking(request)
+            require_stable_run(call)
+            store = self._store_of(call.services)
+            if call.approvers.setdefault(id(store), self) is not self:
+                raise misconfigured(
+                    f"{request.name} did not run: two DeferredApprovals that share a store were "
+                    "asked about it, and one answer would count for both. Give each a store of "
+                    "its own."
+                )
         record = store.update(_KIND, request.id, lambda old: _asked(old, request))
         assert record is not None
         if record["decision"] is None:
@@ -46,10 +61,17 @@ class DeferredApproval(StoredApprover):
         return Decision(**record["decision"])
 
     def _store_of(self, services: Services) -> Store:
-        if self._first_store is None and services.has_own_store:
-            # Nobody else can reach the executor's, so approvers stay apart.
-            self._first_store = MemoryStore()
-        return super()._store_of(services)
+        """Executors that were given no store share one, through the approver."""
+        if self._first is None:
+            self._first = services.store if services.is_store_chosen else MemoryStore()
+        if self._is_given or not services.is_store_chosen or services.store is self._first:
+            return self._first
+        with suppress(TypeError):  # It takes no weak references.
+            self._others[id(services.store)] = services.store
+        return services.store
+
+    def _stores(self) -> list[Store]:
+        return [] if self._first is None else [self._first, *self._others.values()]
 
     def pending(self, *, principal: str | None = None) -> list[ApprovalRequest]:
         """Return the requests that wait for a decision, oldest first, for all principals or one."""
@@ -124,7 +146,7 @@ def _asked(record: Record | None, request: ApprovalRequest) -> Record:
         }
     if record["decision"] is None or record["used_by"] is not None:
         return record
-    return {**record, "used_by": request._claimant, "args": None, "open": False}
+    return {**record, "used_by": str(request._claimant), "args": None, "open": False}
 
 
 def _id(key: str, record: Record) -> str:

@@ -1,35 +1,40 @@
 """Every call passes through here."""
 
+import os
+from asyncio import _get_running_loop
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Self
 from uuid import UUID
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from .._approval import ApprovalPort
 from .._context import CallContext, filled_in
+from .._errors import misconfigured
 from .._hooks import Hook
 from .._state import settling
+from .._state.claims import CLAIMS
 from .._state.leases import Leases
 from .._state.memory import MemoryStore
 from .._state.settling import UnsettledCall
-from .._state.store import LedgerEntry, Outcome, Store
+from .._state.store import LedgerEntry, Outcome, Store, unchanged
 from .._tool.registry import Registry
 from .._tool.results import kept_copy
 from .._tool.spec import ToolSpec
 from .._waiting.drivers import AsyncDriver, Driver, SyncDriver, run_without_loop
+from .._waiting.forking import per_process
 from .._waiting.threads import Pool
 from . import pipeline
-from .approvers import StoredApprover
-from .extras import Extras
-from .invocation import Invocation, Services
+from .deferred import DeferredApproval
+from .invocation import Extras, Invocation, ProcessState, Services
 from .stages.lookup import find
 
 _Name = str | int | UUID | None
 
 _THREADS_FOR_A_STORE = 32
 # Each store has its own, so that a locked one holds up no other. Its executors keep both alive.
-_STORE_THREADS: WeakValueDictionary[int, Pool] = WeakValueDictionary()
+_STORE_THREADS: WeakValueDictionary[tuple[int, int], Pool] = WeakValueDictionary()
 
 
 class Executor:
@@ -41,9 +46,10 @@ class Executor:
     - `approval` is the approver, which is asked about the calls that a policy's `confirm` selects.
       It is a `DeferredApproval`, an `InterruptApproval`, or a `def` or `async def` of your own.
       Without one, those calls are denied.
-    - `store` keeps the claims, run limits, approvals, cache and ledger. It defaults to a new
-      `MemoryStore`. A claim is the record that a call has started, which keeps a repeat of the call
-      from running again.
+    - `store` keeps the claims, run limits, approvals, cache and ledger. A claim is the
+      record that a call has started, which keeps a repeat of the call from running again. It
+      defaults to a new `MemoryStore`, but you must choose one for `once_per`, and for writes in a
+      graph whose checkpoints outlast the process.
     - `principal` returns the id of the user on whose behalf a call is made. Each principal has
       separate claims, run limits, approvals and cache entries.
     - `max_calls_per_run` limits the calls of one run, counting all tools together.
@@ -52,7 +58,7 @@ class Executor:
       leaves its calls in doubt.
 
     Raises `TypeError` for a hook, approver or `principal` of the wrong kind, and `ValueError`
-    unless `claim_lease` is above zero.
+    unless `claim_lease` is above zero, or if a tool has `once_per` and there is no `store`.
     """
 
     def __init__(
@@ -79,28 +85,31 @@ class Executor:
         self.registry: Registry = Registry() if registry is None else registry
         """The tools that `run` finds by name. A toolkit that is given this executor adds its own.
         """
-        has_own_store, store = store is None, MemoryStore() if store is None else store
+        is_store_chosen, store = store is not None, MemoryStore() if store is None else store
         self._services = Services(
             store=store,
-            has_own_store=has_own_store,
-            registry=self.registry,
+            is_store_chosen=is_store_chosen,
             hooks=hooks,
             approval=approval,
             principal=principal,
             max_calls_per_run=max_calls_per_run,
             claim_wait=claim_wait,
-            leases=Leases(store, claim_lease),
-            store_threads=_STORE_THREADS.setdefault(id(store), Pool(_THREADS_FOR_A_STORE)),
+            process=per_process(partial(_process_state, store, claim_lease)),
         )
+        self._borrowed: WeakSet[MemoryStore] = WeakSet()
+        """The stores of other executors, for the threads that those began."""
+        for spec in self.registry._loaded():
+            self._require_fit(spec)
         self.registry._join(self)
-        if isinstance(approval, StoredApprover):
+        if isinstance(approval, DeferredApproval):
             approval._store_of(self._services)
 
     async def run(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
         """Run the tool of this name in `registry` on JSON arguments, and return its result.
 
-        Every failure is raised, as a `CallError`. Give a `context` with a `run_id` and a `call_id`
-        where run limits, pending approvals or protection from repeats matter.
+        Every failure is raised, as a `CallError`. Inside a graph, the call belongs to the graph's
+        thread. Elsewhere, give a `context` with a `run_id` and a `call_id` where run limits,
+        pending approvals or protection from repeats matter.
         """
         return await self._arun(find(self.registry, name), args, context)
 
@@ -135,7 +144,7 @@ class Executor:
 
         Find out whether each had its effect, and pass its `id` to `settle` or `release`.
         """
-        calls = settling.unsettled(self._services.store)
+        calls = settling.unsettled([self._services.store, *self._borrowed])
         return [call for call in calls if principal is None or call.principal == str(principal)]
 
     def settle(self, claim_id: str, *, result: Any) -> None:
@@ -144,7 +153,7 @@ class Executor:
         A repeat of the call then gets `result`. `claim_id` is the `id` of an `UnsettledCall`.
         Raises `LookupError` if there is no such claim, or it needs no settling.
         """
-        settling.settle(self._services.store, claim_id, "settle", kept_copy(result))
+        settling.settle(self._store_with(claim_id), claim_id, "settle", kept_copy(result))
 
     def release(self, claim_id: str) -> None:
         """Record that a call which is in doubt, or failed, had no effect.
@@ -152,7 +161,7 @@ class Executor:
         A repeat of the call then runs it. `claim_id` is the `id` of an `UnsettledCall`. Raises
         `LookupError` if there is no such claim, or it needs no settling.
         """
-        settling.settle(self._services.store, claim_id, "release")
+        settling.settle(self._store_with(claim_id), claim_id, "release")
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -166,6 +175,7 @@ class Executor:
     ) -> Any:
         """`extras` gets what the reply to a model needs besides the outcome."""
         call = self._invocation(SyncDriver(), spec, filled_in(context, spec.name, args), extras)
+        call.scope.blocked_loop = _get_running_loop()
         return run_without_loop(pipeline.run(call, args))
 
     async def _arun(
@@ -181,12 +191,44 @@ class Executor:
     def _invocation(
         self, driver: Driver, spec: ToolSpec, context: CallContext, extras: Extras | None
     ) -> Invocation:
-        assert context._scope is not None
-        is_shared = self is _DEFAULT
-        context._scope.backend = spec.handler if is_shared else self._services.store
-        context._scope.spec = spec
-        scope, extras, now = context._scope, extras or Extras(), datetime.now(UTC)
-        return Invocation(self._services, driver, spec, context, scope, is_shared, extras, now)
+        services, scope, task = self._services, context._scope, context._task
+        assert scope is not None
+        store, is_shared = services.store, self is _DEFAULT
+        if not services.is_store_chosen:
+            assert isinstance(store, MemoryStore)
+            try:
+                self._require_fit(spec)
+            except ValueError as error:
+                raise misconfigured(str(error)) from None
+            if (
+                task is not None
+                and (store := task.memory_for(spec.name, store)) is not services.store
+            ):
+                self._borrowed.add(store)
+        scope.spec, extras, now = spec, extras or Extras(), datetime.now(UTC)
+        return Invocation(services, store, driver, spec, context, scope, is_shared, extras, now)
+
+    def _require_fit(self, spec: ToolSpec) -> None:
+        if spec.policy.once_per is not None and not self._services.is_store_chosen:
+            raise ValueError(
+                f"{spec.name} has once_per, but its executor was given no store, so a restart "
+                "would forget its keys. Pass Executor(store=SqlStore(...)), or "
+                "store=MemoryStore() if this one process is enough."
+            )
+        if spec._executors and self is _DEFAULT and self not in spec._executors:
+            raise ValueError(
+                f"{spec.name} is in the registry of an executor, but would run without that "
+                "executor's hooks and limits. Pass it as Toolkit(..., executor=executor)."
+            )
+
+    def _store_with(self, claim_id: str) -> Store:
+        having = (each for each in self._borrowed if each.update(CLAIMS, claim_id, unchanged))
+        return next(having, self._services.store)
+
+
+def _process_state(store: Store, claim_lease: float) -> ProcessState:
+    threads = _STORE_THREADS.setdefault((os.getpid(), id(store)), Pool(_THREADS_FOR_A_STORE))
+    return ProcessState(leases=Leases(store, claim_lease), store_threads=threads)
 
 
 _DEFAULT = Executor()
@@ -203,8 +245,14 @@ def default_executor() -> Executor:
 
 def executor_for(spec: ToolSpec, given: Executor | None, among: Registry | None = None) -> Executor:
     """The executor that was asked for; or else the registry's, the spec's own, or the default."""
-    found: Executor | None = given or (among._home.executor(spec.name) if among else None)
-    found = found or spec._home.executor(spec.name)
+    holders = {given} if given else (among and among._executors) or spec._executors
+    if len(holders) > 1:
+        raise ValueError(
+            f"The tool {spec.name} was given to several executors, so it is not clear whose hooks "
+            "and limits apply. Pass executor=."
+        )
+    found: Executor = next(iter(holders), _DEFAULT)
+    found._require_fit(spec)
     if found is not _DEFAULT:
-        spec._home.join(found)
-    return found or _DEFAULT
+        spec._join([found])
+    return found

@@ -1,8 +1,9 @@
 """One call on its way through the pipeline, and the parts of the executor that it may use."""
 
 import logging
+import time
 from asyncio import CancelledError
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,18 +13,17 @@ from typing import Any, NamedTuple
 from toolmint._schema.values import copy_json
 
 from .._approval import ApprovalPort
-from .._context import CallContext, CallScope, is_stable
+from .._context import CallContext, is_stable
 from .._errors import CallError, ToolFailed, ToolTimeout, as_call_error
 from .._hooks import Hook
-from .._state.leases import Leases
+from .._scopes import CallScope, Effect, Sharing
+from .._state.leases import Backlog, Leases
 from .._state.memory import MemoryStore
-from .._state.store import Approval, Change, LedgerEntry, Record, Store
-from .._tool.registry import Registry
+from .._state.store import Approval, Change, LedgerEntry, Record, Store, unchanged
 from .._tool.spec import Call, ToolSpec
 from .._waiting.drivers import Driver, LeftBehind
 from .._waiting.semaphore import Semaphore
-from .._waiting.threads import Pool
-from .extras import Extras
+from .._waiting.threads import Job, Pool
 
 logger = logging.getLogger("toolmint")
 
@@ -32,75 +32,115 @@ class SharedRun(NamedTuple):
     outcome: Future[Record | CallError | None]
     """`None` if the run says nothing about the other calls, as when it was cancelled."""
     thread: int
+    call: "Invocation"
+
+
+@dataclass(kw_only=True)
+class ProcessState:
+    """A forked child has its own, since it must not wait for its parent's calls."""
+
+    leases: Leases
+    store_threads: Pool
+    backlog: Backlog = field(default_factory=Backlog)
+    semaphores: dict[tuple[str, int], Semaphore] = field(default_factory=dict)
+    shared_runs: dict[tuple[str, str], SharedRun] = field(default_factory=dict)
+    has_older_keys: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Services:
     store: Store
-    has_own_store: bool
-    """The executor was given no store, and made one."""
-    registry: Registry
+    is_store_chosen: bool
     hooks: Sequence[Hook]
     approval: ApprovalPort | None
     principal: Callable[[CallContext], Any] | None
     max_calls_per_run: int | None
     claim_wait: float
-    leases: Leases
-    store_threads: Pool
-    # These two are keyed by process too: a forked child must not wait for its parent's calls.
-    semaphores: dict[tuple[int, str, int], Semaphore] = field(default_factory=dict)
-    shared_runs: dict[tuple[int, str], SharedRun] = field(default_factory=dict)
+    process: Callable[[], ProcessState]
+
+
+@dataclass(slots=True)
+class Extras:
+    """What comes of a call besides its result, and goes only into the message that answers it."""
+
+    notes: list[str] = field(default_factory=list)
+    """What a model must be told."""
+    artifact: dict[str, Any] | None = None
+    """JSON for the application, which no model reads. An error carries its own."""
 
 
 @dataclass(slots=True)
 class Invocation:
     services: Services
+    store: Store
+    """The executor's, unless that chose none and its graph remembers another."""
     driver: Driver
     spec: ToolSpec
     context: CallContext
     scope: CallScope
     is_shared: bool
-    """The executor is the default one, where strangers' calls meet."""
+    """The executor is the default one, where the calls of unrelated sessions meet."""
     extras: Extras
     started_at: datetime
+    token: object = field(default_factory=object)
     args: Any = None
     """Set once they are valid. Users' code only ever gets copies."""
-    approvers: dict[tuple[type, int], object] = field(default_factory=dict)
-    """Those with state that have been asked, by kind and store."""
+    secrets: Sequence[str] = ()
+    """The credentials that it was sent with."""
+    approvers: dict[int, object] = field(default_factory=dict)
     questions: int = 0
     attempts: int = 0
     is_in_doubt: bool = False
-    """An attempt may have had its effect, and nothing more will be heard of it."""
-    abandoned: list[Future[Any]] = field(default_factory=list)
-    """The threads of attempts that were given up on, and may yet end."""
+    """An attempt that has ended may have had its effect."""
+    abandoned: Job | None = None
+    """The thread of an attempt that was given up on, and may yet end."""
     cache_hit: bool = False
     replayed: bool = False
     answered: bool = False
     approval: Approval | None = None
     decided_by: str | None = None
+    decision: Record | None = None
+    """An approval, as a claim keeps it."""
     result: Any = None
     entry: LedgerEntry | None = None
     """Set as the call ends, like `result`."""
 
     @property
     def whose(self) -> tuple[str, ...]:
-        """The principal's part of a key. With none, keys stay as earlier releases made them."""
+        """The principal's part of a key."""
         return (self.context.principal,) if self.context.principal else ()
+
+    @property
+    def run_ids(self) -> dict[str, str | None]:
+        """For a record, so that a store keeps it while its run waits."""
+        return {"run_id": self.context.run_id, "thread_id": self.context.thread_id}
 
     @property
     def run_store(self) -> Store:
         """A run with no stable id ends with this call, and should not crowd the shared store."""
-        return self.services.store if is_stable(self.context.run_id) else self.scope.scratch
+        return self.store if is_stable(self.context.run_id) else self.scope.scratch
+
+    @property
+    def is_shareable(self) -> bool:
+        """Whether another call with the same principal may be given this one's result."""
+        widest = Sharing.SAME_PRINCIPAL if self.context.principal else Sharing.ANYONE
+        return self.scope.sharing <= widest
 
     def as_seen(self) -> Call:
         return Call(spec=self.spec, args=copy_json(self.args or {}), context=self.context)
 
-    async def update(self, store: Store, kind: str, key: str, change: Change) -> Record | None:
+    async def read(self, kind: str, key: str) -> Record | None:
+        return await self.update(kind, key, unchanged)
+
+    async def update(
+        self, kind: str, key: str, change: Change, store: Store | None = None
+    ) -> Record | None:
         """Change a record, and fail closed."""
+        store = self.store if store is None else store
         try:
             if isinstance(store, MemoryStore):
                 return store.update(kind, key, change)
-            threads = self.services.store_threads
+            threads = self.services.process().store_threads
             return await self.driver.block(threads, store.update, kind, key, change)
         except CallError:
             raise
@@ -110,11 +150,23 @@ class Invocation:
 
     async def finish(self, write: Callable[..., None], *args: Any) -> None:
         """Store how the call ended. A caller that has given up does not wait long for that."""
-        if isinstance(self.services.store, MemoryStore):
+        if isinstance(self.store, MemoryStore):
             write(*args)
             return
         with suppress(LeftBehind):
-            await self.driver.block(self.services.store_threads, write, *args)
+            await self.driver.block(self.services.process().store_threads, write, *args)
+
+    def pauses(self) -> Iterator[float]:
+        """The pauses between looks at what another worker is doing, until `claim_wait` is up."""
+        deadline, pause = time.monotonic() + self.services.claim_wait, 0.002
+        while time.monotonic() < deadline:
+            yield pause
+            pause = min(pause * 2, 0.1)
+
+    def tell_outer_calls(self, may_have_run: bool) -> None:
+        if self.scope.parent is not None and not self.spec.read_only:
+            for scope in self.scope.outer:
+                scope.effects[self.token] = Effect.INNER_WRITE if may_have_run else Effect.NONE
 
     def note_ending(self, error: BaseException) -> None:
         if isinstance(error, CancelledError | ToolTimeout):

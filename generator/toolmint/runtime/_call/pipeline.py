@@ -1,19 +1,26 @@
 """The stages of a call, in their order."""
 
-from contextlib import ExitStack
+from collections.abc import Awaitable
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
+from uuid import UUID
+
+from toolmint._schema.values import NotJson, copy_json
 
 from .._context import CURRENT, fresh_id
-from .._errors import CallError, Refusal, hide_from_model, is_pause
+from .._errors import CallError, ToolFailed, WrongCaller, hide_from_model, is_pause, misconfigured
 from .._hooks import Answer
 from .invocation import Invocation
-from .stages import approval, hooks, ledger, once, principals, run_limits
+from .stages import approval, hooks, ledger, once, replay, run_limits
 from .stages.attempts import attempts
 from .stages.cache import cached
 from .stages.claiming import Claimer, needs_claim
 from .stages.lookup import require_found
 from .stages.validation import refuse_supplied, validated, values_of
+
+T = TypeVar("T")
 
 
 async def run(call: Invocation, arguments: object) -> Any:
@@ -48,67 +55,114 @@ async def _recorded(call: Invocation, arguments: object) -> Any:
         call.driver.checkpoint()
 
 
-async def _with_hooks(call: Invocation, arguments: object) -> Any:
+async def _with_hooks(call: Invocation, sent: object) -> Any:
     try:
         if call.services.principal or call.context.principal:
-            await principals.identify(call)
-        require_found(call.spec)
-        call.args = call.scope.arguments = await _arguments(call, arguments)
-        has_checks = run_limits.is_limited(call) or call.spec._is_gated
-        has_checks |= call.spec.policy.once_per is not None
-        claimer = Claimer(call) if needs_claim(call, has_checks) else None
-        if claimer:
-            await claimer.find()
-        answer = await _before(call, claimer) if call.services.hooks else None
-        result = answer.result if answer else await _once(call, claimer, has_checks)
-        return await hooks.after(call, result)
+            await _identify(call)
+        if call.context._task is not None:
+            await call.context._task.enter(call)
+        return await hooks.after(call, await _outcome(call, sent))
     except CallError as error:
         if is_pause(error) or not (answer := await hooks.on_error(call, error)):
             raise
     return await hooks.after(call, answer.result)
 
 
-async def _arguments(call: Invocation, sent: object) -> Any:
-    spec = call.spec
-    if not (spec.definition.bound or spec.definition.reserved):
-        return validated(spec, sent)
-    refuse_supplied(spec, sent)
+async def _identify(call: Invocation) -> None:
+    scope, function = call.scope, call.services.principal
+    if function is not None and scope.outer_principal is None:
+        given = await _from_context(call, _principal(call, function))
+        call.context = replace(call.context, principal=given)
+        CURRENT.set(call.context)
+    # In a graph the call stays the same call, so that another principal cannot repeat it.
+    is_in_graph = any(each.identity.origin for each in (scope, *scope.outer))
+    if not is_in_graph and not (scope.parent and scope.outer_principal):
+        scope.principal = call.context.principal
 
-    async def whole() -> Any:
-        values = await values_of(call, spec.definition.bound, spec.bound)
-        return validated(spec, {**sent, **values} if isinstance(sent, dict) else sent)
 
-    return await principals.same_bound(call, whole())
+async def _principal(call: Invocation, function: Any) -> str:
+    given = await call.consult("principal function", function, call.context)
+    is_name = isinstance(given, str | int | UUID) and not isinstance(given, bool)
+    if not (is_name and str(given).strip()):
+        raise misconfigured(
+            f"{call.spec.name} did not run: the principal function gave "
+            f"{type(given).__name__ if given else repr(given)}, not a user's id."
+        )
+    return str(given)
 
 
-async def _before(call: Invocation, claimer: Claimer | None) -> Answer | None:
-    """It is too late to stop a call that has run: the model must hear what came of it."""
+async def _from_context(call: Invocation, finding: Awaitable[T]) -> T:
+    """A resume that lacks its context must stay paused, and no model must hear of a failure."""
     try:
-        answer = await hooks.before(call)
-    except Refusal:
-        if not (claimer and await claimer.is_done()):
+        return await finding
+    except ToolFailed as error:
+        if call.context._task is None or not call.context._task.is_resumed:
             raise
-        return None
-    if answer and claimer and await claimer.is_done():
-        answer, call.answered = None, False
-    return answer
+        raise WrongCaller(
+            f"{call.spec.name} did not run: the context no longer says whose call it is. "
+            "Resume the graph with the asker's context."
+        ) from error
+
+
+async def _outcome(call: Invocation, sent: object) -> Any:
+    """Nothing may refuse a call that has run: its caller must hear what came of it."""
+    spec, whole = call.spec, sent
+    if spec.definition.bound:
+        values = await _from_context(call, values_of(call, spec.definition.bound, spec.bound))
+        whole = {**sent, **values} if isinstance(sent, dict) else sent
+        if call.context._task is not None:
+            await call.context._task.require_same_bound(call, values)
+    has_checks = run_limits.is_limited(call) or spec._is_gated or spec.policy.once_per is not None
+    claimer = Claimer(call) if needs_claim(call, has_checks) else None
+    try:
+        require_found(spec)
+        if spec.definition._supplied or spec.definition.reserved:
+            refuse_supplied(spec, sent)
+        call.args = call.scope.arguments = validated(spec, whole)
+        if claimer:
+            await claimer.find(sent)
+        answer = await hooks.before(call) if call.services.hooks else None
+    except CallError as error:
+        if claimer and not is_pause(error) and await _has_run(call, claimer, sent, whole):
+            return claimer.replay()
+        raise
+    if answer is None:
+        return await _once(call, claimer, has_checks)
+    if claimer and await claimer.has_outcome():
+        return claimer.replay()
+    call.answered = True
+    return answer.result
+
+
+async def _has_run(call: Invocation, claimer: Claimer, sent: object, whole: object) -> bool:
+    if call.scope.arguments is None:
+        with suppress(NotJson):
+            call.scope.arguments = copy_json(whole)
+        if not isinstance(call.scope.arguments, dict):
+            return False
+        await claimer.find(sent)
+    if has_run := await claimer.has_outcome():
+        call.args = call.args or call.scope.arguments
+    return has_run
 
 
 async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> Any:
+    if call.context._task is not None and not call.spec.read_only:
+        await call.context._task.before_write(call)
     if claimer is None:
-        if has_checks:
-            await _admit(call, None)
-        return await _execute(call)
+        answer = await _admit(call, None) if has_checks else None
+        return answer.result if answer else await _execute(call)
     if not await claimer.take(has_checks=has_checks):
-        await approval.keep_turn(call)
         return claimer.replay()
     try:
-        key = await _admit(call, claimer)
-        if not await claimer.start(key):
+        if answer := await _admit(call, claimer):
+            await claimer.fail(None)
+            return answer.result
+        if not await claimer.start():
             return claimer.replay()
-        if key is not None:
-            await once.reserve(call, key, claimer.key, claimer.claim)
-        result = await _execute(call)
+        if claimer.once_key is not None:
+            await once.reserve(call, claimer)
+        result = await _execute(call, is_claimed=True)
     except BaseException as error:
         call.note_ending(error)
         await claimer.fail(error)
@@ -116,8 +170,8 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
     return await claimer.succeed(result)
 
 
-async def _admit(call: Invocation, claimer: Claimer | None) -> str | None:
-    """Return the call's `once_per` key.
+async def _admit(call: Invocation, claimer: Claimer | None) -> Answer | None:
+    """Return a hook's answer to an edited call, if there is one.
 
     A call counts only once it is approved, so the limits are asked on both sides of that.
     """
@@ -125,21 +179,29 @@ async def _admit(call: Invocation, claimer: Claimer | None) -> str | None:
     must_count = run_limits.is_limited(call) and not (claim and claim.counted)
     # A rule may change its mind, but a question that was put must have its answer.
     was_asked = bool(claim and claim.asked and call.spec._is_gated)
-    if was_asked or await approval.is_needed(call):
-        try:
-            if must_count:
-                await run_limits.check(call, claim_id)
-        except Refusal:
-            await approval.keep_turn(call)  # Or the node's next `interrupt` would get the answer.
-            raise
-        if not was_asked:
-            await once.checked_key(call)
-        await approval.approve(call, claim.claimant if claim else fresh_id())
-    key = await once.checked_key(call)
+    must_ask = was_asked or await approval.is_needed(call)
+    if must_ask or replay.is_checked(call):
+        if must_count:
+            await run_limits.check(call, claim_id)
+        if claimer and not was_asked:
+            await once.check(call, claimer)
+    if claimer:
+        await replay.require_same_writes(call, claimer)
+    if must_ask:
+        claimant, stored = (claim.claimant, claim.decision) if claim else (fresh_id(), None)
+        if answer := await approval.approve(call, claimant, stored):
+            call.answered = True
+            return answer
+    if claimer:
+        await once.check(call, claimer)
     if must_count:
         await run_limits.count(call, claim_id)
-    return key
+    return None
 
 
-async def _execute(call: Invocation) -> Any:
-    return await (attempts if call.spec.policy.cache_ttl is None else cached)(call)
+async def _execute(call: Invocation, *, is_claimed: bool = False) -> Any:
+    call.scope.replays = is_claimed or call.context._task is not None
+    try:
+        return await (attempts if call.spec.policy.cache_ttl is None else cached)(call)
+    finally:
+        call.scope.replays = False  # A hook's own reads must be fresh.

@@ -2,15 +2,17 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from .store import Record
+from .store import ONCE, Record, Store
 
 CLAIMS = "claims"
 OPERATOR = "operator"
 _NOT_KEPT = "The call has already succeeded, but its result is no longer kept."
 _SHORT_ERROR = 500
+_REQUIRED, _OPTIONAL = 10, 12
+"""The fields of a `Claim` before `result` are always stored, and those after `error` if set."""
 
 State: TypeAlias = Literal["free", "held", "running", "done", "failed", "unknown"]
 Event: TypeAlias = Literal[
@@ -53,8 +55,8 @@ class Claim(NamedTuple):
     """The name of its class, and its message."""
     notes: Sequence[str] | None = None
     """What the model is told besides the outcome."""
-    callers: Sequence[str] | None = None
-    """Under the default executor, the session that made the call, and where it did so."""
+    caller: str | None = None
+    """Under the default executor, the session that made the call."""
     principal: str | None = None
     asked: bool = False
     """Approval has been asked for."""
@@ -64,20 +66,30 @@ class Claim(NamedTuple):
     """The claims of the calls that it was made in, which may be released and make it again."""
     artifact: dict[str, Any] | None = None
     """What goes with the result or the error, for the application."""
+    decision: Mapping[str, Any] | None = None
+    """The approval: a digest of the arguments that were shown, the edit, and the reviewer."""
+    source: str | None = None
+    """Only a call with the same one may be told the result."""
+    read_only: bool = False
+    paused: bool = False
+    waits: bool = False
+    """It is paused, and no graph's thread says so to the store."""
+    is_partial: bool = False
+    """It paused after an inner write, so it keeps its `once_per` key."""
+    was_in_doubt: bool = False
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(**{name: record[name] for name in cls._fields if name in record})
 
     def to_record(self) -> Record:
-        record = self._asdict() | {"open": self.state in ("running", "unknown")}
-        if self.state != "done":
-            del record["result"]
-        if self.is_live:
-            del record["error"]
-        for optional in ("notes", "callers", "principal", "asked", "once", "within", "artifact"):
-            if not record[optional]:
-                del record[optional]
+        pairs = [*zip(self._fields, self, strict=True)]
+        record = dict(pairs[:_REQUIRED]) | {k: v for k, v in pairs[_OPTIONAL:] if v}
+        if not self.is_live:
+            record["error"] = self.error
+        if self.state == "done":
+            record["result"] = self.result
+        record["open"] = self.state in ("running", "unknown") and not self.read_only
         return record
 
     @property
@@ -85,9 +97,20 @@ class Claim(NamedTuple):
         return self.state in ("held", "running")
 
     @property
-    def may_have_asked(self) -> bool:
-        """Format 1 did not say. Its owners name no process."""
-        return self.asked or ("@" not in self.owner and self.owner != OPERATOR)
+    def has_run(self) -> bool:
+        """A result that breaks its schema is a failure, but the tool has run."""
+        is_invalid = self.state == "failed" and self.error and self.error[0] == "ToolResultInvalid"
+        return self.state == "done" or bool(is_invalid)
+
+    @property
+    def may_have_run(self) -> bool:
+        return self.has_run or self.is_partial or self.state in ("running", "unknown")
+
+    def continuing(self, old: Self) -> Self:
+        """This claim, with what an earlier run of its call must not forget."""
+        names = ["claimant", "counted", "asked", "decision", "paused", "waits", "was_in_doubt"]
+        names += ["is_partial", "once", "started_at"] if old.is_partial else []
+        return self._replace(**{name: getattr(old, name) for name in names})
 
     def after(self, event: Event, **changes: Any) -> Self:
         state = TRANSITIONS[event].get(self.state)
@@ -95,12 +118,18 @@ class Claim(NamedTuple):
         return self if state is None else self._replace(state=state, **changes)
 
     def by_now(self, *, is_idempotent: bool = False) -> Self:
-        """The claim once the clock has had its say. With no lease, it holds in its own process."""
-        if self.expires_at is None:
-            is_silent = self.owner.partition("@")[2] not in ("", str(os.getpid()))
-        else:
-            is_silent = self.expires_at < time.time()
-        return self.after("rerun" if is_idempotent else "lapse") if is_silent else self
+        """The claim once the clock has had its say."""
+        if not self.is_live or not has_lapsed(self.owner, self.expires_at):
+            return self
+        claim = self._replace(was_in_doubt=True) if self.state == "running" else self
+        return claim.after("rerun" if is_idempotent else "lapse")
+
+
+def has_lapsed(owner: str, expires_at: float | None) -> bool:
+    """With no lease, an owner is alive in its own process."""
+    if expires_at is None:
+        return owner.partition("@")[2] not in ("", str(os.getpid()))
+    return expires_at < time.time()
 
 
 def new_owner() -> str:
@@ -112,3 +141,21 @@ def without_outcome(record: Record) -> Record:
     claim = Claim.from_record(record)._replace(result=None, artifact=None)
     name, message = claim.error or ("ToolResultInvalid", _NOT_KEPT)
     return claim._replace(error=[name, message[:_SHORT_ERROR]]).to_record()
+
+
+def holder(claim_id: str, claim: Claim, *, used: bool) -> Record:
+    """The record of a `once_per` key."""
+    return {"claim": claim_id, "started_at": claim.started_at, "used": used}
+
+
+def update_once_key(store: Store, claim_id: str, claim: Claim) -> None:
+    """A key belongs to one claim at a time, and must stay right once the claim is forgotten."""
+
+    def updated(record: Record | None) -> Record | None:
+        if claim.has_run:
+            return record if record and record["used"] else holder(claim_id, claim, used=True)
+        is_own = record and (record["claim"], record["started_at"]) == (claim_id, claim.started_at)
+        return None if is_own and not (claim.is_live or claim.may_have_run) else record
+
+    if claim.once is not None:
+        store.update(ONCE, claim.once, updated)

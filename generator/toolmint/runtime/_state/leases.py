@@ -1,96 +1,110 @@
-"""Show other processes that this one's claims are still being worked on."""
+"""What a store needs in the background: leases renewed, and failed writes made again."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from .._waiting.forking import fork_safe_lock
-from .claims import CLAIMS, Claim
+from .._waiting.threads import Pool
 from .memory import MemoryStore
 from .store import Record, Store, together_in
 
 logger = logging.getLogger("toolmint")
 
 _AT_ONCE = 32
+_MAX_BACKLOG = 100_000
+_SECONDS_BETWEEN_TRIES, _SECONDS_AT_EXIT = 0.25, 5
 
 
 class Leases:
-    """Renews claims and retries chores, four times a lease, for as long as there are any."""
+    """Shows other processes that this one is alive, by renewing its records four times a lease."""
 
     def __init__(self, store: Store, seconds: float) -> None:
         self._store, self._seconds = store, seconds
-        self._can_lapse = not isinstance(store, MemoryStore)  # That one dies with its workers.
-        self._claims: dict[str, str] = {}
-        """Each claim's key, by its owner."""
-        self._chores: dict[str, Callable[[], object]] = {}
-        self._thread: threading.Thread | None = None
+        self._kept: dict[tuple[str, str, str], None] = {}
+        self._is_working = False
         self._lock = fork_safe_lock()
+        # Its own, or renewals would queue behind the very calls that they keep alive.
+        self._threads = Pool(_AT_ONCE)
 
     def expiry(self) -> float | None:
-        return time.time() + self._seconds if self._can_lapse else None
+        """A `MemoryStore` dies with its workers, so it needs no leases."""
+        return None if isinstance(self._store, MemoryStore) else time.time() + self._seconds
 
-    def keep(self, owner: str, key: str) -> None:
+    def keep(self, owner: str, kind: str, key: str) -> None:
+        if isinstance(self._store, MemoryStore):
+            return
         with self._lock:
-            self._start()
-            self._claims[owner] = key
+            self._kept[owner, kind, key] = None
+            if not self._is_working:
+                threading.Thread(target=self._work, name="toolmint", daemon=True).start()
+                self._is_working = True
 
-    def repeat(self, name: str, chore: Callable[[], object]) -> None:
-        with self._lock:
-            self._start()
-            self._chores[name] = chore
-
-    def stop(self, owner_or_name: str) -> None:
-        self._claims.pop(owner_or_name, None)
-        self._chores.pop(owner_or_name, None)
-
-    def _start(self) -> None:
-        if self._thread is None or not self._thread.is_alive():
-            self._claims, self._chores = {}, {}  # After a fork, they are the parent's.
-            self._thread = threading.Thread(target=self._work, name="toolmint", daemon=True)
-            self._thread.start()
+    def stop(self, owner: str, kind: str, key: str) -> None:
+        self._kept.pop((owner, kind, key), None)
 
     def _work(self) -> None:
         due = time.monotonic()
         while True:
             with self._lock:
-                if not (self._claims or self._chores):
-                    self._thread = None
+                if not self._kept:
+                    self._is_working = False
                     return
             due = max(due + self._seconds / 4, time.monotonic())
             time.sleep(max(due - time.monotonic(), 0))
-            errors = [each for each in self._round() if isinstance(each, Exception)]
-            if errors:
+            if errors := [each for each in self._round() if isinstance(each, Exception)]:
                 logger.warning("The store failed, and will be tried again: %s", errors[0])
 
-    def _round(self) -> list[Any]:
-        claims, chores = self._claims.copy(), [*self._chores.copy().values()]
-        renewals = [(CLAIMS, key, partial(self._renewed, owner)) for owner, key in claims.items()]
+    def _round(self) -> list[object]:
+        renewals = [
+            (kind, key, partial(self._renewed, owner)) for owner, kind, key in [*self._kept]
+        ]
         if together := together_in(self._store):
-            return [*(together(renewals, []) if renewals else ()), *_at_once(chores)]
-        return _at_once([*(partial(self._store.update, *each) for each in renewals), *chores])
+            return together(renewals, []) if renewals else []
+        update, submit = self._store.update, partial(self._threads.submit, must_finish=False)
+        return [job.exception() for job in [submit(partial(update, *each)) for each in renewals]]
 
     def _renewed(self, owner: str, record: Record | None) -> Record | None:
-        claim = record and Claim.from_record(record)
-        if not claim or claim.owner != owner or not claim.is_live:
-            return record
-        return claim._replace(expires_at=self.expiry()).to_record()
+        if record and record["owner"] == owner and record["state"] in ("held", "running"):
+            return {**record, "expires_at": self.expiry()}
+        return record
 
 
-def _at_once(work: Sequence[Callable[[], object]]) -> list[Any]:
-    """On threads of its own, or it would queue behind the very calls that it keeps alive."""
-    try:
-        with ThreadPoolExecutor(_AT_ONCE, "toolmint-lease") as threads:
-            return list(threads.map(_attempted, work))
-    except RuntimeError:  # The process is ending, but some thread is still in a call.
-        return list(map(_attempted, work))
+class Backlog:
+    """The outcomes and ledger entries that a store could not take, until it does."""
 
+    def __init__(self) -> None:
+        self._writes: deque[Callable[[], object]] = deque()
+        self._is_working = False
+        self._lock = fork_safe_lock()
 
-def _attempted(work: Callable[[], object]) -> object:
-    try:
-        return work()
-    except Exception as error:
-        return error
+    def add(self, write: Callable[[], object]) -> None:
+        with self._lock:
+            if len(self._writes) >= _MAX_BACKLOG:
+                logger.error("The store has been down for too long, and a write to it is lost.")
+                return
+            self._writes.append(write)
+            if not self._is_working and threading.main_thread().is_alive():
+                threading.Thread(target=self._work, name="toolmint", daemon=False).start()
+                self._is_working = True
+
+    def _work(self) -> None:
+        """A process that is ending waits a little for its store."""
+        deadline = time.monotonic() + _SECONDS_AT_EXIT
+        while time.monotonic() < deadline:
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+            try:
+                while self._writes:
+                    self._writes[0]()
+                    self._writes.popleft()
+            except Exception:
+                self._writes.rotate(-1)  # One that can never be written must not block the rest.
+            with self._lock:
+                if not self._writes:
+                    self._is_working = False
+                    return
+            if threading.main_thread().is_alive():
+                deadline = time.monotonic() + _SECONDS_AT_EXIT

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from .claims import CLAIMS, OPERATOR, TRANSITIONS, Claim, Event
-from .once import follow
+from .claims import CLAIMS, OPERATOR, TRANSITIONS, Claim, Event, update_once_key
 from .store import Record, Store
 
 _SHOWN = ("tool", "call_id", "run_id", "thread_id", "principal")
@@ -37,8 +36,9 @@ class UnsettledCall:
     """The user on whose behalf the call was made, if there is one."""
 
 
-def unsettled(store: Store) -> list[UnsettledCall]:
-    claims = {key: Claim.from_record(each) for key, each in store.open_records(CLAIMS).items()}
+def unsettled(stores: list[Store]) -> list[UnsettledCall]:
+    records = (each for store in stores for each in store.open_records(CLAIMS).items())
+    claims = {key: Claim.from_record(record) for key, record in records}
     calls = [
         UnsettledCall(
             id=key,
@@ -56,10 +56,12 @@ def settle(store: Store, claim_id: str, event: Event, result: object = None) -> 
         if record is None:
             raise LookupError(f"There is no claim {claim_id!r}.")
         claim = Claim.from_record(record).by_now()
+        if claim.is_partial and claim.state == "free":  # Its pause may have been abandoned.
+            claim = claim._replace(state="unknown")
         if claim.state not in TRANSITIONS[event]:
             raise LookupError(f"The claim {claim_id!r} needs no settling: it is {claim.state}.")
-        return claim.after(event, owner=OPERATOR, result=result).to_record()
+        return claim.after(event, owner=OPERATOR, result=result, is_partial=False).to_record()
 
     record = store.update(CLAIMS, claim_id, settled)
     assert record is not None
-    follow(store, claim_id, Claim.from_record(record))
+    update_once_key(store, claim_id, Claim.from_record(record))

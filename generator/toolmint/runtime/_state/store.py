@@ -8,6 +8,9 @@ from typing import Any, Literal, Protocol, TypeAlias
 ONCE = "once"
 """The kind of record that holds a `once_per` key. No store may forget one unasked."""
 
+NEW_KEYS_ONLY = ("format", "keys")
+"""The kind and key of a record which says that no release up to 0.2 has used the store."""
+
 Record: TypeAlias = Mapping[str, Any]
 Change: TypeAlias = Callable[[Record | None], Record | None]
 

@@ -9,7 +9,7 @@ from typing import Any, Generic
 from pydantic import create_model
 from toolmint._contract import CONTRACT
 from toolmint._credentials import names_a_credential
-from toolmint._schema.values import digest
+from toolmint._schema.values import copy_json, digest
 from typing_extensions import TypeVar
 
 from .model import Model
@@ -143,6 +143,30 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
         validators = self.input_schema._validators
         rules = queries.declarations(name, graph.possible(validators.root, [validators.root]))
         return not rules or any(validators.accepts(rule, value) for rule in rules)
+
+    def _with_defaults(self, arguments: Any) -> Any:
+        """The arguments as the tool will take them, where the schema says what it fills in."""
+        from toolmint._schema import graph, queries
+
+        root = self.input_schema._validators.root
+
+        def filled(value: Any, rules: list[Any]) -> Any:
+            nodes = graph.possible(root, rules)
+            if isinstance(value, list):
+                return [filled(each, queries.item_rules(i, nodes)) for i, each in enumerate(value)]
+            if not isinstance(value, dict):
+                return value
+            whole = dict(value)
+            for key in queries.declared_keys(nodes):
+                own = graph.possible(root, queries.declarations(key, nodes))
+                defaults = [node["default"] for node in own if node.get("default") is not None]
+                if whole.get(key) is not None:
+                    whole[key] = filled(whole[key], own)
+                elif defaults and defaults.count(defaults[0]) == len(defaults):
+                    whole[key] = defaults[0]
+            return whole
+
+        return copy_json(filled(arguments, [root]))
 
     def _shown(self) -> dict[str, Any]:
         shown = json.loads(self.shown_schema) if self.shown_schema else self._for_callers.to_dict()

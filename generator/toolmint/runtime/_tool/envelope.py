@@ -6,7 +6,6 @@ from typing import Any
 
 from toolmint._schema.values import json_text, parsed
 
-from .._backends import standing_for
 from .._context import CallContext
 from .._errors import ToolError, ToolResultInvalid
 from .._waiting.drivers import like, then
@@ -34,7 +33,7 @@ class EnvelopeSession:
             return then(session.execute(name, arguments, context), partial(_opened, name))
 
         self.execute = like(session.execute, execute)
-        standing_for(session, self)
+        self._wrapped = session
 
 
 def _opened(name: str, reply: Any) -> Any:

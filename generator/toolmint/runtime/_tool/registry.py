@@ -1,9 +1,10 @@
 """The tools that an executor can find by name."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from .._waiting.forking import fork_safe_lock
-from .spec import Home, ToolSpec
+from .spec import ToolSpec
 
 
 class Registry:
@@ -15,7 +16,7 @@ class Registry:
 
     def __init__(self, specs: Iterable[ToolSpec] = ()) -> None:
         self._entries: dict[str, ToolSpec | Callable[[], ToolSpec]] = {}
-        self._lock, self._home = fork_safe_lock(), Home()
+        self._lock, self._executors = fork_safe_lock(), set[Any]()
         self.add(*specs)
 
     def add(self, *specs: ToolSpec) -> None:
@@ -27,7 +28,7 @@ class Registry:
         if isinstance(entry, ToolSpec):
             return entry
         loaded = entry()
-        loaded._home.inherit(self._home)
+        loaded._join(self._executors)
         with self._lock:
             if not isinstance(self._entries[name], ToolSpec):
                 self._entries[name] = loaded
@@ -46,14 +47,14 @@ class Registry:
         """Return the tools' names, in the order they were added."""
         return list(self._entries)
 
-    def _join(self, executor: object) -> None:
-        self._home.join(executor)
-        self._pass_home_on(list(self._entries.values()))
+    def _loaded(self) -> list[ToolSpec]:
+        return [entry for entry in list(self._entries.values()) if isinstance(entry, ToolSpec)]
 
-    def _pass_home_on(self, entries: Iterable[object]) -> None:
-        for entry in entries:
-            if isinstance(entry, ToolSpec):
-                entry._home.inherit(self._home)
+    def _join(self, executor: object) -> None:
+        if len(self._executors) < 2:
+            self._executors = {*self._executors, executor}
+        for spec in self._loaded():
+            spec._join([executor])
 
     def _add_lazily(self, loaders: Mapping[str, Callable[[], ToolSpec]]) -> None:
         self._add(list(loaders.items()))
@@ -66,4 +67,6 @@ class Registry:
                     raise ValueError(f"There is already a tool named {name!r}. Use a prefix.")
                 new[name] = entry
             self._entries.update(new)
-        self._pass_home_on(new.values())
+        for entry in new.values():
+            if isinstance(entry, ToolSpec):
+                entry._join(self._executors)

@@ -5,7 +5,6 @@ from abc import ABC
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, TypeAlias
 
-from .._backends import standing_for
 from .._context import CallContext
 from .._errors import ToolError
 from .._waiting.drivers import like, then
@@ -101,7 +100,7 @@ def typed_handler(
     def handler(arguments: dict[str, Any], context: CallContext) -> Any:
         return then(function(view(model, arguments), context), wire_value)
 
-    return standing_for(function, like(function, handler))
+    return like(function, handler)
 
 
 def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:
@@ -111,7 +110,13 @@ def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandle
         # Going straight to the method saves a second validation, and a thread if it is async.
         method = index._modules[name]
         typed = typed_handler(definition, lambda *given: getattr(session, method)(*given))
-        return standing_for(session, like(getattr(session, method), typed))
+        return like(getattr(session, method), typed)
     source = definition.source_name
-    handler = like(session.execute, lambda *given: session.execute(source, *given))
-    return standing_for(session, handler)
+    return like(session.execute, lambda *given: session.execute(source, *given))
+
+
+def innermost(session: object) -> object:
+    """The session behind any of our own wrappers."""
+    while (inner := getattr(session, "__dict__", {}).get("_wrapped")) is not None:
+        session = inner
+    return session

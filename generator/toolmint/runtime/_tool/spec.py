@@ -1,13 +1,17 @@
 """A tool that is ready to run, with its policy. A policy's functions judge the calls of a spec."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from types import MethodType
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from toolmint._schema.values import Violation, listing, suggestion
+from toolmint._schema.values import Violation, digest, listing, suggestion
 
-from .._context import CallContext
+from .._context import CallContext, fresh_id
 from .definition import ToolDefinition
 
 T = TypeVar("T")
@@ -21,6 +25,10 @@ It is either the value itself, or a `def` or `async def` that gives it for each 
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Pause = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Count = Annotated[int, Field(ge=0)]
+
+_TOKENS: dict[int, str] = {}
+_PINNED: deque[object] = deque()
+_MAX_PINNED = 1000
 
 
 class Policy(BaseModel):
@@ -42,9 +50,8 @@ class Policy(BaseModel):
     cannot be, and keeps running."""
 
     retries: _Count = 0
-    """How many more attempts may follow a timeout, `NotDelivered` or an unexpected exception. In a
-    toolkit's `default_policy` it applies only to read-only and idempotent tools with no `once_per`,
-    except when a server has turned the call away, as with HTTP 429."""
+    """How many more attempts may follow one that was not delivered, as after HTTP 429. A read-only
+    or idempotent tool with no `once_per` also gets them after a timeout or a failure."""
 
     backoff: _Pause = 0.2
     """The longest pause before the first retry. It doubles for each retry, up to `max_backoff`."""
@@ -60,18 +67,19 @@ class Policy(BaseModel):
 
     once_per: Annotated[Sequence[str], Field(min_length=1)] | Callable[["Call"], Any] | None = None
     """Lets the tool run only once for each key, across all runs and principals that share the
-    store. Give the names of the arguments that make the key, to which the bound arguments are
-    added, or a function of the `Call` that returns the whole key."""
+    store. Give the names of the arguments that make the key, or a function of the `Call` that
+    returns it. The bound values are added to either. The executor must be given a `store`."""
 
     max_calls_per_run: _Count | None = None
     """A run limit: how many times the tool may be called in one run."""
 
     cache_ttl: _Seconds | None = None
-    """Turns the cache on, and says how long a successful result answers identical calls."""
+    """Turns the cache on, and says how long a successful result answers identical calls. In a
+    toolkit's `default_policy` it applies only to read-only tools."""
 
     cache_scope: Literal["run", "thread", "global"] = "run"
     """Which calls share cached results: those of one run, those of one thread, or all that share
-    the store. Principals never share them."""
+    the store. Different principals, servers and credentials never share them."""
 
     max_result_chars: Annotated[int, Field(gt=0)] | None = None
     """The most text that a model reads of a reply. Hooks and a typed `call` get all of it."""
@@ -92,31 +100,6 @@ class Policy(BaseModel):
         return self.model_copy(
             update={name: getattr(other, name) for name in other.model_fields_set}
         )
-
-
-class Home:
-    """The executor that a spec or a registry was given to."""
-
-    _SEVERAL = object()
-
-    def __init__(self) -> None:
-        self._executor: Any = None
-
-    def join(self, executor: object) -> None:
-        if executor is not None:
-            is_first = self._executor is None or self._executor is executor
-            self._executor = executor if is_first else self._SEVERAL
-
-    def inherit(self, other: "Home") -> None:
-        self.join(other._executor)
-
-    def executor(self, tool: str) -> Any:
-        if self._executor is self._SEVERAL:
-            raise ValueError(
-                f"The tool {tool} was given to several executors, so it is not clear whose hooks "
-                "and limits apply. Pass executor=."
-            )
-        return self._executor
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +139,10 @@ class ToolSpec:
 
     _check: Callable[[dict[str, Any]], list[Violation]] | None = field(default=None, repr=False)
     """Rules beyond the schema, such as an imported tool's own validators."""
-    _home: Home = field(default_factory=Home, repr=False)
-    _spare_retries: int = field(default=0, repr=False)
-    """A toolkit's default, where it holds only for attempts that were turned away."""
+    _backend: object = field(default=None, repr=False)
+    """The session or function behind the handler, if that is a wrapper."""
+    _executors: set[Any] = field(default_factory=set, repr=False)
+    """Those whose registries hold it. Two are enough to know that it has no single one."""
 
     def __post_init__(self) -> None:
         if isinstance(self.tags, str) or isinstance(self.targets, str):
@@ -179,6 +163,18 @@ class ToolSpec:
     def _may_repeat(self) -> bool:
         """Whether a call that is in doubt may simply run again."""
         return self.idempotent and self.policy.once_per is None
+
+    @cached_property
+    def _source(self) -> str | None:
+        """Stands for the server and the fixed credentials that results come from, if known."""
+        server = getattr(self._backend, "_source", None)
+        fixed = {name: repr(each) for name, each in self.credentials.items() if not callable(each)}
+        server = server if isinstance(server, str) else None
+        return digest(server, fixed) if server or fixed else None
+
+    @cached_property
+    def _backend_token(self) -> str:
+        return token_of(self.handler if self._backend is None else self._backend)
 
     @property
     def name(self) -> str:
@@ -214,16 +210,30 @@ class ToolSpec:
     def _under(self, default: Policy) -> Self:
         """Apply a toolkit's default to the settings that this tool's policy does not name."""
         merged = replace(self, policy=default._overridden_by(self.policy))
-        if merged._may_repeat:
+        if merged.read_only:
             return merged
-        own = merged.policy._overridden_by(Policy(retries=self.policy.retries))
-        return replace(merged, policy=own, _spare_retries=merged.policy.retries)
+        # A cached write would be reported, and never made.
+        own_cache = Policy(cache_ttl=self.policy.cache_ttl)
+        return replace(merged, policy=merged.policy._overridden_by(own_cache))
+
+    def _join(self, executors: Iterable[object]) -> None:
+        for executor in executors:
+            if len(self._executors) < 2:
+                self._executors.add(executor)
 
 
-def spec_of(context: CallContext) -> ToolSpec | None:
-    """The tool that is being called, if an executor made this context."""
-    spec = context._scope and context._scope.spec
-    return spec if isinstance(spec, ToolSpec) else None
+def token_of(backend: object) -> str:
+    """The same for one object, and never for another, even one that gets its address."""
+    if isinstance(backend, MethodType):  # It is made anew at each look.
+        return token_of(backend.__self__) + token_of(backend.__func__)
+    if id(backend) not in _TOKENS:
+        try:
+            weakref.finalize(backend, _TOKENS.pop, id(backend), None)
+        except TypeError:  # It takes no weak references, so the latest few are kept alive.
+            _PINNED.append(backend)
+            if len(_PINNED) > _MAX_PINNED:
+                _TOKENS.pop(id(_PINNED.popleft()), None)
+    return _TOKENS.setdefault(id(backend), fresh_id())
 
 
 @dataclass(frozen=True, kw_only=True)

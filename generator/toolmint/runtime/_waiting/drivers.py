@@ -11,10 +11,10 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent import futures
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from .room import ROOM
-from .threads import Pool, in_thread, on_loop
+from .threads import Job, Pool, in_thread, on_loop, users_threads
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class Expired(Exception):
 
 
 class Driver(ABC):
-    thread: Future[Any] | None = None
+    thread: Job | None = None
     """The thread of the latest `call`, if it had one. It outlives a timeout or a cancellation."""
     _deadline: float | None = None
     _unfinished: Future[Any] | None = None
@@ -42,16 +42,19 @@ class Driver(ABC):
     ) -> Any:
         """Run users' code, `def` or `async def`."""
 
-    async def make_room(self, function: Callable[..., Any]) -> None:
-        """Wait until the function can start at once. Its `call` must come next."""
-        self.checkpoint()
-
     async def block(self, threads: Pool, function: Callable[..., T], *args: Any) -> T:
         """Run a store's work, after any that this call has left behind.
 
         A cancellation meanwhile is put off. In a hurry, `LeftBehind` is raised if it takes long.
         """
-        future = threads.submit(function, *args, after=self._unfinished)
+        earlier = self._unfinished
+
+        def in_turn() -> T:
+            if earlier is not None:  # It is further up the queue, so it already has a thread.
+                futures.wait([earlier])
+            return function(*args)
+
+        future: Future[T] = threads.submit(in_turn)
         while not future.done():
             left = None if self._deadline is None else self._deadline - time.monotonic()
             if left is not None and left <= 0:
@@ -77,6 +80,12 @@ class Driver(ABC):
         """Return whether the future is done in time."""
         self.checkpoint()
         return await self._wait(future, timeout)
+
+    async def _result_of(self, job: Job, timeout: float | None) -> Any:
+        while not await self._wait(job, None if timeout is None else job.time_left(timeout)):
+            if timeout is not None and job.time_left(timeout) <= 0:
+                raise Expired
+        return job.result()
 
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
@@ -125,11 +134,8 @@ class SyncDriver(Driver):
         if timeout is None or is_async(function):
             result = function(*args)
         else:
-            deadline = time.monotonic() + timeout
-            self.thread = in_thread(function, *args, daemon=True)
-            if not await self.wait(self.thread, timeout):
-                raise Expired
-            result, timeout = self.thread.result(), deadline - time.monotonic()
+            self.thread = job = in_thread(function, *args)
+            result, timeout = await self._result_of(job, timeout), job.time_left(timeout)
         return on_loop(_within(timeout, result)) if inspect.isawaitable(result) else result
 
     async def block(self, threads: Pool, function: Callable[..., T], *args: Any) -> T:
@@ -145,26 +151,23 @@ class SyncDriver(Driver):
 
 
 class AsyncDriver(Driver):
-    _has_room = False
-
     async def call(
         self, function: Callable[..., Any], *args: Any, timeout: float | None = None
     ) -> Any:
         self.thread = None
-        await self.make_room(function)  # Time in the queue is not the function's.
-        return await _within(timeout, self._call(function, args, daemon=timeout is not None))
-
-    async def make_room(self, function: Callable[..., Any]) -> None:
         self.checkpoint()
-        if self._has_room or is_async(function):
-            return
-        if (turn := ROOM.enter()) is not None:
-            try:
-                await self._wait(turn, None)
-            except BaseException:
-                ROOM.leave(turn)
-                raise
-        self._has_room = True
+        if is_async(function):
+            return await _within(timeout, function(*args))
+        work, threads = partial(function, *args), users_threads()
+        self.thread = job = threads.submit(work, must_finish=timeout is None)
+        try:
+            result = await self._result_of(job, timeout)
+        finally:
+            if not (job.done() or job.cancel()):
+                threads.discount(job)
+        if inspect.isawaitable(result):
+            return await _within(None if timeout is None else job.time_left(timeout), result)
+        return result
 
     async def sleep(self, seconds: float) -> None:
         self.checkpoint()
@@ -184,18 +187,6 @@ class AsyncDriver(Driver):
             with suppress(Expired):
                 await _within(timeout, done.wait())
         return future.done()
-
-    async def _call(self, function: Callable[..., Any], args: Any, *, daemon: bool) -> Any:
-        if is_async(function):
-            return await function(*args)
-        try:
-            self.thread = thread = in_thread(function, *args, daemon=daemon)
-            await self.wait(thread)
-        finally:
-            self._has_room = False
-            ROOM.leave()
-        result = thread.result()
-        return await result if inspect.isawaitable(result) else result
 
 
 async def _within(timeout: float | None, awaitable: Awaitable[T]) -> T:

@@ -1,15 +1,29 @@
-"""Locks that a `fork` waits for, so that a child never inherits work that is half done."""
+"""Keep a child process from inheriting work that is half done, or threads that it lacks."""
 
 import os
 import threading
 from collections.abc import Callable
+from typing import TypeVar
 from weakref import WeakKeyDictionary, WeakMethod
 
+T = TypeVar("T")
 _Hook = Callable[[], object]
 
 _ALL: "WeakKeyDictionary[threading.Lock, WeakMethod[_Hook] | None]" = WeakKeyDictionary()
 _LISTING = threading.Lock()
 _held: list[threading.Lock] = []
+
+
+def per_process(make: Callable[[], T]) -> Callable[[], T]:
+    """Return a function that gives this process's own value. `make` must start nothing."""
+    made: dict[int, T] = {}
+
+    def get() -> T:
+        if (process := os.getpid()) not in made:
+            made.setdefault(process, make())
+        return made[process]
+
+    return get
 
 
 def fork_safe_lock(before_fork: _Hook | None = None) -> threading.Lock:

@@ -1,17 +1,24 @@
 """Run a function in another thread, or a coroutine from sync code. Context variables go along."""
 
 import asyncio
+import atexit
 import os
-import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
+
+from .forking import per_process
 
 T = TypeVar("T")
 
+_SECONDS_IDLE, _SECONDS_STUCK = 2.0, 0.1
 _HOLDS_SHARED_LOOP = ContextVar("toolmint_holds_shared_loop", default=False)
 
 
@@ -35,48 +42,131 @@ class BackgroundLoop:
 _SHARED_LOOP = BackgroundLoop("toolmint")
 
 
+class Job(Future[Any]):
+    started_at: float | None = None
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        super().__init__()
+        self._work, self._variables = work, copy_context()
+
+    def run(self) -> None:
+        if self.set_running_or_notify_cancel():
+            self.started_at = time.monotonic()
+            try:
+                result = self._variables.run(self._work)
+            except BaseException as error:
+                self.set_exception(error)
+            else:
+                self.set_result(result)
+
+    def time_left(self, timeout: float) -> float:
+        """Time in the queue does not count."""
+        return timeout - (0 if self.started_at is None else time.monotonic() - self.started_at)
+
+
 class Pool:
-    """A bounded number of threads, which end when the pool is dropped. Each process has its own."""
+    """A bounded number of threads, which end when they are idle.
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._threads: dict[int, ThreadPoolExecutor] = {}
+    Users' functions may wait for each other, or for a person. So while nothing moves in a pool that
+    `grows`, it adds one thread at a time. Python's own pool can neither do that, nor leave a hung
+    function behind when the process ends.
+    """
 
-    def submit(
-        self, function: Callable[..., T], *args: Any, after: Future[Any] | None = None
-    ) -> Future[T]:
-        """Work that comes `after` other work of this pool starts once that has ended."""
-        context, process = copy_context(), os.getpid()
+    def __init__(self, size: int, *, grows: bool = False) -> None:
+        self._size, self._grows, self._process = size, grows, os.getpid()
+        self._queue: deque[Job] = deque()
+        self._unfinished: set[Job] = set()
+        self._threads = self._idle = self._extra = self._started = 0
+        self._is_watched = False
+        self._changed = threading.Condition()
+        _POOLS.add(self)
 
-        def run() -> T:
-            if after is not None:  # It is further up the queue, so it already has a thread.
-                wait([after])
-            return context.run(function, *args)
+    def submit(self, work: Callable[[], Any], *, must_finish: bool = True) -> Job:
+        """The process does not end before work that must finish."""
+        job = Job(work)
+        with self._changed:
+            self._queue.append(job)
+            if must_finish:
+                self._unfinished.add(job)
+            try:
+                self._staff()
+                return job
+            except RuntimeError:  # The process is ending, and may start no thread.
+                self._queue.remove(job)
+                self._unfinished.discard(job)
+        job.run()
+        return job
 
-        if process not in self._threads:
-            self._threads.setdefault(process, ThreadPoolExecutor(self._size, "toolmint-store"))
-        try:
-            return self._threads[process].submit(run)
-        except RuntimeError:  # The process is ending, but this thread is still in a call.
-            (done := Future[T]()).set_result(run())
-            return done
+    def discount(self, job: Job) -> None:
+        """Let a job run outside the bound, as one that nobody waits for any more."""
+        self._resize(1)
+        job.add_done_callback(lambda _: self._resize(-1))
+
+    def drain(self) -> None:
+        while self._unfinished and self._process == os.getpid():
+            time.sleep(0.01)
+
+    def _resize(self, change: int) -> None:
+        with self._changed, suppress(RuntimeError):
+            self._size += change
+            self._staff()
+
+    def _staff(self) -> None:
+        self._changed.notify()
+        if len(self._queue) <= self._idle:
+            return
+        if self._threads < self._size + self._extra:
+            threading.Thread(target=self._work, name="toolmint", daemon=True).start()
+            self._threads, self._idle = self._threads + 1, self._idle + 1
+        elif self._grows and not self._is_watched:
+            threading.Thread(target=self._watch, name="toolmint", daemon=True).start()
+            self._is_watched = True
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue, _SECONDS_IDLE)
+                self._idle -= 1
+                if not self._queue or self._threads > self._size + self._extra:
+                    self._threads -= 1
+                    self._staff()
+                    return
+                job, self._started = self._queue.popleft(), self._started + 1
+            job.run()
+            with self._changed:
+                self._unfinished.discard(job)
+                self._idle += 1
+            del job
+
+    def _watch(self) -> None:
+        while self._is_watched:
+            started = self._started
+            time.sleep(_SECONDS_STUCK)
+            with self._changed:
+                if not self._queue:
+                    self._extra, self._is_watched = 0, False
+                    return
+                if self._started == started:
+                    self._extra += 1
+                    self._staff()
 
 
-def in_thread(function: Callable[..., Any], *args: Any, daemon: bool = False) -> Future[Any]:
-    """Work that may be abandoned gets a daemon thread, which cannot keep the process alive."""
-    context = copy_context()
-    if not daemon:
-        return _pool().submit(context.run, function, *args)
-    future: Future[Any] = Future()
+_POOLS: WeakSet[Pool] = WeakSet()
 
-    def run() -> None:
-        try:
-            future.set_result(context.run(function, *args))
-        except BaseException as error:
-            future.set_exception(error)
+users_threads = per_process(partial(Pool, 40, grows=True))
 
-    threading.Thread(target=run, name="toolmint", daemon=True).start()
-    return future
+
+@atexit.register
+def _drain_pools() -> None:
+    for pool in list(_POOLS):
+        pool.drain()
+
+
+def in_thread(function: Callable[..., Any], *args: Any) -> Job:
+    """For a caller that only waits meanwhile, and may give up."""
+    job = users_threads().submit(partial(function, *args), must_finish=False)
+    users_threads().discount(job)
+    return job
 
 
 def on_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -99,13 +189,3 @@ def on_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
     if error is not None:
         raise error
     return result
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    # The room bounds it, since a thread that was given up on must not count. Idle ones are reused.
-    return ThreadPoolExecutor(max_workers=sys.maxsize, thread_name_prefix="toolmint")
-
-
-if hasattr(os, "register_at_fork"):  # A child process has none of its parent's threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -5,10 +5,20 @@ from typing import Any
 
 from toolmint._schema.values import copy_json, digest, json_text
 
-from ..._approval import ApprovalRequest, Decision, Response
-from ..._errors import ApprovalDenied, ApprovalPending, Responded, is_control_flow, misconfigured
-from ..approvers import ASKING
+from ..._approval import ApprovalRequest, Claimant, Decision, Response
+from ..._context import is_stable
+from ..._errors import (
+    ApprovalDenied,
+    ApprovalPending,
+    GuardrailBlocked,
+    Responded,
+    is_control_flow,
+    misconfigured,
+)
+from ..._hooks import Answer
+from ..._state.store import Record
 from ..invocation import Invocation
+from . import hooks
 from .validation import refuse_supplied, validated
 
 
@@ -24,8 +34,13 @@ async def is_needed(call: Invocation) -> bool:
     return verdict
 
 
-async def approve(call: Invocation, claimant: str) -> None:
-    decision = await _ask(call, claimant)
+async def approve(call: Invocation, claimant: str, stored: Record | None) -> Answer | None:
+    """Return a hook's answer to an edited call, if there is one."""
+    shown = call.args
+    if stored is not None and stored["args"] == digest(shown):
+        decision = Decision(approved=True, edited_args=stored["edited_args"], by=stored["by"])
+    else:
+        decision = await _ask(call, claimant)
     call.decided_by = decision.by
     if not decision.approved:
         call.approval = "denied"
@@ -36,18 +51,47 @@ async def approve(call: Invocation, claimant: str) -> None:
         raise ApprovalDenied(
             f"{call.spec.name} did not run: the call was denied.{reason}\n{advice}"
         )
-    call.approval = "approved"
-    if decision.edited_args is not None:
-        call.approval, shown = "edited", call.args
-        call.args = _edited(call, decision.edited_args)
+    call.approval, answer, edit = "approved", None, decision.edited_args
+    if edit is not None:
+        call.approval, call.args = "edited", _edited(call, edit)
         if digest(call.args) != digest(shown):
-            call.extras.notes.append(_edit_note(call, shown))
+            answer = await _through_hooks(call)
+            call.extras.notes.append(_edit_note(call, shown, edit))
+    call.decision = {"args": digest(shown), "edited_args": copy_json(edit), "by": decision.by}
+    return answer
 
 
-async def keep_turn(call: Invocation) -> None:
-    task, store = call.context._task, call.services.store
-    if call.spec._is_gated and task is not None:
-        await call.consult("approver", task.keep_turn, store, call.context.call_id)
+def asking(request: ApprovalRequest) -> Invocation:
+    """The call behind a request, however many functions have passed that on."""
+    call: Invocation | None = getattr(request._claimant, "call", None)
+    if call is None:
+        raise misconfigured(
+            f"{request.name} did not run: its approver got a request that no executor is "
+            "waiting on. Pass on the executor's own request, or a dataclasses.replace of it."
+        )
+    return call
+
+
+def require_stable_run(call: Invocation) -> None:
+    run_id, task = call.context.run_id, call.context._task
+    if not is_stable(run_id) or (task is not None and run_id == task.run_id):
+        raise ApprovalPending(
+            f"{call.spec.name} needs approval, but the call has no stable run id, so a decision "
+            'could never find it. Set "thread_id" or "run_id" in config["configurable"].'
+        )._telling_model("The call did not run: it needs approval, which cannot be asked for.")
+
+
+async def _through_hooks(call: Invocation) -> Answer | None:
+    """The reviewer edited the hooks' output, so a hook that converts values would do so twice."""
+    edited = digest(call.args)
+    if (answer := await hooks.before(call)) or (once := digest(call.args)) == edited:
+        return answer
+    if (answer := await hooks.before(call)) or digest(call.args) == once:
+        return answer
+    raise GuardrailBlocked(
+        f"{call.spec.name} did not run: a before-hook changes its arguments each time, so it "
+        "would not have run as the reviewer edited it."
+    )
 
 
 def _edited(call: Invocation, edit: Any) -> Any:
@@ -66,8 +110,10 @@ def _is_same(edited: Any, bound: Any) -> bool:
     return bool(edited == bound) and isinstance(edited, bool) == isinstance(bound, bool)
 
 
-def _edit_note(call: Invocation, shown: dict[str, Any]) -> str:
-    used = {k: v for k, v in call.args.items() if k not in call.spec.definition.bound}
+def _edit_note(call: Invocation, shown: dict[str, Any], edit: dict[str, Any]) -> str:
+    bound = call.spec.definition.bound
+    used = {k: v for k, v in call.args.items() if k in edit and k not in bound}
+    used |= {k: "(changed)" for k, v in used.items() if v != edit[k]}  # By a hook.
     return (
         "Note: a reviewer changed this call on purpose, so do not make your own version again. "
         f"The arguments that were used: {json_text(_told(call.scope.arguments, shown, used))}"
@@ -92,6 +138,7 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
     approver, spec, context = call.services.approval, call.spec, call.context
     if approver is None:
         return Decision(approved=False, reason="it needs approval, and there is nobody to ask.")
+    carrier = Claimant(claimant)
     request = ApprovalRequest(
         id=digest(context.run_id, context.call_id, spec.name, call.args, *call.whose),
         name=spec.name,
@@ -102,9 +149,9 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
         thread_id=context.thread_id,
         requested_at=datetime.now(UTC),
         principal=context.principal,
-        _claimant=claimant,
+        _claimant=carrier,
     )
-    ASKING[claimant] = call
+    carrier.call = call
     try:
         answer = await call.consult("approver", approver, request)
     except Exception as error:
@@ -114,7 +161,7 @@ async def _ask(call: Invocation, claimant: str) -> Decision:
             call.approval = "denied"
         raise
     finally:
-        ASKING.pop(claimant, None)
+        carrier.call = None
     if isinstance(answer, Decision | bool):
         return answer if isinstance(answer, Decision) else Decision(approved=answer)
     kind = type(answer).__name__

@@ -1,18 +1,16 @@
-"""Stage: run the handler, with a timeout for each attempt and pauses between them."""
+"""Stage: run the handler, say what came of each attempt, and try again where that is safe."""
 
-import inspect
-import os
 import random
+import time
 from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from toolmint._schema.values import copy_json
 
-from ..._context import CURRENT, CallContext, current_context
+from ..._context import CURRENT
 from ..._errors import (
+    IN_DOUBT,
     CallError,
     NotDelivered,
     OutcomeUnknown,
@@ -21,100 +19,56 @@ from ..._errors import (
     ToolResultInvalid,
     ToolTimeout,
     as_call_error,
-    leaves_doubt,
+    is_pause,
     misconfigured,
-    with_doubt,
+    model_text,
+    says_no_effect,
 )
-from ..._tool.spec import Policy, ToolSpec
+from ..._scopes import Effect
+from ..._tool.spec import Policy
 from ..._waiting.drivers import Expired
 from ..._waiting.semaphore import Semaphore, WouldDeadlock
-from ..extras import attached_to
+from ..delivery import attached_to
 from ..invocation import Invocation
-from .validation import values_of, whole_call
+from . import credentials
 
 _jitter = random.SystemRandom()
 
 
 async def attempts(call: Invocation) -> Any:
-    waits, doubt, from_hooks = _pauses_of(call.spec), None, call.scope.made.copy()
-    call.scope.deliveries.clear()  # Those were a hook's.
-    call.scope.doubts.clear()
+    waits, doubt, from_hooks = pauses(call.spec.policy), None, call.scope.made.copy()
+    call.scope.started_at = time.monotonic()
     while True:
-        effects = call.scope.effects
         try:
             result = await _attempt(call)
-            call.extras.artifact = attached_to(result, call.scope)
-            return result
+            artifact = attached_to(result, call.context)
+            call.extras.artifact = credentials.hidden(call, artifact)
+            return credentials.hidden(call, result)
         except CallError as error:
-            pause = _pause_after(call, error, waits, is_untouched=call.scope.effects == effects)
-            if pause is None and not any(map(has_succeeded, call.abandoned)):
-                raise _after_doubt(call, doubt, error) if doubt else error  # noqa: B904
-            doubt = error if leaves_doubt(error) else doubt
-        if pause is not None:
-            await call.driver.sleep(pause)
-        if late := next(filter(has_succeeded, call.abandoned), None):
-            return late.result()
-        call.scope = call.scope.again(from_hooks)
+            pause = next(waits, None) if _may_retry(call, error) else None
+            if pause is None:
+                # That the last attempt never left says nothing of those before it.
+                raise doubt if doubt and _never_left(error) else error  # noqa: B904
+            if not says_no_effect(error) and not call.spec.read_only:
+                doubt, call.scope.was_in_doubt = error, True
+            await call.driver.sleep(max(pause, error._retry_after or 0))
+        call.scope = call.scope.for_retry(from_hooks)
         call.context = replace(call.context, _scope=call.scope)
         CURRENT.set(call.context)
 
 
-def _after_doubt(call: Invocation, doubt: CallError, last: CallError) -> CallError:
-    """What the last attempt says may be untrue of the call as a whole."""
-    if isinstance(last, NotDelivered):
-        return doubt
-    if isinstance(last, Refusal) and not call.spec._may_repeat:
-        return with_doubt(last)
-    return last
-
-
-def _has_request_in_doubt(call: Invocation) -> bool:
-    return bool(call.scope.doubts) and not call.spec._may_repeat
-
-
-def has_succeeded(thread: Future[Any]) -> bool:
-    return thread.done() and not thread.exception() and not inspect.isawaitable(thread.result())
-
-
-def handler_error(call: Invocation, error: BaseException) -> BaseException:
-    failure = f"{call.spec.name} failed with {type(error).__name__}."
-    is_untrue = isinstance(error, NotDelivered) and call.scope.deliveries
-    if is_untrue or (isinstance(error, OutcomeUnknown) and call.spec.read_only):
-        failed = ToolFailed(f"{failure} {error}")._telling_model(failure)
-        failed.__cause__ = error
-        failed._busy = error._busy if isinstance(error, OutcomeUnknown) else None
-        return failed
-    error = as_call_error(error, failure)
-    if isinstance(error, Refusal) and _has_request_in_doubt(call):
-        return with_doubt(error)
-    return error
-
-
-def _pause_after(
-    call: Invocation, error: CallError, waits: Iterator[float], *, is_untouched: bool
-) -> float | None:
-    """`None` if there is to be no other attempt."""
-    # An error with an id is that of an inner call, which has had its own retries.
-    if error._busy is None or error.call_id is not None:
-        return next(waits, None) if _may_retry(call, error) else None
-    is_safe = call.spec._may_repeat or (error._busy.turned_away and is_untouched)
-    if not is_safe or error._busy.seconds > call.spec.policy.max_backoff:
-        return None
-    pause = next(waits, None)
-    return None if pause is None else max(pause, error._busy.seconds)
+def _never_left(error: CallError) -> bool:
+    is_turned_away = isinstance(error, Refusal) and error._retry_after is not None
+    return is_turned_away or isinstance(error, NotDelivered)
 
 
 def _may_retry(call: Invocation, error: CallError) -> bool:
-    if not call.spec.policy.retries:
+    if (error._retry_after or 0) > call.spec.policy.max_backoff:
         return False
-    if isinstance(error, OutcomeUnknown):
-        return call.spec._may_repeat
-    return isinstance(error, ToolTimeout | ToolFailed) and not isinstance(error, ToolResultInvalid)
-
-
-def _pauses_of(spec: ToolSpec) -> Iterator[float]:
-    retries = spec.policy.retries or spec._spare_retries
-    yield from pauses(spec.policy.model_copy(update={"retries": retries}))
+    if _never_left(error):
+        return error.call_id is None  # An inner call has had its own retries.
+    is_passing = isinstance(error, ToolTimeout | ToolFailed | OutcomeUnknown)
+    return is_passing and call.spec._may_repeat and not isinstance(error, ToolResultInvalid)
 
 
 def pauses(policy: Policy) -> Iterator[float]:
@@ -130,7 +84,7 @@ async def _attempt(call: Invocation) -> Any:
     if policy.max_concurrency is None:
         return await _run_handler(call)
     limit = policy.max_concurrency
-    known, key = call.services.semaphores, (os.getpid(), name, limit)
+    known, key = call.services.process().semaphores, (name, limit)
     semaphore = known.get(key) or known.setdefault(key, Semaphore(limit))
     try:
         await semaphore.enter(driver, policy.timeout)
@@ -150,48 +104,62 @@ async def _attempt(call: Invocation) -> Any:
 
 async def _run_handler(call: Invocation) -> Any:
     spec, driver, timeout = call.spec, call.driver, call.spec.policy.timeout
-    arguments = copy_json(call.args)
-    if names := spec.definition.credentials:
-        arguments = whole_call(spec, arguments | await values_of(call, names, spec.credentials))
-    await driver.make_room(spec.handler)
+    arguments = await credentials.added(call) if spec.credentials else copy_json(call.args)
+    driver.checkpoint()
+    call.scope.effects.clear()  # Those were a hook's.
     call.attempts += 1
-    if not spec.read_only:
-        call.scope.note_write()
-    was_in_doubt, call.is_in_doubt = call.is_in_doubt, True
+    call.tell_outer_calls(True)
     try:
         return await driver.call(spec.handler, arguments, call.context, timeout=timeout)
     except BaseException as raised:
-        thread, error = driver.thread, handler_error(call, raised)
-        was_left = isinstance(raised, Expired) or not isinstance(raised, Exception)
-        if thread is not None and was_left:
-            call.abandoned.append(thread)  # It will speak for itself.
-        adds_doubt = leaves_doubt(error) or _has_request_in_doubt(call)
-        call.is_in_doubt = was_in_doubt or (thread not in call.abandoned and adds_doubt)
+        thread, error = driver.thread, raised
         if isinstance(raised, Expired):
-            message = (
+            error = ToolTimeout(
                 f"{spec.name} timed out after {timeout:g} s. It may still have had its effect."
             )
-            raise ToolTimeout(message) from TimeoutError()
+            error.__cause__ = TimeoutError()
+        if thread is not None and thread.cancelled():  # It was still in the queue.
+            call.attempts -= 1
+        elif thread is not None and not (thread.done() and thread.exception() is raised):
+            call.abandoned = thread  # It will speak for itself.
+        else:
+            error = judged(call, error)
+        has_run = isinstance(error, ToolResultInvalid) or call.scope.has_inner_write
+        call.tell_outer_calls(has_run or call.is_in_doubt or call.abandoned is not None)
         raise error  # noqa: B904
 
 
-@contextmanager
-def delivering(context: CallContext | None) -> Iterator[None]:
-    """Wraps a session's request. Once one may have got through, the call as a whole has run.
+def judged(call: Invocation, raised: BaseException) -> BaseException:
+    """Return what a handler's error means, and note whether it leaves the call in doubt."""
+    name, failure = call.spec.name, f"{call.spec.name} failed with {type(raised).__name__}."
+    error = as_call_error(raised, failure)
+    if isinstance(error, CallError):
+        credentials.hide_in(call, error)
+    if call.spec.read_only and isinstance(error, OutcomeUnknown):
+        return _instead_of(error, ToolFailed(f"{failure} {error}")._telling_model(failure))
+    if call.spec.read_only or isinstance(error, ToolResultInvalid) or _is_true(call, error):
+        return error
+    call.is_in_doubt = True
+    if isinstance(error, Refusal | NotDelivered):
+        return _instead_of(error, OutcomeUnknown(f"{name} failed after part of it ran: {error}"))
+    if type(error) is ToolFailed and not call.spec._may_repeat and error.call_id is None:
+        error._telling_model(f"{model_text(error)} {IN_DOUBT}")
+    return error
 
-    If the request ends in doubt, so does the call, whatever error a handler around it raises.
-    """
-    scope = (context and context._scope) or (current_context() or CallContext())._scope
-    if scope is None:
-        yield
-        return
-    scope.deliveries.append(None)
-    try:
-        yield
-    except BaseException as error:
-        busy = error._busy if isinstance(error, CallError) else None
-        if isinstance(error, NotDelivered) or (busy and busy.turned_away):
-            del scope.deliveries[-1:]
-        elif leaves_doubt(error):
-            scope.doubts.append(None)
-        raise
+
+def _is_true(call: Invocation, error: BaseException) -> bool:
+    """Whether the error's word that the call can be made again agrees with what the handler did."""
+    effects = [*call.scope.effects.values()]
+    if is_pause(error):
+        return {*effects} <= {Effect.NONE, Effect.INNER_WRITE}
+    # A handler may read the reply to its last request as a refusal, as `EnvelopeSession` does.
+    is_own_refusal = isinstance(error, Refusal) and error.call_id is None
+    if is_own_refusal and effects[-1:] == [Effect.REPLY]:
+        effects.pop()
+    return says_no_effect(error) and {*effects} <= {Effect.NONE} and not call.scope.is_partial
+
+
+def _instead_of(cause: CallError, error: CallError) -> CallError:
+    error.__cause__ = cause
+    error._retry_after = cause._retry_after
+    return error

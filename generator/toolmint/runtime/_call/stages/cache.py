@@ -1,15 +1,15 @@
 """Stage: reuse a recent success, and let identical calls that overlap share one run."""
 
-import os
 import threading
 import time
 from concurrent.futures import Future
+from functools import cache
 from typing import Any
 
 from toolmint._schema.values import digest
 
-from ..._backends import token_of
-from ..._errors import ApprovalPending, CallError, ToolFailed, copy_of
+from ..._errors import CallError, ToolFailed, copy_of, is_pause
+from ..._scopes import Sharing
 from ..._state.store import Change, Record, Store, unchanged
 from ..._tool.results import is_reusable, kept_copy
 from ..._waiting.drivers import SyncDriver
@@ -21,8 +21,10 @@ _KIND = "cache"
 
 async def cached(call: Invocation) -> Any:
     store, key = _place(call)
-    runs, mine = call.services.shared_runs, SharedRun(Future(), threading.get_ident())
-    here = (os.getpid(), key)
+    runs, mine = call.services.process().shared_runs, SharedRun(
+        Future(), threading.get_ident(), call
+    )
+    here = (key, call.spec._backend_token)
     while (leader := runs.setdefault(here, mine)) is not mine:
         if leader.thread == mine.thread and isinstance(call.driver, SyncDriver):
             return await attempts(call)  # Waiting would block the loop that the leader needs.
@@ -31,15 +33,16 @@ async def cached(call: Invocation) -> Any:
         if isinstance(shared, CallError):
             raise copy_of(shared)
         if shared is not None:
-            call.cache_hit = True
-            return _result_in(shared, call)
+            return _result_in(_hit(call, shared), call)
+        if not leader.call.is_shareable:  # Each must run for itself, and need not take turns.
+            return await attempts(call)
     outcome: Record | CallError | None = None
     try:
         record, can_share = await _stored_or_fresh(call, store, key)
         outcome = record if can_share else None
         return _result_in(record, call)
     except CallError as error:
-        outcome = None if isinstance(error, ApprovalPending) else error
+        outcome = None if is_pause(error) or not call.is_shareable else error
         raise
     finally:
         del runs[here]
@@ -53,22 +56,42 @@ def _result_in(record: Record, call: Invocation) -> Any:
 
 async def _stored_or_fresh(call: Invocation, store: Store, key: str) -> tuple[Record, bool]:
     """Return the record, and whether it could answer another call."""
-    ttl = call.spec.policy.cache_ttl or 0
+    ttl, backend = call.spec.policy.cache_ttl or 0, call.spec._backend_token
     stored = await _update(call, store, key, unchanged)
-    if stored is not None and time.time() - stored["stored_at"] < ttl:
-        call.cache_hit = True
-        return stored, True
+    is_ours = stored is not None and stored.get("backend", backend) == backend
+    if stored is not None and is_ours and time.time() - stored["stored_at"] < ttl:
+        return _hit(call, stored), True
     fresh = {"result": kept_copy(await attempts(call)), "stored_at": time.time()}
     if call.extras.artifact:
         fresh["artifact"] = call.extras.artifact
-    if not is_reusable(call.spec.definition, fresh["result"]):
+    if call.scope.is_wrapped:
+        fresh["backend"] = backend
+    if not call.is_shareable:
+        _explain(call.spec.name, call.scope.sharing)
+    if not (call.is_shareable and is_reusable(call.spec.definition, fresh["result"])):
         return fresh, False
     return await _update(call, store, key, lambda _: fresh) or fresh, True
 
 
+def _hit(call: Invocation, record: Record) -> Record:
+    """A call around this one learns nothing of how the result was got, and must assume the most."""
+    call.cache_hit = True
+    for scope in call.scope.outer:
+        scope.is_wrapped, scope.sharing = True, max(scope.sharing, Sharing.SAME_PRINCIPAL)
+    return record
+
+
+@cache
+def _explain(tool: str, sharing: Sharing) -> None:
+    reason = "its credentials may differ between callers. Pass Executor(principal=...)"
+    if sharing is Sharing.NOBODY:
+        reason = "it takes injected values, which may differ between calls"
+    logger.warning("The results of %s are not cached: %s.", tool, reason)
+
+
 async def _update(call: Invocation, store: Store, key: str, change: Change) -> Record | None:
     try:
-        return await call.update(store, _KIND, key, change)
+        return await call.update(_KIND, key, change, store)
     except ToolFailed:
         logger.exception("The cache failed for %s", call.spec.name)
         return None
@@ -81,5 +104,5 @@ def _place(call: Invocation) -> tuple[Store, str]:
         store, scope = call.services.store, []
     elif spec.policy.cache_scope == "thread" and context.thread_id is not None:
         store, scope = call.services.store, ["thread", context.thread_id]
-    scope += [token_of(spec.handler)] if call.is_shared else []
+    scope += filter(None, (spec._source, spec._backend_token if call.is_shared else None))
     return store, digest(scope, spec.name, spec.definition._fingerprint, call.args, *call.whose)

@@ -1,144 +1,146 @@
 """Stage: claim a call, so that it has its effect once, however often and wherever it is made."""
 
+import inspect
 import time
 from asyncio import CancelledError, _get_running_loop
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from toolmint._schema.values import digest
 
-from ... import _errors
-from ..._backends import token_of
-from ..._context import fresh_id, is_stable
-from ..._errors import (
-    IN_DOUBT,
-    ApprovalDenied,
-    CallError,
-    OutcomeUnknown,
-    Refusal,
-    ToolArgsInvalid,
-    ToolFailed,
-    ToolResultInvalid,
-    ToolTimeout,
-    leaves_doubt,
-    model_text,
-    operator_text,
-)
-from ..._state.claims import CLAIMS, Claim, Event, new_owner
+from ..._context import is_stable
+from ..._errors import OutcomeUnknown, wrong_principal
+from ..._state.claims import CLAIMS, Claim, Event, new_owner, update_once_key
 from ..._state.memory import MemoryStore
-from ..._state.once import follow
 from ..._state.store import Change, LedgerEntry, Record, together_in, unchanged
 from ..._tool.results import kept_copy
 from ..invocation import Invocation, logger
-from . import ledger
-from .attempts import handler_error, has_succeeded
-from .principals import ASKERS, is_first, wrong_principal
-
-_Ending: TypeAlias = tuple[Event, dict[str, Any]]
-
-_HOW_TO_SETTLE = "Check whether it had its effect, then settle or release the claim {}."
+from . import credentials, endings, ledger, older
+from .attempts import judged
+from .endings import Ending
 
 
 def needs_claim(call: Invocation, has_checks: bool) -> bool:
-    """A resumed graph repeats finished calls, which must not be asked or counted twice."""
     if call.spec.policy.once_per is not None:
         return True
-    # The claim also remembers that a rule asked, in case the rule changes its mind.
-    is_rerun = (has_checks and call.context._task is not None) or callable(call.spec.policy.confirm)
-    return is_stable(call.context.run_id) and (is_rerun or not call.spec.read_only)
+    if not is_stable(call.context.run_id):
+        return False
+    # The claim of a read also remembers that a rule asked, in case the rule changes its mind.
+    if not call.spec.read_only or callable(call.spec.policy.confirm):
+        return True
+    within = call.scope.within
+    is_replayed = within is not None and within.replays and not call.context._origin.is_alone
+    return is_replayed or (has_checks and call.context._task is not None)
+
+
+def request_of(call: Invocation) -> str:
+    """The same for every call that asks for the same thing."""
+    return digest(call.spec.name, call.scope.arguments, *call.whose)
 
 
 class Claimer:
     """One run's hold on its call's claim. `claim` is as this run last saw it."""
 
+    key: str
     claim: Claim
+    once_key: str | None = None
 
     def __init__(self, call: Invocation) -> None:
-        self._call, self.key, self._owner = call, call.scope.id, new_owner()
-        self._store, self._leases = call.services.store, call.services.leases
-        self._together = together_in(self._store)
-        self._callers = [token_of(call.spec.handler), call.scope.place] if call.is_shared else None
+        self._call, self._owner, self._process = call, new_owner(), call.services.process()
+        self._together = together_in(call.store)
+        self._caller: str | None = None
 
-    async def find(self) -> None:
-        """Look for the claim where it may be besides the call's own key."""
-        call = self._call
-        if (former := call.scope.former_id) and await self._read(former):
-            # A call from before there were principals goes to the first who makes it again.
-            principal = call.context.principal
-            if not principal or await is_first(call, ASKERS, former, principal):
-                call.scope.keep_former_id()
-                self.key = former
-        if self._callers and await self._read(self._second_key):
-            self.key = self._second_key
+    async def find(self, sent: object) -> None:
+        """Work out the claim's key, which comes from the arguments as they were sent."""
+        call, scope = self._call, self._call.scope
+        scope.adopted_id = self.key = await older.claim_key(call, sent) or scope.id
+        if call.is_shared:
+            backend = call.spec._backend_token
+            self._caller = scope.owner = (
+                backend if scope.within is None else scope.within.caller(self.key, backend)
+            )
+            if (claim := await self.read(self.key)) and claim.caller != self._caller:
+                self.key = digest(self.key, self._caller)
+        if scope.within is not None and scope.within.replays and not call.spec.read_only:
+            scope.within.writes.made.add(self.key)
 
-    async def is_done(self) -> bool:
-        claim = await self._read(self.key)
-        return claim is not None and claim.state == "done" and not self._is_strangers(claim)
+    async def read(self, key: str) -> Claim | None:
+        record = await self._call.read(CLAIMS, key)
+        return Claim.from_record(record).by_now() if record else None
+
+    async def has_outcome(self) -> bool:
+        """Whether there is one to `replay`."""
+        return await self._outcome_after(unchanged)
 
     async def take(self, *, has_checks: bool) -> bool:
         """Return whether the call is ours to run. If not, there is an outcome to `replay`."""
-        call, pause = self._call, 0.002
-        deadline = time.monotonic() + call.services.claim_wait
-        while True:
-            try:
-                await self._update(lambda record: self._taken(record, has_checks))
-            except CancelledError:  # The store may yet give us the claim, which nobody would use.
-                await call.finish(self._give_back)
-                raise
-            if self.claim.owner == self._owner:
-                if self.claim.expires_at is not None:
-                    self._leases.keep(self._owner, self.key)
-                return True
-            if self._is_strangers(self.claim):
-                self.key = self._second_key
-                continue
-            if self.claim.state == "done" or self.claim.error:
+        try:
+            if await self._outcome_after(partial(self._taken, has_checks)):
                 return False
-            if self.claim.by_now().state == "unknown":
-                raise OutcomeUnknown(
-                    f"{call.spec.name} was started for this call, but the call is in doubt, so "
-                    f"it was not run again. {_HOW_TO_SETTLE.format(self.key)}"
-                )
-            if time.monotonic() >= deadline:
+        except CancelledError:  # The store may yet give us the claim, which nobody would use.
+            await self._call.finish(self._give_back)
+            raise
+        self._process.leases.keep(self._owner, CLAIMS, self.key)
+        scope = self._call.scope
+        scope.was_in_doubt, scope.is_partial = self.claim.was_in_doubt, self.claim.is_partial
+        return True
+
+    async def _outcome_after(self, change: Change) -> bool:
+        """Wait while another run has the claim."""
+        call, pauses = self._call, self._call.pauses()
+        while record := await call.update(CLAIMS, self.key, change):
+            self.claim = claim = Claim.from_record(record)
+            if claim.owner == self._owner:
+                return False
+            if claim.caller != self._caller:  # Another session has just made a call that is alike.
+                self.key = digest(self.key, self._caller)
+                continue
+            if call.context.principal and claim.principal not in (None, call.context.principal):
+                raise wrong_principal(call.spec.name)
+            state = claim.by_now(is_idempotent=call.spec._may_repeat).state
+            self._call.tell_outer_calls(claim.may_have_run)
+            if state in ("done", "failed", "unknown"):
+                return True
+            if state == "free":
+                if change is unchanged:
+                    return False
+            elif pause := next(pauses, None):
+                await call.driver.sleep(pause)
+            else:
                 raise OutcomeUnknown(
                     f"{call.spec.name} is still being run for this call elsewhere, so its "
                     "outcome is not known yet. Make the same call again later."
                 )
-            await call.driver.sleep(pause)
-            pause = min(pause * 2, 0.1)
+        return False
 
     def replay(self) -> Any:
-        self._call.replayed = True
-        self._call.extras.notes[:] = self.claim.notes or ()
-        if self.claim.error is None:
-            self._call.extras.artifact = self.claim.artifact
-            return kept_copy(self.claim.result)
-        name, message = self.claim.error
-        kind: type[CallError] = getattr(_errors, name)
-        if issubclass(kind, Refusal):
-            refusal = kind(message)._carrying(self.claim.artifact)
-            refusal._may_have_run = self.claim.state == "unknown"
-            raise refusal
-        advice = "" if kind is ToolResultInvalid else _HOW_TO_SETTLE.format(self.key)
-        raise kind(f"{message} It was not run again. {advice}".rstrip())._telling_model(IN_DOUBT)
+        if (claim := self.claim.by_now()).state == "unknown":
+            self._note_doubt()
+        return endings.replayed(self._call, self.key, claim)
 
-    async def start(self, once: str | None) -> bool:
+    async def start(self) -> bool:
         """Past this point the call may have had its effect. `False` if it has had it meanwhile."""
-        if self.claim.state != "running":
-            fields = {"counted": True, "once": once, "notes": [*self._call.extras.notes]}
+        if self.claim.state == "running":
+            return True
+        call = self._call
+        fields: dict[str, Any] = {
+            "counted": True,
+            "once": self.once_key,
+            "notes": [*call.extras.notes],
+        }
+        fields |= {"decision": call.decision, "asked": call.decision is not None}
 
-            def started(record: Record | None) -> Record | None:
-                lease = {"expires_at": self._leases.expiry()}  # Not before: the store may be slow.
-                return self._changed("start", fields | lease)(record)
+        def started(record: Record | None) -> Record | None:
+            lease = {"expires_at": self._process.leases.expiry()}  # The store may have been slow.
+            return self._changed("start", fields | lease)(record)
 
-            await self._update(started)
-            if self.claim.state == "done":
-                self._leases.stop(self._owner)
-                return False
-            if self.claim.owner != self._owner:
-                name = self._call.spec.name
-                raise OutcomeUnknown(f"Another worker took this call of {name} over.")
+        self._saw(await call.update(CLAIMS, self.key, started))
+        if self.claim.state == "done":
+            self._process.leases.stop(self._owner, CLAIMS, self.key)
+            return False
+        if self.claim.owner != self._owner:
+            raise OutcomeUnknown(f"Another worker took this call of {call.spec.name} over.")
         return True
 
     async def succeed(self, result: Any) -> Any:
@@ -147,77 +149,60 @@ class Claimer:
         # With no hook to change its ending, the call's entry can share the outcome's commit.
         if self._together and not any(hook.after for hook in call.services.hooks):
             call.entry = ledger.entry_of(call, result, None)
-        await call.finish(self._end, _success(result, call.extras.artifact), call.entry)
-        is_converted = not isinstance(self._store, MemoryStore)
+        ending = endings.of_success(call, self.key, result, call.extras.artifact)
+        await call.finish(self._end, ending, call.entry)
+        is_converted = not isinstance(call.store, MemoryStore)
         is_stored = self.claim.state == "done" and self.claim.owner == self._owner
         return kept_copy(self.claim.result) if is_converted and is_stored else result
 
-    async def fail(self, error: BaseException) -> None:
-        # A `def` handler runs on after its caller has left, and its outcome still counts.
-        threads = self._call.abandoned
+    async def fail(self, error: BaseException | None) -> None:
+        """A `def` handler runs on after its caller has left, and its outcome still counts."""
+        call, thread = self._call, self._call.abandoned
+        is_in_doubt = call.is_in_doubt or (thread is not None and not call.spec.read_only)
+        ending = endings.of_failure(call, self.claim, error, is_in_doubt=is_in_doubt)
+        if ending.event == "doubt":
+            self._note_doubt()
         try:
-            if not (threads and isinstance(error, CancelledError)):
-                await self._call.finish(self._end, self._ending(error))
+            if thread is None or not isinstance(error, CancelledError):
+                await call.finish(self._end, ending)
         finally:
-            for thread in threads:
-                thread.add_done_callback(partial(self._end_late, error))
+            if thread is not None:
+                thread.add_done_callback(self._end_late)
 
-    def _ending(self, error: BaseException) -> _Ending:
-        call, is_harmless = self._call, self._call.spec._may_repeat
-        if not call.attempts:
-            if not isinstance(error, ApprovalDenied | ToolArgsInvalid):
-                return "give up", {"asked": self.claim.asked or call.approval is not None}
-            if call.context._task is None:  # It may ask afresh, while a graph will come back to it.
-                return "give up", {"claimant": fresh_id(), "asked": False}
-        elif call.is_in_doubt or any(map(self._leaves_doubt, call.abandoned)):
-            if is_harmless:
-                return "give up", {}
-            return "doubt", (
-                _stored(error) if isinstance(error, Refusal | ToolTimeout | ToolFailed) else {}
+    def _end_late(self, thread: Future[Any]) -> None:
+        call, error = self._call, thread.exception()
+        if error is None and not inspect.isawaitable(thread.result()):
+            ending = endings.of_success(
+                call, self.key, credentials.hidden(call, thread.result()), None
             )
-        if isinstance(error, Refusal) or (isinstance(error, ToolResultInvalid) and not is_harmless):
-            return "fail", _stored(error)
-        return "give up", {}
-
-    def _leaves_doubt(self, thread: Future[Any]) -> bool:
-        error = thread.exception() if thread.done() else None
-        return error is None or leaves_doubt(handler_error(self._call, error))
-
-    def _end_late(self, told: BaseException, thread: Future[Any]) -> None:
-        """`told` is what the caller got."""
-        if has_succeeded(thread):
-            ending = _success(thread.result())
-        elif all(each.done() for each in self._call.abandoned):
-            error = told if isinstance(told, Refusal) else thread.exception() or told
-            ending = self._ending(handler_error(self._call, error))
         else:
-            return
+            error = judged(call, error or CancelledError())
+            ending = endings.of_failure(call, self.claim, error, is_in_doubt=call.is_in_doubt)
         if _get_running_loop() is None:
-            self._end(ending)  # A process that is ending waits for this thread, but no new one.
+            self._end(ending)
         else:
-            self._call.services.store_threads.submit(self._end, ending)
+            self._process.store_threads.submit(partial(self._end, ending))
 
-    def _end(self, ending: _Ending, entry: LedgerEntry | None = None) -> None:
-        chore, change = f"{self._owner} {ending[0]}", self._changed(*ending)
+    def _end(self, ending: Ending, entry: LedgerEntry | None = None) -> None:
+        change = self._changed(ending.event, {"paused": False, "waits": False} | ending.fields)
 
         def write(entry: LedgerEntry | None = None) -> None:
             self._saw(self._stored_with(entry, change))
-            follow(self._store, self.key, self.claim)
-            self._leases.stop(chore)
+            update_once_key(self._call.store, self.key, self.claim)
 
         try:
             write(entry)
         except Exception:  # The caller still gets the outcome.
             logger.exception("The outcome of %s is not stored yet", self._call.spec.name)
-            self._leases.repeat(chore, write)
-        self._leases.stop(self._owner)
+            self._process.backlog.add(write)
+        self._process.leases.stop(self._owner, CLAIMS, self.key)
 
     def _stored_with(self, entry: LedgerEntry | None, change: Change) -> Record | None:
         if entry is None or self._together is None:
-            return self._store.update(CLAIMS, self.key, change)
+            return self._call.store.update(CLAIMS, self.key, change)
         record, appended = self._together([(CLAIMS, self.key, change)], [entry])
         if isinstance(appended, Exception):
-            ledger.log_failure(entry, appended)
+            ledger.append_later(self._call.services, entry, appended)
         if isinstance(record, Exception):
             raise record
         stored: Record | None = record
@@ -229,71 +214,50 @@ class Claimer:
             return self._changed("give up", {})(record) if is_ours else record
 
         try:
-            self._store.update(CLAIMS, self.key, given_back)
+            self._call.store.update(CLAIMS, self.key, given_back)
         except Exception:  # Its lease will run out.
             logger.exception("A cancelled call of %s is still claimed", self._call.spec.name)
 
-    def _taken(self, record: Record | None, has_checks: bool) -> Record:
-        spec, context = self._call.spec, self._call.context
-        old = record and Claim.from_record(record).by_now(is_idempotent=spec._may_repeat)
-        is_anothers = old and context.principal and old.principal not in (None, context.principal)
-        if old and is_anothers and not self._is_strangers(old):
-            raise wrong_principal(self._call)
-        if record and old and (old.state != "free" or self._is_strangers(old)):
-            return record
+    def _taken(self, has_checks: bool, record: Record | None) -> Record:
+        call, context = self._call, self._call.context
         claim = Claim(
             state="free",
             owner=self._owner,
-            expires_at=self._leases.expiry(),
-            claimant=old.claimant if old else self._owner,
-            counted=old.counted if old else False,
-            tool=spec.name,
+            expires_at=self._process.leases.expiry(),
+            claimant=self._owner,
+            counted=False,
+            tool=call.spec.name,
             call_id=context.call_id,
             run_id=context.run_id,
             thread_id=context.thread_id,
             started_at=time.time(),
-            callers=self._callers,
+            caller=self._caller,
             principal=context.principal,
-            asked=old.may_have_asked if old else False,
-            within=self._call.scope.outer_ids,
-        ).after("take")
+            within=[scope.id for scope in call.scope.outer],
+            read_only=call.spec.read_only and call.spec._may_repeat,
+        )
+        if record is not None:
+            old = older.claim_of(record).by_now(is_idempotent=call.spec._may_repeat)
+            is_anothers = context.principal and old.principal not in (None, context.principal)
+            if old.state != "free" or old.caller != self._caller or is_anothers:
+                return record
+            claim = claim.continuing(old)
+        claim = claim.after("take")
         return (claim if has_checks else claim.after("start")).to_record()
 
     def _changed(self, event: Event, changes: dict[str, Any]) -> Change:
         def change(record: Record | None) -> Record:
-            claim = Claim.from_record(record) if record else self.claim  # Memory may be full.
+            claim = Claim.from_record(record) if record else self.claim  # It may have been pruned.
             if record and claim.owner != self._owner and event != "succeed":
                 return record
             return claim.after(event, **changes, owner=self._owner).to_record()
 
         return change
 
-    def _is_strangers(self, claim: Claim) -> bool:
-        """Under the default executor, another session may have made a call that looks the same."""
-        return self._callers is not None and set(self._callers).isdisjoint(claim.callers or ())
-
-    @property
-    def _second_key(self) -> str:
-        return digest(self.key, self._callers and self._callers[-1])
-
-    async def _read(self, key: str) -> Claim | None:
-        record = await self._call.update(self._store, CLAIMS, key, unchanged)
-        return Claim.from_record(record) if record else None
-
-    async def _update(self, change: Change) -> None:
-        self._saw(await self._call.update(self._store, CLAIMS, self.key, change))
+    def _note_doubt(self) -> None:
+        if (task := self._call.context._task) is not None:
+            task.doubts[request_of(self._call)] = self.key
 
     def _saw(self, record: Record | None) -> None:
         assert record is not None
         self.claim = Claim.from_record(record)
-
-
-def _success(result: Any, artifact: dict[str, Any] | None = None) -> _Ending:
-    return "succeed", {"result": kept_copy(result), "artifact": artifact}
-
-
-def _stored(error: CallError) -> dict[str, Any]:
-    """Users' subclasses are stored as the nearest error of ours."""
-    kind = next(each for each in type(error).__mro__ if each.__module__ == _errors.__name__)
-    text = model_text(error) if isinstance(error, Refusal) else operator_text(error)
-    return {"error": [kind.__name__, text], "artifact": error._artifact}

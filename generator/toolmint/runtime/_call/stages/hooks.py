@@ -5,7 +5,7 @@ from typing import Any
 from ..._errors import CallError, ToolFailed, misconfigured
 from ..._hooks import Answer
 from ..._tool.results import kept_copy
-from ..extras import is_same
+from ..delivery import is_same
 from ..invocation import Invocation
 from .validation import validated
 
@@ -17,7 +17,6 @@ async def before(call: Invocation) -> Answer | None:
         seen = call.as_seen()
         returned = await call.consult("before-hook", hook.before, seen)
         if isinstance(returned, Answer):
-            call.answered = True
             return returned
         if returned is not None and not isinstance(returned, dict):
             raise _misused(call, "before-hook", returned, "arguments, an Answer or None")

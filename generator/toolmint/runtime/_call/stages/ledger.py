@@ -1,30 +1,33 @@
 """Stage: write one entry for each call, whatever came of it."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from ..._errors import CallError, is_control_flow
-from ..._state.store import LedgerEntry, Outcome, Store
+from ..._state.store import LedgerEntry, Outcome
 from ..._tool.results import as_json_or_text
-from ..invocation import Invocation, logger
+from ..invocation import Invocation, Services, logger
 
 
 async def record(call: Invocation, result: Any, error: BaseException | None) -> None:
     call.result = result
     if call.entry is None:  # Otherwise it was stored with the claim's outcome.
         call.entry = entry_of(call, result, error)
-        await call.finish(append, call.services.store, call.entry)
+        await call.finish(_append, call.services, call.entry)
 
 
-def append(store: Store, entry: LedgerEntry) -> None:
+def _append(services: Services, entry: LedgerEntry) -> None:
     try:
-        store.append(entry)
+        services.store.append(entry)
     except Exception as error:
-        log_failure(entry, error)
+        append_later(services, entry, error)
 
 
-def log_failure(entry: LedgerEntry, error: BaseException) -> None:
-    logger.error("The ledger failed for call %r of %r", entry.call_id, entry.tool, exc_info=error)
+def append_later(services: Services, entry: LedgerEntry, error: BaseException) -> None:
+    message = "The ledger failed for call %r of %r, and will be tried again"
+    logger.error(message, entry.call_id, entry.tool, exc_info=error)
+    services.process().backlog.add(partial(services.store.append, entry))
 
 
 def entry_of(call: Invocation, result: Any, error: BaseException | None) -> LedgerEntry:

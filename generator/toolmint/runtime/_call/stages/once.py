@@ -1,41 +1,68 @@
 """Stage: let a tool run once for each `once_per` key, whoever asks and wherever."""
 
-import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from toolmint._schema.values import digest, whole_number
+from toolmint._schema.values import copy_json, digest, whole_number
 
-from ..._backends import token_of
 from ..._errors import RunLimitExceeded, misconfigured
-from ..._state.claims import CLAIMS, Claim
-from ..._state.once import has_used_key, holder
-from ..._state.store import ONCE, Record, unchanged
+from ..._state.claims import Claim, holder
+from ..._state.store import ONCE, Record
 from ..._tool.results import as_text, kept_copy
 from ..invocation import Invocation
-from . import hooks
+from . import hooks, older
+from .claiming import Claimer
+from .endings import source_of
 
 
-async def checked_key(call: Invocation) -> str | None:
-    """Return the call's key, unless it is already used up."""
+async def check(call: Invocation, claimer: Claimer) -> None:
+    """Give the claimer the call's key, unless that is taken."""
     if (rule := call.spec.policy.once_per) is None:
-        return None
+        return
+    name, args = call.spec.name, call.spec.definition._with_defaults(call.args)
+    bound = {each: call.args[each] for each in call.spec.definition.bound}
     if callable(rule):
-        values = await call.consult("once_per function", rule, call.as_seen())
+        key = digest(name, await _own_key(call, args), *([_plain(bound)] if bound else []))
     else:  # Sending null in place of nothing must not make it another call.
-        names = (*rule, *call.spec.definition.bound)
-        values = {name: call.args[name] for name in names if call.args.get(name) is not None}
+        values = {each: args.get(each) for each in rule} | bound
+        key = digest(name, _plain({k: v for k, v in values.items() if v is not None}))
+    await _wait_until_free(call, claimer, key)
+    earlier = await older.once_keys(call, partial(_own_key, call))
+    for each in {digest(name, _plain(values)) for values in earlier} - {key}:
+        # It may be another tenant's, so its result is not told.
+        await _wait_until_free(call, claimer, each, may_tell=not bound)
+    claimer.once_key = key
+
+
+async def reserve(call: Invocation, claimer: Claimer) -> None:
+    """The claim is running by now, so a worker that dies here keeps the key until it is settled."""
+    key, mine = claimer.once_key, holder(claimer.key, claimer.claim, used=False)
+    assert key is not None
+    while True:
+        last = await _wait_until_free(call, claimer, key)
+        if await call.update(ONCE, key, partial(_replacing, last, mine)) == mine:
+            return
+
+
+def _replacing(last: Record | None, mine: Record, record: Record | None) -> Record | None:
+    return mine if record == last else record
+
+
+async def _own_key(call: Invocation, args: Any) -> Any:
+    rule: Any = call.spec.policy.once_per
+    seen = replace(call.as_seen(), args=copy_json(args))
+    value = await call.consult("once_per function", rule, seen)
     no_key = f"{call.spec.name} did not run: its once_per function gave no key that JSON can hold."
-    if values is None:
+    if value is None:
         raise misconfigured(no_key)
     try:
-        key = digest(call.spec.name, _plain(values))
+        digest(plain := _plain(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise misconfigured(no_key) from error
-    await _wait_until_free(call, key)
-    return key
+    return plain
 
 
 def _plain(value: Any) -> Any:
@@ -51,52 +78,39 @@ def _plain(value: Any) -> Any:
     return _plain(to_jsonable_python(value, bytes_mode="base64"))
 
 
-async def reserve(call: Invocation, key: str, claim_id: str, claim: Claim) -> None:
-    """The claim is running by now, so a worker that dies here keeps the key until it is settled."""
-    mine = holder(claim_id, claim, used=False)
-    while True:
-        last = await _wait_until_free(call, key)
-        taken = partial(_replacing, last, mine)
-        if await call.update(call.services.store, ONCE, key, taken) == mine:
-            return
-
-
-def _replacing(last: Record | None, mine: Record, record: Record | None) -> Record | None:
-    return mine if record == last else record
-
-
-async def _wait_until_free(call: Invocation, key: str) -> Record | None:
+async def _wait_until_free(
+    call: Invocation, claimer: Claimer, key: str, *, may_tell: bool = True
+) -> Record | None:
     """Return the record that no longer holds the key, if there is one."""
-    store, name, pause = call.services.store, call.spec.name, 0.002
-    deadline = time.monotonic() + call.services.claim_wait
-    while record := await call.update(store, ONCE, key, unchanged):
-        stored = await call.update(store, CLAIMS, record["claim"], unchanged)
-        claim = Claim.from_record(stored).by_now() if stored else None
+    name, pauses = call.spec.name, call.pauses()
+    while record := await call.read(ONCE, key):
+        if record["claim"] == claimer.key and not record["used"]:
+            return record
+        claim = await claimer.read(record["claim"])
         # A claim that has begun afresh has let go of the key, though it may be about to ask again.
         holding = claim if claim and claim.started_at == record["started_at"] else None
-        if record["used"] or (claim and claim.once == key and has_used_key(claim)):
+        if record["used"] or (claim and claim.once == key and claim.has_run):
+            result = await _first_result(call, record["claim"], holding if may_tell else None)
             raise RunLimitExceeded(
-                f"{name} did not run: it was already done, and may be done only once."
-                f"{await _first_result(call, holding)}"
+                f"{name} did not run: it was already done, and may be done only once.{result}"
             )
-        if claim and (holding is None or claim.state in ("free", "failed")):
+        if claim and not (holding and (holding.is_live or holding.may_have_run)):
             return record
-        if claim is None or claim.state == "unknown" or time.monotonic() >= deadline:
-            raise RunLimitExceeded(
+        if not (claim and claim.is_live and (pause := next(pauses, None))):
+            told = (
                 f"{name} did not run: it was already started, and may be done only once. Whether "
                 "that had its effect is not known yet."
             )
+            advice = f"The claim {record['claim']} holds the key until it ends, or is released."
+            raise RunLimitExceeded(f"{told} {advice}")._telling_model(told)
         await call.driver.sleep(pause)
-        pause = min(pause * 2, 0.1)
     return None
 
 
-async def _first_result(call: Invocation, claim: Claim | None) -> str:
+async def _first_result(call: Invocation, claim_id: str, claim: Claim | None) -> str:
     if claim is None or claim.state != "done" or claim.error:
         return ""
-    if claim.principal != call.context.principal:
-        return ""
-    if claim.callers and token_of(call.spec.handler) not in claim.callers:
+    if (claim.principal, claim.source) != (call.context.principal, source_of(call, claim_id)):
         return ""
     result = await hooks.after(call, kept_copy(claim.result))
     if hasattr(result, "goto"):  # A LangGraph `Command` holds state that no model was shown.

@@ -25,14 +25,14 @@ async def check(call: Invocation, claim: str | None) -> None:
         _counted(call, claim, record)
         return record
 
-    await call.update(call.run_store, _KIND, _key(call), checked)
+    await call.update(_KIND, _key(call), checked, call.run_store)
 
 
 async def count(call: Invocation, claim: str | None) -> None:
     if not is_stable(call.context.run_id):
         message = "The limits on %s hold only within this call: it has no run_id or thread_id"
         logger.warning(message, call.spec.name)
-    await call.update(call.run_store, _KIND, _key(call), partial(_counted, call, claim))
+    await call.update(_KIND, _key(call), partial(_counted, call, claim), call.run_store)
 
 
 def _key(call: Invocation) -> str:
@@ -53,8 +53,7 @@ def _counted(call: Invocation, claim: str | None, record: Record | None) -> Reco
         if limit is not None and used >= limit:
             times = "once" if limit == 1 else f"{limit} times"
             raise RunLimitExceeded(f"{name} did not run: {what} may be called only {times} a run.")
-    run = {"run_id": call.context.run_id} if call.whose else {}  # For `prune`.
-    return {"calls": {**calls, name: calls.get(name, 0) + 1}, "claims": counted, **run}
+    return {"calls": {**calls, name: calls.get(name, 0) + 1}, "claims": counted, **call.run_ids}
 
 
 def _tool_limit(call: Invocation) -> int | None:

@@ -1,0 +1,88 @@
+"""What a session learns from the executor about a call, and what it reports back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .._context import CallContext, current_context
+from .._errors import ToolResultInvalid, says_no_effect
+from .._scopes import CallScope, Effect, Sharing
+from .._tool.results import kept_copy
+from .._tool.spec import ToolSpec
+
+
+def _scope_of(context: CallContext | None) -> CallScope | None:
+    if context is not None and context._scope is not None:
+        return context._scope
+    current = current_context()
+    return None if current is None else current._scope
+
+
+def spec_of(context: CallContext) -> ToolSpec | None:
+    """The tool that is being called, if an executor made this context."""
+    spec: ToolSpec | None = context._scope.spec if context._scope else None
+    return spec
+
+
+def was_in_doubt(context: CallContext) -> bool:
+    """Whether an earlier attempt at this call may have reached the server."""
+    return context._scope is not None and context._scope.was_in_doubt
+
+
+@contextmanager
+def delivering(context: CallContext | None) -> Iterator[None]:
+    """Wraps a session's request, so that no handler around it can deny what came of it."""
+    scope, request = _scope_of(context), object()
+    effects = scope.effects if scope else {}
+    effects[request] = Effect.UNKNOWN
+    try:
+        yield
+    except BaseException as error:
+        if says_no_effect(error):
+            effects[request] = Effect.NONE
+        elif isinstance(error, ToolResultInvalid):
+            effects[request] = Effect.REPLY
+        raise
+    effects[request] = Effect.REPLY
+
+
+def note_login(
+    context: CallContext | None, session: object, *, fixed: bool, per_call: bool
+) -> None:
+    """A session's `_source` keeps its fixed credentials apart, but only for a tool that sees it."""
+    if (scope := _scope_of(context)) is None:
+        return
+    for each in (scope, *scope.outer):
+        is_own = each.spec._backend is session
+        each.is_wrapped = each.is_wrapped or not is_own
+        if per_call or (fixed and not is_own):
+            each.sharing = max(each.sharing, Sharing.SAME_PRINCIPAL)
+
+
+def narrow_sharing(context: CallContext, sharing: Sharing) -> None:
+    """For a handler whose result depends on more than its arguments."""
+    if scope := _scope_of(context):
+        scope.narrow(sharing)
+
+
+def attach(result: Any, artifact: dict[str, Any], context: CallContext | None) -> None:
+    """Keep what a result has no place for.
+
+    No hook sees the artifact, so none could redact it. It is dropped if the result is changed.
+    """
+    if scope := _scope_of(context):
+        scope.attached = kept_copy(result), artifact
+
+
+def attached_to(result: Any, context: CallContext | None) -> dict[str, Any] | None:
+    scope = _scope_of(context)
+    if scope and scope.attached and is_same(scope.attached[0], result):
+        return scope.attached[1]
+    return None
+
+
+def is_same(before: Any, after: Any) -> bool:
+    try:
+        return type(before) is type(after) and bool(before == after)
+    except Exception:  # Users' objects, such as arrays, may refuse to be compared.
+        return False

@@ -1,0 +1,227 @@
+"""What makes two calls the same call, in code that may run again from its start."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextvars import Context
+from copy import copy
+from enum import Enum, IntEnum, auto
+from functools import cached_property
+from itertools import count
+from typing import Any, NamedTuple, Self
+
+from toolmint._schema.values import NotJson, copy_json, digest
+
+from ._state.memory import MemoryStore
+
+
+class Identity(NamedTuple):
+    run: str
+    """The thread in a graph, and elsewhere the run."""
+    origin: str | None
+    """In a graph, the message or the node that made the call."""
+    call: str
+    tool: str
+
+
+class Origin(NamedTuple):
+    """What a graph knows of a model's call."""
+
+    message: str | None = None
+    is_saved: bool = False
+    """The message has these very arguments, so no replay can change them."""
+    is_alone: bool = False
+    """The graph's task was made for this call, and for nothing else."""
+    older_message: str | None = None
+    older_arguments: object = None
+
+
+NO_ORIGIN = Origin()
+
+
+class Effect(Enum):
+    """What has come of a request or an inner write that a handler began."""
+
+    NONE = auto()
+    REPLY = auto()
+    """A request succeeded. It would be sent again if the handler were."""
+    INNER_WRITE = auto()
+    """It would be replayed if the handler ran again."""
+    UNKNOWN = auto()
+
+
+class Sharing(IntEnum):
+    """Who else may be given a result, going by what was used to get it."""
+
+    ANYONE = 0
+    SAME_PRINCIPAL = 1
+    NOBODY = 2
+
+
+class Writes:
+    """The writes of one run of a scope, and those of earlier runs that it has yet to repeat."""
+
+    def __init__(self) -> None:
+        self.made: set[str] = set()
+        self.missing: dict[str, float] = {}
+        """Each with the seconds that the earlier run took to come to it."""
+        self.listed: set[str] = set()
+        self.page = 0
+
+    def learn(self, listed: Mapping[str, float]) -> None:
+        new = listed.keys() - self.listed
+        self.missing |= {key: listed[key] for key in new if key not in self.made}
+        self.listed |= new
+
+
+class Scope(ABC):
+    """A graph's task, or a handler."""
+
+    replays = False
+    """Whether calls made here now must come out the same when the code runs again."""
+    started_at = 0.0
+
+    def __init__(self) -> None:
+        self._counters: dict[str, Iterator[int]] = {}
+        self._callers: dict[str, list[str]] = {}
+        self._writes: dict[None, Writes] = {}
+        self.made: dict[str, int] = {}
+        """How many of each call there have been."""
+
+    @property
+    @abstractmethod
+    def id(self) -> str:
+        """The same each time that the code runs."""
+
+    @property
+    def run_key(self) -> str:
+        """Runs that share this must make the same writes."""
+        return self.id
+
+    @property
+    @abstractmethod
+    def owner(self) -> str:
+        """Tells it from a scope with the same `id` in an unrelated part of the program."""
+
+    @property
+    def writes(self) -> Writes:
+        if not self._writes:  # `setdefault` gives parallel calls the same one.
+            self._writes.setdefault(None, Writes())
+        return self._writes[None]
+
+    def number(self, tool: str, arguments: object) -> tuple[str, str] | None:
+        """For a call that has no id: one to show, and one to know it by on every run."""
+        try:
+            call = digest(tool, copy_json(arguments))
+        except NotJson:
+            return None
+        number = next(self._counters.setdefault(call, count()))
+        self.made[call] = number + 1
+        return digest(self.run_key, call, number), digest(self.id, call, number)
+
+    def caller(self, call: str, backend: str) -> str:
+        """Sessions may be made anew on each run, so they are known by their order."""
+        backends = self._callers.setdefault(call, [])
+        if backend not in backends:
+            backends.append(backend)
+        return digest(self.owner, backends.index(backend))
+
+
+class Task(Scope):
+    """One run of a graph's task. Its methods get the `Invocation` of a call that it makes."""
+
+    replays = True
+    run_id: str
+    """Names this invocation of the graph."""
+    is_saved: bool
+    """The graph has a checkpointer."""
+    is_resumed: bool
+    doubts: dict[str, str]
+    """The claims that this invocation has seen fall into doubt, by their tool and arguments."""
+
+    @abstractmethod
+    def memory_for(self, tool: str, own: MemoryStore) -> MemoryStore:
+        """The store for an executor that was given none."""
+
+    @abstractmethod
+    async def enter(self, call: Any) -> None:
+        """Refuse the call if the graph has been resumed wrongly."""
+
+    @abstractmethod
+    async def require_same_bound(self, call: Any, values: Mapping[str, Any]) -> None: ...
+
+    @abstractmethod
+    async def before_write(self, call: Any) -> None:
+        """Return once a crash could no longer make the graph forget the call."""
+
+
+class CallScope(Scope):
+    spec: Any = None
+    """The tool's `ToolSpec`, for a session that needs more than its name."""
+    arguments: object = None
+    """As they were sent, with the bound ones."""
+    principal: str | None = None
+    """Set only where it is part of the call's identity."""
+    adopted_id: str | None = None
+    """The key of a claim that was stored for this call under an earlier rule."""
+    owner = ""
+    variables: Context | None = None
+    """In a graph, those of its task, which LangGraph's stream needs."""
+    blocked_loop: object = None
+    """The event loop that cannot run until this sync call has ended."""
+    attached: tuple[Any, dict[str, Any]] | None = None
+    """A session's result, and the artifact that goes with it."""
+    was_in_doubt = False
+    """An earlier attempt may have had its effect, or may still be at work."""
+    is_partial = False
+    """An earlier run paused after an inner write."""
+    sharing = Sharing.ANYONE
+    is_wrapped = False
+    """A session was used that is not the tool's own, so the tool does not say which server."""
+
+    def __init__(
+        self,
+        identity: Identity,
+        parent: "CallScope | None",
+        within: Scope | None,
+        outer_principal: str | None,
+    ) -> None:
+        super().__init__()
+        self.identity, self.parent, self.within = identity, parent, within
+        self.outer_principal = outer_principal
+        self.effects: dict[object, Effect] = {}
+        """In the order that the handler began them."""
+
+    @property
+    def id(self) -> str:
+        return self.adopted_id or self.id_of(self.identity, self.arguments, self.principal)
+
+    def id_of(self, identity: Identity, arguments: object, principal: str | None) -> str:
+        whose = (principal,) if principal else ()
+        return digest((*identity, *whose), self.parent and self.parent.id, arguments)
+
+    @property
+    def outer(self) -> list["CallScope"]:
+        """The calls that this one was made in, innermost first."""
+        return [self.parent, *self.parent.outer] if self.parent else []
+
+    @property
+    def has_inner_write(self) -> bool:
+        return Effect.INNER_WRITE in [*self.effects.values()]
+
+    @cached_property
+    def scratch(self) -> MemoryStore:
+        """The state of a run that ends with its outermost call. Most calls need none."""
+        return self.parent.scratch if self.parent else MemoryStore()
+
+    def for_retry(self, made: Mapping[str, int]) -> Self:
+        """Its calls are repeats of the last attempt's, which may still be running."""
+        scope = copy(self)
+        scope._counters = {call: count(number) for call, number in made.items()}
+        scope._callers, scope._writes, scope.effects, scope.made = {}, {}, {}, dict(made)
+        scope.started_at = time.monotonic()
+        return scope
+
+    def narrow(self, sharing: Sharing) -> None:
+        for scope in (self, *self.outer):
+            scope.sharing = max(scope.sharing, sharing)
