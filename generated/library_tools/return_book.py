@@ -42,7 +42,6 @@ DEFINITION = ToolDefinition(
     contract=2,
     name="returnBook",
     description="End a loan.",
-    annotations={"idempotentHint": True},
     input_schema=INPUT_SCHEMA,
     args_model=ReturnBookArgs,
     http=HTTP_REQUEST,

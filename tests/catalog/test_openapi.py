@@ -43,8 +43,8 @@ def test_names_hints_and_text(build):
     assert {name: (s.read_only, s.idempotent) for name, s in specs.items()} == {
         "head_root": (True, True),
         "get_shelves_by_id": (True, True),
-        "shelves/put": (False, True),
-        "delete_shelves_by_id": (False, True),
+        "shelves/put": (False, False),
+        "delete_shelves_by_id": (False, False),
         "patch_shelves_by_id": (False, False),
     }
     assert specs["get_shelves_by_id"].definition.description == "Get a shelf.\n\nWith its books."

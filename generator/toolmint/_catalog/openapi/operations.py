@@ -22,10 +22,8 @@ from .parameters import Argument
 from .schemas import Schemas
 from .wire import METHODS, VARIABLE
 
-_HINTS = {
-    **dict.fromkeys(("get", "head"), "readOnlyHint"),
-    **dict.fromkeys(("put", "delete"), "idempotentHint"),
-}
+# No method makes a write idempotent: many servers act again on a second PUT or DELETE.
+_READS = ("get", "head")
 
 
 class _Route(NamedTuple):
@@ -148,7 +146,7 @@ class _Reader:
         body = {
             "name": report.tool,
             "description": _text_of(route),
-            "annotations": {_HINTS[route.method]: True} if route.method in _HINTS else {},
+            "annotations": {"readOnlyHint": True} if route.method in _READS else {},
             "inputSchema": self._input_schema(route, arguments, origins),
             "http": http | ({"accept": accept} if accept else {}),
         }
