@@ -287,3 +287,11 @@ def test_only_the_http_client_is_needed(server, project, absent, said):
     options = ["pull", "--url", f"{server.url}/api.json", "--out", "api.json"]
     done = subprocess.run([sys.executable, "-c", code, *options], capture_output=True, text=True)
     assert said in done.stdout + done.stderr
+
+
+def test_a_snapshot_keeps_the_name_of_an_idempotency_header(cli, server, project):
+    header = {"name": "Idempotency-Token", "in": "header", "schema": {"type": "string"}}
+    paths = {"/orders": {"post": {"operationId": "pay", "parameters": [header]}}}
+    server.page = json.dumps(API | {"paths": paths})
+    assert cli("init", f"{server.url}/openapi.json", "--out", "shop").exit_code == 0
+    assert '"idempotency_header": "Idempotency-Token"' in (project / "shop/pay.py").read_text()

@@ -130,7 +130,11 @@ class _Reader:
 
     def _body(self, route: _Route, origins: dict[str, Spot], report: Report) -> dict[str, Any]:
         self._description.follow(route.operation)
-        arguments = self._arguments(route, report)
+        lists = [*filter(None, [route.item.get("parameters")]), route.operation.at("parameters")]
+        declared = parameters.declared(self._description, lists, self._credentials)
+        # A model would reuse a key, or make up a new one for a repeat.
+        key_header = parameters.idempotency_header(declared)
+        arguments = self._arguments(route, [it for it in declared if it is not key_header], report)
         for name, argument in arguments.items():
             for steps, spot in argument.origins.items():
                 origins[pointer(["inputSchema", "properties", name, *steps])] = spot
@@ -141,6 +145,8 @@ class _Reader:
             http["parameters"] = {name: _short(wire, name) for name, wire in wires.items()}
         if len(wires) < len(arguments):
             http["body"] = arguments["body"].wire
+        if key_header:
+            http["idempotency_header"] = key_header.value["name"]
         accept, result = self._reply(route, report)
         self._check_server(route, report)
         body = {
@@ -152,11 +158,10 @@ class _Reader:
         }
         return body | ({"outputSchema": result} if result else {})
 
-    def _arguments(self, route: _Route, report: Report) -> dict[str, Argument]:
+    def _arguments(
+        self, route: _Route, declared: list[Spot], report: Report
+    ) -> dict[str, Argument]:
         description, operation = self._description, route.operation
-        shared = route.item.get("parameters")
-        lists = [*filter(None, [shared]), operation.at("parameters")]
-        declared = parameters.declared(description, lists, self._credentials)
         found = [
             parameters.argument_of(spot, description, self._schemas)
             for spot in declared

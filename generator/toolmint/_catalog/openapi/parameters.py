@@ -1,5 +1,6 @@
 """An operation's parameters: the argument that each becomes, and how that is written."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ STYLES = {
 _SWAGGER_PLACES = ("path", "query", "header", "body", "formData")
 _DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 _SET_BY_THE_SESSION = "accept authorization content-length content-type cookie host".split()
+_IDEMPOTENCY_KEY = re.compile(r"[\w-]*idempoten(cy|ce|t)[-_]?(key|token|id)", re.I | re.ASCII)
 
 Key = tuple[str, str]
 
@@ -62,6 +64,13 @@ def declared(description: Description, lists: list[Spot], hidden: Collection[Key
                 raise Fault("bad-description", spot, "the parameter has no name", CORRECT_IT)
             found[_key(place, "" if place == "body" else name)] = spot
     return [spot for key, spot in found.items() if key not in hidden]
+
+
+def idempotency_header(spots: list[Spot]) -> Spot | None:
+    """The parameter that takes an idempotency key. Of several, a required one comes first."""
+    headers = (each for each in spots if each.value["in"] == "header")
+    found = [each for each in headers if _IDEMPOTENCY_KEY.fullmatch(each.value["name"])]
+    return max(found, key=lambda each: each.at("required").of(bool), default=None)
 
 
 def argument_of(spot: Spot, description: Description, schemas: Schemas) -> Argument:

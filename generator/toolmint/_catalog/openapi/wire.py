@@ -90,6 +90,7 @@ def _format() -> Validators:
             path={"type": "string", "pattern": "^/"},
             parameters=table(parameter),
             body=record(["type", "as"], type=text, fields=fields, **ways),
+            idempotency_header={"type": "string", "pattern": "^[A-Za-z0-9_-]+$"},
             accept=text,
         )
     )
