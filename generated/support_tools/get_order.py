@@ -16,7 +16,7 @@ class GetOrderArgs(Model):
 
 
 class GetOrderFullArgs(GetOrderArgs):
-    """What a handler gets: a caller's arguments, and the bound ones."""
+    """What a handler gets: a caller's arguments, and the application's."""
 
     tenant: str
 

@@ -18,7 +18,7 @@ class RefundOrderArgs(Model):
 
 
 class RefundOrderFullArgs(RefundOrderArgs):
-    """What a handler gets: a caller's arguments, and the bound ones."""
+    """What a handler gets: a caller's arguments, and the application's."""
 
     tenant: str
 

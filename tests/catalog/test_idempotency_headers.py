@@ -62,7 +62,7 @@ def test_a_patch_can_name_another_header(build):
     built = build(post(), patches=naming("Request-Id"))
     assert header_and_arguments(built) == ("Request-Id", [])
     for value in ("", "Request Id", True):
-        with pytest.raises(GenerationError, match="bad-patch.*/http/idempotency_header"):
+        with pytest.raises(GenerationError, match=r"bad-patch.*/http/idempotency_header"):
             generate_package(post(), patches=naming(value))
 
 

@@ -73,7 +73,7 @@ def test_a_contested_name_gets_its_place_as_a_suffix(build):
 
 
 @pytest.mark.parametrize("version", ["2.0", "3.1.0"])
-def test_what_a_scheme_covers_is_no_argument_and_the_rest_can_be_bound(build, version):
+def test_what_a_scheme_covers_is_no_argument_and_the_rest_can_be_supplied(build, version):
     schemes = {
         "a": {"type": "apiKey", "in": "header", "name": "X-KEY"},
         "b": {"type": "apiKey", "in": "query", "name": "key"},
@@ -83,8 +83,8 @@ def test_what_a_scheme_covers_is_no_argument_and_the_rest_can_be_bound(build, ve
     source = get(version, parameters=listed)
     source |= {"securityDefinitions": schemes, "components": {"securitySchemes": schemes}}
     assert arguments(build(source)) == ["key", "token"]
-    code = generate_package(source, bound=["token"]).files["act.py"]
-    assert 'bound=["token"]' in code
+    code = generate_package(source, credentials=["token"]).files["act.py"]
+    assert 'credentials=["token"]' in code
 
 
 def test_filters_take_tags(build):

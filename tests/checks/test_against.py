@@ -112,6 +112,9 @@ PATCH = 'patches.act = [{op = "replace", path = "/inputSchema/properties/n/maxim
         ("", 'bound = ["n"]', [("bound-changed", "act")]),
         ('bound = ["n"]', "", [("bound-changed", "act")]),
         ('bound = ["n"]', 'bound = ["act:n"]', []),
+        ("", 'credentials = ["n"]', [("bound-changed", "act")]),
+        ('credentials = ["n"]', "", [("bound-changed", "act")]),
+        ('credentials = ["n"]', 'credentials = ["act:n"]', []),
         ("", "enforce-formats = true", [("input-narrowed", "b")]),
         ("enforce-formats = true", "", [("input-widened", "b")]),
     ],
@@ -149,14 +152,23 @@ def test_renames_can_absorb_a_vendors_new_name(commit, changes):
     assert ("input-narrowed", "go") in changes({"t.json": tool("go", NARROW)})
 
 
-def test_bound_arguments_are_the_applications_concern(commit, changes):
-    commit({"pyproject.toml": package(settings='bound = ["n"]'), "t.json": tool("act", WIDE)})
+@pytest.mark.parametrize("key", ["bound", "credentials"])
+def test_supplied_arguments_are_the_applications_concern(commit, changes, key):
+    commit({"pyproject.toml": package(settings=f'{key} = ["n"]'), "t.json": tool("act", WIDE)})
     assert changes({"t.json": tool("act", NARROW)}, keys=["category"]) == [("python",)]
     files = {"pyproject.toml": package(), "t.json": tool("act")}
     assert changes(files) == [("field-removed", "act")]
-    files["pyproject.toml"] = package(settings='bound = ["n", "user"]')
+    files["pyproject.toml"] = package(settings=f'{key} = ["n", "user"]')
     files["t.json"] = [tool("act", WIDE), tool("b", obj(user=STRING)), tool("c", WIDE)]
     assert changes(files) == [("bound-changed", "b"), ("tool-added", "b"), ("tool-added", "c")]
+
+
+def test_the_move_of_a_bound_credential_can_be_reviewed(commit, changes):
+    source = tool("act", obj(token=STRING))
+    commit({"pyproject.toml": package(settings='bound = ["token"]'), "t.json": source})
+    moved = {"pyproject.toml": package(settings='credentials = ["token"]')}
+    found = changes(moved, keys=["category", "message"])
+    assert found == [("python", "it was bound, and is now a credential")]
 
 
 def test_packages_that_come_go_and_move(commit, changes):

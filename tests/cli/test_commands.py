@@ -77,6 +77,7 @@ def test_list_as_json(two_packages, cli, write):
         "arguments": ["path", "mode"],
         "required": ["path"],
         "bound": ["user"],
+        "credentials": [],
         "shown_bytes": 0,
     }
     write("b.json", "broken")

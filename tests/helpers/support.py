@@ -155,7 +155,7 @@ def in_parallel(executor, calls):
 class Built:
     """A generated package, imported and bound to a recorder."""
 
-    def __init__(self, folder, sources, values=None, **options):
+    def __init__(self, folder, sources, values=None, secrets=None, **options):
         self.generated = generate_package(sources, **options)
         self.name = f"built_{next(_numbers)}"
         self.folder = folder / self.name
@@ -163,7 +163,8 @@ class Built:
         importlib.invalidate_caches()
         self.package = importlib.import_module(self.name)
         self.session = Recorder()
-        self.toolkit = self.package.Toolkit(self.session, **({"bound": values} if values else {}))
+        given = {"bound": values, "credentials": secrets}
+        self.toolkit = self.package.Toolkit(self.session, **{k: v for k, v in given.items() if v})
         self.tools = {each.metadata["source_name"]: each for each in self.toolkit.get_tools()}
         self.codes = [problem.code for problem in self.generated.problems]
 

@@ -1,23 +1,25 @@
 """A tool with its schemas in their enforced and shown forms."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from toolmint._schema.alternatives import Alternatives
-from toolmint._schema.graph import certain, possible
+from toolmint._schema.graph import EVERYWHERE, certain, possible, reachable
 from toolmint._schema.queries import description_of, named_keys
-from toolmint._schema.values import Path
+from toolmint._schema.values import Path, brief
 from toolmint._views.shown import shown_form
 
 from .binding import for_callers
 from .normalising.normalise import Enforced, normalise
-from .openapi.wire import check_wire, warn_of_unbound, with_fields_lifted
+from .openapi.lifting import with_fields_lifted
+from .openapi.wire import check_wire, warn_of_unbound
 from .problems import Problem, Report
 from .reading.entries import Parts, SourceSchema, take_apart
 from .reading.envelopes import Entry
 from .reading.project_files import ProjectFiles
+from .supplied import Supplied
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,10 @@ class Tool:
     shown: dict[str, Any] | None
     output: Enforced | None
     for_callers: Enforced
-    """`input` itself, unless some arguments are bound."""
-    bound: tuple[str, ...]
+    """`input` itself, unless the application supplies some arguments."""
+    supplied: Supplied
     reserved: tuple[str, ...]
-    """Bound names that the tool does not take. A caller may not send them either."""
+    """Supplied names that the tool does not take. A caller may not send them either."""
     http: dict[str, Any] | None
     """For an operation, how its arguments become a request."""
     inferred_from: int
@@ -45,14 +47,14 @@ class Tool:
 
 
 def load_tool(
-    entry: Entry, files: ProjectFiles, report: Report, formats: bool, bind: Sequence[str] = ()
+    entry: Entry, files: ProjectFiles, report: Report, formats: bool, offered: Supplied
 ) -> Tool | None:
-    """Return the tool, or `None` after reporting errors."""
+    """Return the tool, or `None` after reporting errors. It may take only some of `offered`."""
     own = Report(report.file, report.tool)
-    if entry.operation and bind:
-        entry = replace(entry, body=with_fields_lifted(entry.body, bind))
+    if entry.operation and offered.names:
+        entry = replace(entry, body=with_fields_lifted(entry.body, offered))
     parts = take_apart(entry, own)
-    tool = _loaded(entry, parts, files, own, formats, bind) if parts else None
+    tool = _loaded(entry, parts, files, own, formats, offered) if parts else None
     origins = {k: (entry.label, v) for k, v in parts.input.origins.items()} if parts else {}
     origins |= entry.operation.origins if entry.operation else {}
     report.problems.extend(_at_origin(problem, origins) for problem in own.problems)
@@ -76,7 +78,7 @@ def _loaded(
     files: ProjectFiles,
     report: Report,
     formats: bool,
-    bind: Sequence[str],
+    offered: Supplied,
 ) -> Tool | None:
     arguments = normalise(parts.input, entry.file, files, report, enforce_formats=formats)
     inferred = None if parts.output else entry.inferred
@@ -92,11 +94,14 @@ def _loaded(
     http = entry.body.get("http") if entry.operation else None
     if entry.operation and not check_wire(http, root, report):
         return None
-    known = named_keys(possible(root, [root])) if bind else []
-    bound = tuple(name for name in bind if name in known)
-    if http and bind:
-        warn_of_unbound([name for name in bind if name not in known], root, report)
-    rest = replace(arguments, schema=for_callers(root, bound)) if bound else arguments
+    known = named_keys(possible(root, [root])) if offered.names else []
+    supplied, rest = offered.among(known), arguments
+    if supplied.names:
+        rest = replace(arguments, schema=for_callers(root, supplied.names))
+    if http and offered.bound:
+        warn_of_unbound([name for name in offered.bound if name not in known], root, report)
+    if offered.credentials:
+        _warn_of_credentials_left(offered.credentials, rest.schema, http, report)
     size = max(len(json.dumps(each)) for each in (parts.input.contents, root))
     shown = shown_form(rest.schema, size)
     text = parts.description or description_of(certain(root, [root]))
@@ -117,11 +122,31 @@ def _loaded(
         shown=shown.schema,
         output=output,
         for_callers=rest,
-        bound=bound,
-        reserved=tuple(name for name in bind if name not in known),
+        supplied=supplied,
+        reserved=tuple(name for name in offered.names if name not in known),
         http=http,
         inferred_from=inferred.replies if inferred and output else 0,
     )
+
+
+def _warn_of_credentials_left(
+    names: tuple[str, ...], rest: dict[str, Any], http: dict[str, Any] | None, report: Report
+) -> None:
+    """`rest` is what a model fills in. A name may be deep in it, or that of a second parameter."""
+    keys = named_keys(reachable(rest, [rest], EVERYWHERE))
+    parameters = http.get("parameters", {}) if http else {}
+    renamed = {each.get("name"): key for key, each in parameters.items() if key in keys}
+    for name in names:
+        if name in keys:
+            place = "a key inside an argument"
+            remedy = "If that is the same credential, remove it with a patch, or exclude the tool."
+        elif name in renamed:
+            place = f"the argument {brief(renamed[name])}"
+            remedy = "If that is the same credential, add it to credentials too."
+        else:
+            continue
+        message = f"{brief(name)} is a credential, but here a model fills it in, as {place}"
+        report.add("not-enforced", message, remedy)
 
 
 def _output(

@@ -67,6 +67,7 @@ PACKAGE_KEYS: dict[str, _Check] = {
     "renames": ("a table of names; quote a name that holds a dot", _table_of(_is_text)),
     "patches": ("a table of lists of JSON Patch operations", _table_of(_list_of(dict))),
     "bound": ("a list of arguments' names", _list_of(str)),
+    "credentials": ("a list of arguments' names", _list_of(str)),
     "recordings": ("a list of paths", _list_of(str)),
     "enforce-formats": _FLAG,
     "providers": ("a list of providers' names", _list_of(str)),

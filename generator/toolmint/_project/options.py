@@ -19,6 +19,8 @@ class Style:
 class PackageOptions(Selection):
     bound: Sequence[str] = ()
     """Each is `NAME`, or `GLOB:NAME` for only the tools with such a source name."""
+    credentials: Sequence[str] = ()
+    """Written as `bound` is."""
     enforce_formats: bool = False
     providers: Sequence[str] = ()
     lint_ignore: Sequence[str] = ()

@@ -22,6 +22,7 @@ from .terminal import (
     EXIT_FINDINGS,
     bind_option,
     counted,
+    credential_option,
     exit_on_errors,
     print_problems,
     progress_bar,
@@ -39,6 +40,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--exclude", multiple=True, metavar="GLOB", help="No tools of such a name or tag.")
 @click.option("--prefix", default="", help="Put this before each name that a model sees.")
 @bind_option
+@credential_option
 @click.option(
     "--recording",
     multiple=True,
@@ -58,6 +60,7 @@ def generate(
     exclude: tuple[str, ...],
     prefix: str,
     bind: tuple[str, ...],
+    credentials: tuple[str, ...],
     recording: tuple[Path, ...],
     enforce_formats: bool,
     check: bool,
@@ -81,7 +84,7 @@ def generate(
     if sources and out is None:
         raise click.UsageError("Name the package folder with --out.")
     if not sources and (
-        out or include or exclude or prefix or bind or recording or enforce_formats
+        out or include or exclude or prefix or bind or credentials or recording or enforce_formats
     ):
         raise click.UsageError("These options need SOURCES; otherwise set them in pyproject.toml.")
     report = Report()
@@ -95,6 +98,7 @@ def generate(
             exclude=exclude,
             prefix=prefix,
             bound=bind,
+            credentials=credentials,
             recordings=recording,
             enforce_formats=enforce_formats,
         )

@@ -18,7 +18,16 @@ from toolmint._views.providers.rules import RULES
 from toolmint.codegen.pipeline import load_tools
 
 from .findings import format_option, print_findings
-from .terminal import EXIT_FINDINGS, PATH, bind_option, counted, exit_on_errors, progress_bar
+from .packages import refuse_without_sources
+from .terminal import (
+    EXIT_FINDINGS,
+    PATH,
+    bind_option,
+    counted,
+    credential_option,
+    exit_on_errors,
+    progress_bar,
+)
 
 _RETIRED = ["cannot-leave-out"]  # Nothing reports these, but a project may still ignore them.
 
@@ -30,6 +39,7 @@ _RETIRED = ["cannot-leave-out"]  # Nothing reports these, but a project may stil
 )
 @click.option("--ignore", multiple=True, metavar="[TOOL:]CODE", help="Silence a rule; globs work.")
 @bind_option
+@credential_option
 @click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
 @format_option
 def lint(
@@ -37,6 +47,7 @@ def lint(
     providers: tuple[Provider, ...],
     ignore: tuple[str, ...],
     bind: tuple[str, ...],
+    credentials: tuple[str, ...],
     strict: bool,
     output_format: str,
 ) -> None:
@@ -49,13 +60,12 @@ def lint(
     Example:
       toolmint lint schemas/shop.json --provider openai-strict
     """
-    if bind and not sources:
-        raise click.UsageError("--bind needs SOURCES; otherwise set `bound` in pyproject.toml.")
+    if not sources:
+        refuse_without_sources(bind, credentials)
     report = Report()
     project = load_project(Path.cwd(), report)
-    packages = (
-        {Path(): PackageOptions(sources=sources, bound=bind)} if sources else project.packages
-    )
+    given = PackageOptions(sources=sources, bound=bind, credentials=credentials)
+    packages = {Path(): given} if sources else project.packages
     if not packages and not report.failed:
         raise click.UsageError("Give SOURCES, or add a package with `toolmint init`.")
     findings: list[Problem] = []

@@ -16,6 +16,7 @@ from .terminal import (
     PATH,
     bind_option,
     counted,
+    credential_option,
     exit_on_errors,
     print_json,
     print_problems,
@@ -28,12 +29,14 @@ from .terminal import (
 @click.argument("sources", nargs=-1, type=PATH)
 @package_option
 @bind_option
+@credential_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, for a script.")
 @click.option("--verbose", "-v", is_flag=True, help="List every warning instead of grouping them.")
 def list_tools(
     sources: tuple[Path, ...],
     names: tuple[str, ...],
     bind: tuple[str, ...],
+    credentials: tuple[str, ...],
     as_json: bool,
     verbose: bool,
 ) -> None:
@@ -42,7 +45,7 @@ def list_tools(
     For each tool: its arguments, how many are required, and the bytes that a model is shown.
 
     With --json, each tool has package, name, source_name, python_name, description, arguments,
-    required, bound and shown_bytes. After an error, no JSON is printed.
+    required, bound, credentials and shown_bytes. After an error, no JSON is printed.
 
     \b
     Examples:
@@ -54,7 +57,7 @@ def list_tools(
     with progress_bar() as progress:
         loaded = {
             package: [_row(package, tool) for tool in load_tools(each, project, report, progress)]
-            for package, each in to_read(project, sources, names, bind, report).items()
+            for package, each in to_read(project, sources, names, bind, credentials, report).items()
         }
     tables = [] if as_json else [(package, rows) for package, rows in loaded.items() if rows]
     for index, (package, rows) in enumerate(tables):
@@ -79,24 +82,32 @@ def _row(package: str | None, module: ToolModule) -> dict[str, Any]:
         "description": module.tool.description,
         "arguments": [field.wire_name for field in model.fields],
         "required": [field.wire_name for field in model.fields if field.required],
-        "bound": module.tool.bound,
+        "bound": module.tool.supplied.bound,
+        "credentials": module.tool.supplied.credentials,
         "shown_bytes": len(json_text(shown_to_model(module)).encode()),
     }
 
 
 def _print_table(heading: str, rows: list[dict[str, Any]]) -> None:
     unbound = sum(not row["bound"] for row in rows)
-    has_bound = unbound < len(rows)
+    columns = [_column(key, rows) for key in ("bound", "credentials")]
+    headings, *supplied = map("".join, zip(*columns, strict=True))
     width = max(4, *(len(row["name"]) for row in rows))
-    say(f"{'TOOL':{width}}  ARGUMENTS  REQUIRED  SHOWN BYTES{'  BOUND' * has_bound}")
-    for row in rows:
+    say(f"{'TOOL':{width}}  ARGUMENTS  REQUIRED  SHOWN BYTES{headings}".rstrip())
+    for row, cells in zip(rows, supplied, strict=True):
         counts = f"{len(row['arguments']):9}  {len(row['required']):8}  {row['shown_bytes']:11,}"
-        bound = f"  {', '.join(row['bound']) or 'nothing'}" * has_bound
         source = "" if row["source_name"] == row["name"] else f"  from {row['source_name']}"
-        say(f"{row['name']:{width}}  {counts}{bound}{source}")
+        say(f"{row['name']:{width}}  {counts}{cells}{source}".rstrip())
     size = sum(row["shown_bytes"] for row in rows)
     say(f"{heading}{counted(len(rows), 'tool')}, {size:,} bytes shown")
-    if has_bound and unbound:
+    if 0 < unbound < len(rows):
         say(
             f"{counted(unbound, 'tool')} with nothing bound: only credentials limit what they reach"
         )
+
+
+def _column(key: str, rows: list[dict[str, Any]]) -> list[str]:
+    """A heading and a cell for each row. All are empty if no tool has such arguments."""
+    cells = [key.upper(), *(", ".join(row[key]) or "nothing" for row in rows)]
+    width, is_used = max(map(len, cells)), any(row[key] for row in rows)
+    return [f"  {cell:{width}}" if is_used else "" for cell in cells]

@@ -36,18 +36,24 @@ def to_read(
     sources: Sequence[Path],
     names: Sequence[str],
     bind: Sequence[str],
+    credentials: Sequence[str],
     report: Report,
 ) -> Mapping[str | None, PackageOptions]:
     """By folder, which `sources` do not have."""
     if sources and names:
         raise click.UsageError("Give either SOURCES or --package.")
     if sources:
-        return {None: PackageOptions(sources=sources, bound=bind)}
-    if bind:
-        raise click.UsageError("--bind needs SOURCES; otherwise set bound in pyproject.toml.")
+        return {None: PackageOptions(sources=sources, bound=bind, credentials=credentials)}
+    refuse_without_sources(bind, credentials)
     if not project.packages and not report.failed:
         raise click.UsageError("Give SOURCES, or add a package with `toolmint init`.")
     return {display(out): options for out, options in configured(project, names, report).items()}
+
+
+def refuse_without_sources(bind: Sequence[str], credentials: Sequence[str]) -> None:
+    if bind or credentials:
+        option, key = ("--bind", "bound") if bind else ("--credential", "credentials")
+        raise click.UsageError(f"{option} needs SOURCES; otherwise set {key} in pyproject.toml.")
 
 
 def _folder_of(name: str, project: Project) -> Path:

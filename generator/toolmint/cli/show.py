@@ -15,7 +15,7 @@ from toolmint.codegen.ir import ToolModule
 from toolmint.codegen.pipeline import load_tools
 
 from .packages import package_option, to_read
-from .terminal import PATH, bind_option, exit_on_errors, print_json, progress_bar
+from .terminal import PATH, bind_option, credential_option, exit_on_errors, print_json, progress_bar
 
 
 @click.command()
@@ -25,6 +25,7 @@ from .terminal import PATH, bind_option, exit_on_errors, print_json, progress_ba
 @click.option("--sdk", is_flag=True, help="As the provider's own SDK takes it, not via LangChain.")
 @package_option
 @bind_option
+@credential_option
 def show(
     name: str,
     sources: tuple[Path, ...],
@@ -32,6 +33,7 @@ def show(
     sdk: bool,
     names: tuple[str, ...],
     bind: tuple[str, ...],
+    credentials: tuple[str, ...],
 ) -> None:
     """Print what a model is shown of one tool, as JSON.
 
@@ -47,10 +49,11 @@ def show(
         raise click.UsageError("--sdk goes with --provider.")
     report = Report()
     project = load_project(Path.cwd(), report)
+    packages = to_read(project, sources, names, bind, credentials, report)
     with progress_bar() as progress:
         tools = [
             (package, tool)
-            for package, options in to_read(project, sources, names, bind, report).items()
+            for package, options in packages.items()
             for tool in load_tools(options, project, report, progress)
         ]
     exit_on_errors(report, verbose=False)

@@ -25,6 +25,13 @@ bind_option = click.option(
     metavar="[TOOL:]NAME",
     help="An argument that the application supplies.",
 )
+credential_option = click.option(
+    "--credential",
+    "credentials",
+    multiple=True,
+    metavar="[TOOL:]NAME",
+    help="An argument that is added as a call leaves.",
+)
 COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _EXAMPLES = 3
 # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.

@@ -60,6 +60,7 @@ def generate_package(
     renames: Mapping[str, str] | None = None,
     patches: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
     bound: Sequence[str] = (),
+    credentials: Sequence[str] = (),
     recordings: FilePath | Sequence[FilePath] = (),
     enforce_formats: bool = False,
     line_length: int | None = None,
@@ -73,6 +74,7 @@ def generate_package(
     - `renames` maps a source name to the name for both the model and Python.
     - `patches` maps a source name to JSON Patch operations on that tool's entry.
     - `bound` lists the bound arguments, which the application supplies, as `NAME` or `TOOL:NAME`.
+    - `credentials` lists, in the same way, the arguments that are added only as a call leaves.
     - `recordings` are files, folders and globs of recordings, which give result types to tools that
       have no output schema.
     - `enforce_formats` makes `format` a rule for arguments, and not just a hint.
@@ -89,6 +91,7 @@ def generate_package(
         renames=renames or {},
         patches=patches or {},
         bound=[bound] if isinstance(bound, str) else bound,
+        credentials=[credentials] if isinstance(credentials, str) else credentials,
         recordings=[
             *map(Path, [recordings] if isinstance(recordings, str | os.PathLike) else recordings)
         ],

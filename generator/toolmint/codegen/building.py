@@ -9,7 +9,7 @@ from toolmint._catalog.problems import Problem, Report
 from toolmint._project.options import PackageOptions, Project
 
 from .exports import Exports
-from .jobs import Job, Module, Progress, check_bound, find_jobs, no_progress
+from .jobs import Job, Module, Progress, check_supplied, find_jobs, no_progress
 from .writing.cache import Cache, key_of
 from .writing.output import with_fmt_off
 
@@ -46,8 +46,7 @@ def build_files(
         cache.put(_TYPES, types)
     report.problems.extend(problem for job in jobs for problem in job.report.problems)
     done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
-    if not report.failed:
-        check_bound(options, [module.exports for module in done], report)
+    check_supplied(options, [module.exports for module in done], report)
     if report.failed:
         return {}
     files = {f"{module.exports.names.python}.py": module.code for module in done}
@@ -74,13 +73,14 @@ def _key(job: Job, options: PackageOptions, project: Project) -> str | None:
     settings = (options.enforce_formats, project.style)
     origins = entry.operation and entry.operation.origins
     kind = (entry.is_bare_schema, entry.surroundings, entry.inferred, origins)
-    return key_of(body, kind, entry.label, job.names, job.bind, settings)
+    return key_of(body, kind, entry.label, job.names, job.offered, settings)
 
 
 def _stored(module: Module, job: Job) -> list[Any]:
     problems = [asdict(problem) for problem in job.report.distinct()]
     exports = module.exports
-    return [module.code, problems, exports.summary, exports.has_output, exports.bound]
+    supplied = [exports.bound, exports.credentials]
+    return [module.code, problems, exports.summary, exports.has_output, *supplied]
 
 
 def _recalled(stored: list[Any] | None, job: Job) -> Module | None:

@@ -16,14 +16,17 @@ class Exports:
     has_output: bool
     bound: Mapping[str, list[str] | None] = field(default_factory=dict)
     """The members of each bound argument's type, or `None` for any value."""
+    credentials: Mapping[str, list[str] | None] = field(default_factory=dict)
+
+    @property
+    def supplied(self) -> dict[str, Mapping[str, list[str] | None]]:
+        """Those two by the keyword that takes their values, if they are not empty."""
+        both = {"bound": self.bound, "credentials": self.credentials}
+        return {keyword: types for keyword, types in both.items() if types}
 
     @property
     def handler_type(self) -> str:
-        return f"{self.names.class_stem}FullArgs" if self.bound else self.args_type
-
-    @property
-    def bound_type(self) -> str:
-        return f"{self.names.class_stem}Bound"
+        return f"{self.names.class_stem}FullArgs" if self.supplied else self.args_type
 
     @property
     def args_type(self) -> str:
@@ -36,6 +39,11 @@ class Exports:
     @property
     def type_names(self) -> list[str]:
         return [*sorted({self.args_type, self.handler_type}), *[self.result_type] * self.has_output]
+
+
+def supplied_type(keyword: str, class_stem: str = "") -> str:
+    """The name of the `TypedDict` that `bound=` or `credentials=` takes."""
+    return class_stem + keyword.capitalize()
 
 
 def summary_of(description: str) -> str:

@@ -8,6 +8,8 @@ from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.envelopes import Entry
 from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.selection import select_entries
+from toolmint._catalog.supplied import Supplied
+from toolmint._credentials import names_a_credential
 from toolmint._project.options import PackageOptions, Project
 from toolmint._schema.values import brief
 
@@ -25,8 +27,8 @@ class Job:
     entry: Entry
     names: ToolNames
     report: Report
-    bind: tuple[str, ...]
-    """The bound names that apply to it."""
+    offered: Supplied
+    """The names that apply to it, whether or not it takes such arguments."""
 
 
 @dataclass(frozen=True)
@@ -44,23 +46,52 @@ def find_jobs(options: PackageOptions, project: Project, report: Report) -> list
     reports = {entry.name: report.at(entry.label, entry.name) for entry in entries}
     names = name_tools(reports, options.prefix, options.renames)
     return [
-        Job(entry, names[entry.name], reports[entry.name], _bound_for(entry.name, options.bound))
+        Job(entry, names[entry.name], reports[entry.name], _offered_to(entry.name, options))
         for entry in entries
     ]
 
 
-def check_bound(options: PackageOptions, exports: Sequence[Exports], report: Report) -> None:
+def check_supplied(options: PackageOptions, exports: Sequence[Exports], report: Report) -> None:
+    """`diff` leaves this out, so that it can read a revision from before a name was moved."""
+    report = report.at(options.origin)
+    if not report.failed:  # Otherwise some tools are missing.
+        _refuse_unused("bound", options.bound, exports, report)
+        _refuse_unused("credentials", options.credentials, exports, report)
+    credentials = {_parts(entry)[1] for entry in options.credentials}
+    for name in (_parts(entry)[1] for entry in options.bound):
+        if name in credentials:
+            message = f"{brief(name)} is in both bound and credentials"
+            report.add("bad-config", message, "If it is a credential, take it out of bound.")
+        elif names_a_credential(name):
+            message = f"binding {brief(name)} would put a credential in questions, traces and keys"
+            remedy = "Move it from bound to credentials, or from --bind to --credential."
+            report.add("bad-config", message, remedy)
+
+
+def _refuse_unused(
+    keyword: str, entries: Sequence[str], exports: Sequence[Exports], report: Report
+) -> None:
     """A misspelt name would leave the real argument to the model."""
-    for entry in dict.fromkeys(options.bound):
+    for entry in dict.fromkeys(entries):
         if not any(
-            set(_bound_for(each.names.source, [entry])) & each.bound.keys() for each in exports
+            name in each.supplied.get(keyword, ())
+            for each in exports
+            for name in _names_for(each.names.source, [entry])
         ):
             remedy = "Write a top-level argument as the schema spells it: NAME, or TOOL:NAME."
-            message = f"bound names {brief(entry)}, but no tool takes such an argument"
-            report.at(options.origin).add("bad-config", message, remedy)
+            message = f"{keyword} names {brief(entry)}, but no tool takes such an argument"
+            report.add("bad-config", message, remedy)
 
 
-def _bound_for(tool: str, entries: Sequence[str]) -> tuple[str, ...]:
+def _offered_to(tool: str, options: PackageOptions) -> Supplied:
+    return Supplied(_names_for(tool, options.bound), _names_for(tool, options.credentials))
+
+
+def _names_for(tool: str, entries: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted({name for glob, name in map(_parts, entries) if fnmatchcase(tool, glob)}))
+
+
+def _parts(entry: str) -> tuple[str, str]:
     """The first colon divides, since a glob can match one but a name must spell it."""
-    parts = (entry.split(":", 1) if ":" in entry else ("", entry) for entry in entries)
-    return tuple(sorted({name for glob, name in parts if fnmatchcase(tool, glob or "*")}))
+    glob, name = entry.split(":", 1) if ":" in entry else ("", entry)
+    return glob or "*", name

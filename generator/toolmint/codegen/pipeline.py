@@ -11,9 +11,9 @@ from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.tools import Tool, load_tool
 from toolmint._project.options import PackageOptions, Project
 
-from .exports import Exports, summary_of
+from .exports import Exports, summary_of, supplied_type
 from .ir import Class, Declaration, ToolModule
-from .jobs import Job, Module, Progress, check_bound, find_jobs, no_progress
+from .jobs import Job, Module, Progress, check_supplied, find_jobs, no_progress
 from .naming.tool_names import ToolNames
 from .rendering.annotations import Annotations, KnownTypes
 from .rendering.bound_types import members_of
@@ -38,8 +38,7 @@ def load_tools(
     tools = _load_all(
         find_jobs(options, project, report), options.enforce_formats, project, progress
     )
-    if not report.failed:
-        check_bound(options, [each.exports for each in tools], report)
+    check_supplied(options, [each.exports for each in tools], report)
     return sorted(tools, key=lambda tool: tool.exports.names.python)
 
 
@@ -90,18 +89,21 @@ def _load_all(
     files, replies, modules = ProjectFiles(project.folder), ReplyTypes(OUTPUT_SCHEMA), []
     for done, job in enumerate(jobs):
         progress("Reading tools", done, len(jobs))
-        if tool := load_tool(job.entry, files, job.report, enforce_formats, job.bind):
+        if tool := load_tool(job.entry, files, job.report, enforce_formats, job.offered):
             modules.append(typed_module(tool, job.names, replies))
     return modules
 
 
 def typed_module(tool: Tool, names: ToolNames, replies: ReplyTypes) -> ToolModule:
     schema = tool.input.schema
-    bound = {name: members_of(schema, name) for name in tool.bound}
-    exports = Exports(names, summary_of(tool.description), tool.output is not None, bound)
+    bound = {name: members_of(schema, name) for name in tool.supplied.bound}
+    credentials = {name: members_of(schema, name) for name in tool.supplied.credentials}
+    summary = summary_of(tool.description)
+    exports = Exports(names, summary, tool.output is not None, bound, credentials)
     declarations, doc = Declarations(), f"The arguments of {names.shown}."
     declarations.add_model(schema, exports.handler_type, names.class_stem, doc, INPUT_SCHEMA)
-    taken = [exports.args_type, exports.bound_type, "BoundValue", "TypedDict"] if bound else []
+    taken = [supplied_type(keyword, names.class_stem) for keyword in exports.supplied]
+    taken += [exports.args_type, "BoundValue", "TypedDict"] if exports.supplied else []
     doc = (tool.output and tool.output.schema.get("description")) or f"The result of {names.shown}."
     if count := tool.inferred_from:
         replies_seen = f"{count} recorded {'reply' if count == 1 else 'replies'}"
@@ -116,7 +118,7 @@ def typed_module(tool: Tool, names: ToolNames, replies: ReplyTypes) -> ToolModul
         if tool.output:
             declarations.add_type(tool.output.schema, exports.result_type, doc, OUTPUT_SCHEMA)
         found = declarations.finish(taken)
-    if not bound:
+    if not exports.supplied:
         return ToolModule(tool, exports, found)
     used = {key for each in types_in(found) for key in keys_used(each)}
     parts = (part for each in found for part in _split(each, exports, each.key in used))
@@ -124,13 +126,14 @@ def typed_module(tool: Tool, names: ToolNames, replies: ReplyTypes) -> ToolModul
 
 
 def _split(whole: Declaration, exports: Exports, is_nested: bool) -> list[Declaration]:
-    """A caller's class, and a handler's that adds the bound arguments to it."""
+    """A caller's class, and a handler's that adds the application's arguments to it."""
     if not (isinstance(whole, Class) and whole.name == exports.handler_type):
         return [whole]
-    rest = tuple(each for each in whole.fields if each.wire_name not in exports.bound)
+    supplied = {*exports.bound, *exports.credentials}
+    rest = tuple(each for each in whole.fields if each.wire_name not in supplied)
     caller = Class(exports.args_type, exports.args_type, whole.doc, rest, False, CALLER_SCHEMA)
     own = tuple(each for each in whole.fields if each not in rest)
-    if not is_nested:  # Nothing is bound further down, so there an optional one may be missing.
+    if not is_nested:  # Nothing is supplied further down, where an optional one may be missing.
         own = tuple(replace(each, required=True, default=None) for each in own)
-    doc = "What a handler gets: a caller's arguments, and the bound ones."
+    doc = "What a handler gets: a caller's arguments, and the application's."
     return [caller, replace(whole, doc=doc, fields=own, base=caller.name)]

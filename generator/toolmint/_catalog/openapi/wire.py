@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -33,22 +32,6 @@ def check_wire(http: Any, arguments: dict[str, Any], report: Report) -> bool:
     return not loose
 
 
-def with_fields_lifted(tool: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    """Only an argument can be bound, so these fields of a form become arguments of their own."""
-    match tool:
-        case {"http": {"body": {"as": "form" | "multipart"}}}:
-            tool = deepcopy(tool)
-        case _:
-            return tool
-    match tool.get("inputSchema", {}), tool["http"].setdefault("parameters", {}):
-        case {"properties": {"body": {"properties": dict(fields)} as form}} as schema, dict(places):
-            for name in (n for n in names if n in fields and n not in schema["properties"]):
-                schema["properties"][name], places[name] = fields.pop(name), {"in": "body"}
-                if _discard(form, name) and not form["required"]:
-                    _discard(schema, "body")
-    return tool
-
-
 def warn_of_unbound(names: Sequence[str], arguments: dict[str, Any], report: Report) -> None:
     body = declarations("body", possible(arguments, [arguments]))
     for name in (each for each in names if each in named_keys(possible(arguments, body))):
@@ -57,13 +40,6 @@ def warn_of_unbound(names: Sequence[str], arguments: dict[str, Any], report: Rep
         )
         remedy = "Check it in a hook, exclude the tool, or bind it only for others with TOOL:NAME."
         report.add("not-enforced", message, remedy)
-
-
-def _discard(schema: dict[str, Any], name: str) -> bool:
-    """Whether the schema required it."""
-    if is_required := isinstance(schema.get("required"), list) and name in schema["required"]:
-        schema["required"].remove(name)
-    return is_required
 
 
 @cache

@@ -12,6 +12,7 @@ from toolmint._catalog.problems import Problem, Report
 from toolmint._catalog.reading.entries import take_apart
 from toolmint._catalog.reading.envelopes import Entry
 from toolmint._catalog.reading.project_files import ProjectFiles
+from toolmint._catalog.supplied import NOTHING_SUPPLIED, Supplied
 from toolmint._catalog.tools import Tool, load_tool
 
 
@@ -53,7 +54,10 @@ def by_name(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 def contract_of(
-    entries: Sequence[Entry], files: ProjectFiles, formats: bool = False, bind: Sequence[str] = ()
+    entries: Sequence[Entry],
+    files: ProjectFiles,
+    formats: bool = False,
+    offered: Supplied = NOTHING_SUPPLIED,
 ) -> Contract:
     """`entries` are all those of one name."""
     entry, sources = entries[0], list(dict.fromkeys(map(_source, entries)))
@@ -65,7 +69,7 @@ def contract_of(
         return Contract(source=source, problems=(*_faults(entry),))
     if entry.operation:  # Changes point into the entry, and not into the description.
         entry = replace(entry, operation=replace(entry.operation, origins={}))
-    tool = load_tool(entry, files, report, formats, bind)
+    tool = load_tool(entry, files, report, formats, offered)
     parts = take_apart(entry, Report())  # A tool's description also has what toolmint adds.
     return Contract(
         source=source,

@@ -12,7 +12,7 @@ from toolmint._project.config import check_output, load_project
 from toolmint._project.options import Project, ServerOptions
 
 from ..pull.choosing import chosen, server_options
-from ..terminal import PATH, bind_option, exit_on_errors, say
+from ..terminal import PATH, bind_option, credential_option, exit_on_errors, say
 from .entries import relative, without_empty
 from .setting_up import set_up
 from .target import Target, target_of
@@ -25,6 +25,7 @@ from .usage import usage
 @click.option("--include", multiple=True, metavar="GLOB", help="Only tools of such a name or tag.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="No tools of such a name or tag.")
 @bind_option
+@credential_option
 @click.option("--server", "server_name", metavar="NAME", help="One server of --config.")
 @server_options
 def init(
@@ -33,6 +34,7 @@ def init(
     include: tuple[str, ...],
     exclude: tuple[str, ...],
     bind: tuple[str, ...],
+    credentials: tuple[str, ...],
     url: str | None,
     config: Path | None,
     server_name: str | None,
@@ -66,7 +68,9 @@ def init(
     package = {
         "sources": [relative(each, project.folder) for each in sources],
         "output": relative(folder, project.folder),
-    } | without_empty({"include": [*include], "exclude": [*exclude], "bound": [*bind]})
+    }
+    lists = {"include": include, "exclude": exclude, "bound": bind, "credentials": credentials}
+    package |= without_empty({key: [*values] for key, values in lists.items()})
     planned = set_up(folder, package, server, project)
     say("")
     say("To use it:")
@@ -89,7 +93,7 @@ def _server(
     if target.sources:
         if env or token_env or header or any(settings.values()):
             raise click.UsageError(
-                "With a FILE, only --out, --include, --exclude and --bind apply."
+                "With a FILE, only --out, --include, --exclude, --bind and --credential apply."
             )
         return None
     path = Path((target.url or "").partition("?")[0])

@@ -26,9 +26,8 @@ def usage(folder: Path, package: PackageOptions, project: Project) -> list[str]:
     sources = {os.path.abspath(str(each)) for each in package.sources}
     servers = (it for it in project.servers.values() if {os.path.abspath(it.snapshot)} == sources)
     server = next(servers, None)
-    names = dict.fromkeys(each.rpartition(":")[2] for each in package.bound)
-    bound = f", bound={{{', '.join(f'{literal(name)}: ...' for name in names)}}}" if names else ""
-    tools = f"tools = Toolkit(session{bound}).get_tools()  # For any LangChain agent."
+    supplied = _to_fill_in("bound", package.bound) + _to_fill_in("credentials", package.credentials)
+    tools = f"tools = Toolkit(session{supplied}).get_tools()  # For any LangChain agent."
     imports = [f"from {_module_of(folder)} import Toolkit"]
     if description := _description_in(package.sources):
         session = _http_session(description, server)
@@ -43,6 +42,12 @@ def usage(folder: Path, package: PackageOptions, project: Project) -> list[str]:
     # An editor's file holds tokens, so nothing in it is printed.
     advice = [_AS_IN_EDITOR] if server and server.config else []
     return [*imports, "", *advice, f"with {session} as session:", f"    {tools}"]
+
+
+def _to_fill_in(keyword: str, entries: Sequence[str]) -> str:
+    names = dict.fromkeys(each.split(":", 1)[-1] for each in entries)
+    values = ", ".join(f"{literal(name)}: ..." for name in names)
+    return f", {keyword}={{{values}}}" if names else ""
 
 
 def _module_of(folder: Path) -> str:

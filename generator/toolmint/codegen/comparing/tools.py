@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from toolmint._catalog.supplied import Supplied
 from toolmint._checks.diff.changes import Change, change_of, judged, tool_changes
 from toolmint._checks.diff.contracts import Contract
 from toolmint._schema.values import Path, brief, pointer
@@ -22,7 +23,7 @@ def compare_versions(
         fresh = {name: tool.names.shown for name, tool in new.items() if name not in old}
         earlier |= {name: lost[shown] for name, shown in fresh.items() if shown in lost}
     kept = {tool.names.source for tool in earlier.values()}
-    supplied = {name for tool in old.values() for name in tool.bind}
+    offered = {pair for tool in old.values() for pair in _roles(tool.offered).items()}
     changes = []
     for name in sorted(new.keys() | (old.keys() - kept)):
         if name not in new:
@@ -32,8 +33,8 @@ def compare_versions(
         else:
             changes += tool_changes(None, Contract(), new[name].entries[0].label, name)
             # The toolkit needs a value for it, even from callers who never use this tool.
-            keys = [key for key in new[name].bound if old and key not in supplied]
-            changes += [_now_bound(new[name], key) for key in keys]
+            needed = [pair for pair in _roles(new[name].supplied).items() if pair not in offered]
+            changes += [_now_supplied(new[name], *pair) for pair in needed if old]
     return [judged(change, accepted) for change in changes]
 
 
@@ -46,7 +47,7 @@ def _between(old: ToolVersion, new: ToolVersion) -> list[Change]:
     if before.tool is None or after.tool is None:
         return changes + found
     found = _with_binding(old, new, found)
-    if (before.schemas_text, old.bound) != (after.schemas_text, new.bound):
+    if (before.schemas_text, old.supplied) != (after.schemas_text, new.supplied):
         from .type_names import changed_names  # Its imports are slow.
 
         for path, message in changed_names(before.tool, after.tool, new.names, found):
@@ -70,25 +71,33 @@ def _renamed(old: ToolVersion, new: ToolVersion) -> Iterator[Change]:
 
 
 def _with_binding(old: ToolVersion, new: ToolVersion, found: list[Change]) -> list[Change]:
-    """A bound argument is the application's to send, so a change to it breaks no model's call."""
+    """A change to an argument that the application supplies breaks no model's call."""
     removed = {each.pointer for each in found if each.code == "field-removed"}
     changes = []
-    for key in sorted({*old.bound, *new.bound}):
+    was, now = _roles(old.supplied), _roles(new.supplied)
+    for key in sorted({*was, *now}):
         place = pointer(path := (*_ARGUMENTS, key))
-        if key not in old.bound:
-            changes.append(_now_bound(new, key))
-        elif key not in new.bound and place not in removed:
-            message = "it was bound, and is now a model's to choose"
+        if key not in was:
+            changes.append(_now_supplied(new, key, now[key]))
+        elif was[key] != now.get(key) and place not in removed:
+            role = now.get(key, "a model's to choose")
+            message = f"it was {was[key]}, and is now {role}"
             changes.append(_change("bound-changed", new, path, message))
-    places = tuple(f"{pointer((*_ARGUMENTS, key))}/" for key in new.bound)
+    places = tuple(f"{pointer((*_ARGUMENTS, key))}/" for key in now)
     for each in found:
         is_bound = each.category == "calls" and f"{each.pointer}/".startswith(places)
         changes.append(replace(each, category="python") if is_bound else each)
     return changes
 
 
-def _now_bound(tool: ToolVersion, key: str) -> Change:
-    message = "it is now bound: the application must supply it, and a call may not"
+def _roles(supplied: Supplied) -> dict[str, str]:
+    """What each argument is, in the words of a message."""
+    bound = dict.fromkeys(supplied.bound, "bound")
+    return bound | dict.fromkeys(supplied.credentials, "a credential")
+
+
+def _now_supplied(tool: ToolVersion, key: str, role: str) -> Change:
+    message = f"it is now {role}: the application must supply it, and a call may not"
     return _change("bound-changed", tool, (*_ARGUMENTS, key), message)
 
 

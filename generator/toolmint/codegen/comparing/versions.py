@@ -12,6 +12,7 @@ from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.envelopes import Entry
 from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.recordings.files import is_recording, lines_of
+from toolmint._catalog.supplied import NOTHING_SUPPLIED, Supplied
 from toolmint._checks.diff.contracts import Contract, by_name, contract_of
 from toolmint._project.options import PackageOptions, Project
 
@@ -28,15 +29,16 @@ class ToolVersion:
     names: ToolNames
     files: ProjectFiles
     enforce_formats: bool = False
-    bind: tuple[str, ...] = ()
+    offered: Supplied = NOTHING_SUPPLIED
 
     @cached_property
     def contract(self) -> Contract:
-        return contract_of(self.entries, self.files, self.enforce_formats, self.bind)
+        return contract_of(self.entries, self.files, self.enforce_formats, self.offered)
 
     @property
-    def bound(self) -> tuple[str, ...]:
-        return self.contract.tool.bound if self.bind and self.contract.tool else ()
+    def supplied(self) -> Supplied:
+        tool = self.contract.tool if self.offered.names else None
+        return tool.supplied if tool else NOTHING_SUPPLIED
 
     def is_plainly(self, other: "ToolVersion") -> bool:
         """Whether both are sure to load as the same tool."""
@@ -49,7 +51,7 @@ class ToolVersion:
         """All that loading depends on, but for where the entries were found."""
         placeless = [replace(each, label="", file=None, operation=None) for each in self.entries]
         is_operation = self.entries[0].operation is not None
-        return repr([placeless, is_operation, self.enforce_formats, self.bind])
+        return repr([placeless, is_operation, self.enforce_formats, self.offered])
 
 
 Version = dict[str, ToolVersion]
@@ -72,6 +74,6 @@ def of_documents(documents: list[Any], file: Path, folder: Path, report: Report)
 def of_package(options: PackageOptions, project: Project, report: Report) -> Version:
     files, formats = ProjectFiles(project.folder), options.enforce_formats
     return {
-        job.entry.name: ToolVersion([job.entry], job.names, files, formats, job.bind)
+        job.entry.name: ToolVersion([job.entry], job.names, files, formats, job.offered)
         for job in find_jobs(options, project, report)
     }

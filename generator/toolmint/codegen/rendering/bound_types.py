@@ -1,4 +1,4 @@
-"""The types of bound values. They are plain JSON, and one value serves every tool that takes it."""
+"""The types of supplied values. They are plain JSON, and one serves every tool that takes it."""
 
 from collections.abc import Iterable
 from typing import Any

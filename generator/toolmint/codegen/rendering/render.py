@@ -14,7 +14,7 @@ from toolmint._catalog.tools import Tool
 from toolmint._contract import CONTRACT
 from toolmint._project.options import Style
 
-from ..exports import Exports
+from ..exports import Exports, supplied_type
 from ..ir import Alias, Class, Declaration, Field, ToolModule, TypeSchema
 from ..naming.identifiers import BUILTIN_TYPES
 from ..typed.symbols import keys_used
@@ -46,6 +46,10 @@ _PACKAGE_NAMES = """
     BaseHandlers BaseToolkit CallContext Literal TYPE_CHECKING ToolIndex TypeAlias TypedTool
     abstractmethod
 """.split()
+_SUPPLIED_DOCS = {
+    "bound": "What the application supplies: values, or functions of the context.",
+    "credentials": "What is added as a call leaves: values, or functions of the context.",
+}
 _STRING = re.compile(r"""("|')(?:\\.|(?!\1)[^\\])*\1""")
 _CAPITALISED = re.compile(r"\b[A-Z]\w*")
 
@@ -54,6 +58,16 @@ _CAPITALISED = re.compile(r"\b[A-Z]\w*")
 class _Line:
     code: str
     doc: str
+
+
+@dataclass(frozen=True)
+class _Keyword:
+    """`bound=` or `credentials=`, with the `TypedDict` that it takes."""
+
+    name: str
+    type: str
+    keys: list[str]
+    code: str
 
 
 def types_in(declarations: Iterable[Declaration]) -> Iterator[TypeSchema]:
@@ -70,14 +84,14 @@ class Renderer:
 
     def tool(self, module: ToolModule) -> str:
         tool, exports = module.tool, module.exports
-        for_callers = tool.for_callers if tool.bound else None
+        for_callers = tool.for_callers if exports.supplied else None
         schemas = {INPUT_SCHEMA: tool.input, CALLER_SCHEMA: for_callers, OUTPUT_SCHEMA: tool.output}
-        bound, needed = self._bound(exports.bound_type, [exports])
+        keywords, needed = self._keywords([exports], exports.names.class_stem)
         declarations, used = self._declarations(module.declarations)
         body = self._render(
             "tool",
             tool=exports,
-            bound=bound,
+            keywords=keywords,
             definition=self._definition(tool, exports),
             shown=tool.shown and json_block(tool.shown, self._width),
             http=tool.http and json_block(tool.http, self._width),
@@ -104,41 +118,44 @@ class Renderer:
     def package(self, tools: Sequence[Exports]) -> str:
         # Importing a tool's module makes its name one of the package's own.
         modules = {tool.names.python for tool in tools}
-        bound, needed = self._bound("Bound", tools, hidden=modules & BUILTIN_TYPES)
+        keywords, needed = self._keywords(tools, hidden=modules & BUILTIN_TYPES)
         args_types = {tool.args_type for tool in tools}
         body = self._render(
             "package",
-            bound=bound,
-            bound_names=sorted({name for tool in tools for name in tool.bound}),
+            keywords=keywords,
             hides_super="super" in modules,
             aliases={
                 tool.names.python: f"{tool.handler_type}_"
                 for tool in tools
-                if tool.bound and tool.handler_type in args_types
+                if tool.supplied and tool.handler_type in args_types
             },
             tools=tools,
             renamed=[tool for tool in tools if tool.names.source != tool.names.shown],
             method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
         )
         used = {*_PACKAGE_NAMES, *("Awaitable" if tool.has_output else "Any" for tool in tools)}
-        used |= {*needed, "Executor", "Mapping", "Policy", "Session"} if bound else set()
+        used |= {*needed, "Executor", "Mapping", "Policy", "Session"} if keywords else set()
         doc = "Typed tools. Each tool's module is imported when it is first used."
         return self._module(doc, body, used)
 
-    def _bound(
-        self, name: str, tools: Sequence[Exports], hidden: Collection[str] = ()
-    ) -> tuple[str, set[str]]:
-        """The type of `bound=`, and the names that it needs imported."""
-        keys = sorted({key for tool in tools for key in tool.bound})
-        if not keys:
-            return "", set()
-        plain = {key: common(t.bound[key] for t in tools if key in t.bound) for key in keys}
-        types = {key: _qualified(hint, hidden) for key, hint in plain.items()}
-        is_plain = all(key.isascii() and key.isidentifier() and not iskeyword(key) for key in keys)
-        is_plain &= not any(key.startswith("_") or key in BUILTIN_TYPES for key in keys)
-        code = self._render("bound", name=name, types=types, is_plain=is_plain)
-        needed = {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
-        return code, needed | ({"builtins"} if types != plain else set())
+    def _keywords(
+        self, tools: Sequence[Exports], class_stem: str = "", hidden: Collection[str] = ()
+    ) -> tuple[list[_Keyword], set[str]]:
+        """Those that the tools need, and the names that their types need imported."""
+        keywords: list[_Keyword] = []
+        needed: set[str] = set()
+        for keyword, doc in _SUPPLIED_DOCS.items():
+            tables = [tool.supplied[keyword] for tool in tools if keyword in tool.supplied]
+            if not (keys := sorted({key for table in tables for key in table})):
+                continue
+            plain = {key: common(table[key] for table in tables if key in table) for key in keys}
+            types = {key: _qualified(hint, hidden) for key, hint in plain.items()}
+            name, is_plain = supplied_type(keyword, class_stem), all(map(_is_plain_key, keys))
+            code = self._render("supplied", name=name, doc=doc, types=types, is_plain=is_plain)
+            keywords.append(_Keyword(keyword, name, keys, code))
+            needed |= {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
+            needed |= {"builtins"} if types != plain else set()
+        return keywords, needed
 
     def _render(self, template: str, **values: Any) -> str:
         return _template(f"{template}.py.jinja").render(values, black=self._black)
@@ -176,10 +193,10 @@ class Renderer:
             "input_schema": INPUT_SCHEMA,
             "shown_schema": tool.shown and "SHOWN_SCHEMA",
             "args_model": exports.args_type,
-            "bound": tool.bound and literal([*tool.bound]),
+            **{keyword: literal([*types]) for keyword, types in exports.supplied.items()},
             "reserved": tool.reserved and literal([*tool.reserved]),
-            "caller_schema": tool.bound and CALLER_SCHEMA,
-            "handler_model": tool.bound and exports.handler_type,
+            "caller_schema": exports.supplied and CALLER_SCHEMA,
+            "handler_model": exports.supplied and exports.handler_type,
             "output_schema": tool.output and OUTPUT_SCHEMA,
             "result_type": tool.output and exports.result_type,
             "inferred_result": bool(tool.inferred_from),
@@ -255,6 +272,12 @@ class Renderer:
 def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> str:
     notes = [*([f"Field({', '.join(arguments)})"] if arguments else []), *rules]
     return f"Annotated[{hint}, {', '.join(notes)}]" if notes else hint
+
+
+def _is_plain_key(key: str) -> bool:
+    """Whether it can be written as a field in the class of a `TypedDict`."""
+    is_name = key.isascii() and key.isidentifier() and not iskeyword(key)
+    return is_name and not key.startswith("_") and key not in BUILTIN_TYPES
 
 
 def _qualified(hint: str, hidden: Collection[str]) -> str:
