@@ -15,7 +15,7 @@ from toolmint.runtime import (
     ToolTimeout,
 )
 from toolmint.runtime._state.claims import CLAIMS
-from toolmint.runtime._waiting import drivers, room
+from toolmint.runtime._waiting import drivers, threads
 
 from support import Spy, eventually, in_run, spec
 

@@ -164,6 +164,11 @@ class ToolSpec:
         """Whether a call that is in doubt may simply run again."""
         return self.idempotent and self.policy.once_per is None
 
+    @property
+    def _is_harmless(self) -> bool:
+        """Whether a call can never be in doubt."""
+        return self.read_only and self.policy.once_per is None
+
     @cached_property
     def _source(self) -> str | None:
         """Stands for the server and the fixed credentials that results come from, if known."""

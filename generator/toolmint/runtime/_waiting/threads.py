@@ -139,7 +139,7 @@ class Pool:
             del job
 
     def _watch(self) -> None:
-        while self._is_watched:
+        while True:
             started = self._started
             time.sleep(_SECONDS_STUCK)
             with self._changed:

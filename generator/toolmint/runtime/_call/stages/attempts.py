@@ -120,7 +120,9 @@ async def _run_handler(call: Invocation) -> Any:
             error.__cause__ = TimeoutError()
         if thread is not None and thread.cancelled():  # It was still in the queue.
             call.attempts -= 1
-        elif thread is not None and not (thread.done() and thread.exception() is raised):
+        elif thread is not None and (
+            isinstance(raised, Expired) or not isinstance(raised, Exception)
+        ):
             call.abandoned = thread  # It will speak for itself.
         else:
             error = judged(call, error)
@@ -135,9 +137,9 @@ def judged(call: Invocation, raised: BaseException) -> BaseException:
     error = as_call_error(raised, failure)
     if isinstance(error, CallError):
         credentials.hide_in(call, error)
-    if call.spec.read_only and isinstance(error, OutcomeUnknown):
+    if call.spec._is_harmless and isinstance(error, OutcomeUnknown):
         return _instead_of(error, ToolFailed(f"{failure} {error}")._telling_model(failure))
-    if call.spec.read_only or isinstance(error, ToolResultInvalid) or _is_true(call, error):
+    if call.spec._is_harmless or isinstance(error, ToolResultInvalid) or _is_true(call, error):
         return error
     call.is_in_doubt = True
     if isinstance(error, Refusal | NotDelivered):

@@ -158,7 +158,7 @@ class Claimer:
     async def fail(self, error: BaseException | None) -> None:
         """A `def` handler runs on after its caller has left, and its outcome still counts."""
         call, thread = self._call, self._call.abandoned
-        is_in_doubt = call.is_in_doubt or (thread is not None and not call.spec.read_only)
+        is_in_doubt = call.is_in_doubt or (thread is not None and not call.spec._is_harmless)
         ending = endings.of_failure(call, self.claim, error, is_in_doubt=is_in_doubt)
         if ending.event == "doubt":
             self._note_doubt()
@@ -234,7 +234,7 @@ class Claimer:
             caller=self._caller,
             principal=context.principal,
             within=[scope.id for scope in call.scope.outer],
-            read_only=call.spec.read_only and call.spec._may_repeat,
+            read_only=call.spec._is_harmless,
         )
         if record is not None:
             old = older.claim_of(record).by_now(is_idempotent=call.spec._may_repeat)
