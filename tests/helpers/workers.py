@@ -11,7 +11,7 @@ from langgraph.types import Command
 from toolmint.integrations.langchain import structured_tool
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.integrations.sql import SqlStore
-from toolmint.runtime import DeferredApproval, Executor, Registry, RunLimitExceeded
+from toolmint.runtime import DeferredApproval, Executor, Registry, RunLimitExceeded, WrongCaller
 
 from support import graph_of, in_run, on_thread, replies, request, spec
 
@@ -85,5 +85,9 @@ def advance(url, effects, kind, answer, barrier=None):
         graph = graph_of(kind, tools, turn, checkpointer=saver)
         if barrier:
             barrier.wait()
-        state = graph.invoke(Command(resume=answer) if answer else {"messages": []}, on_thread())
+        given = Command(resume=answer) if answer else {"messages": []}
+        try:
+            state = graph.invoke(given, on_thread())
+        except WrongCaller:
+            return "refused"
     return [each.value["tool_call_id"] for each in state.get("__interrupt__", ())], replies(state)

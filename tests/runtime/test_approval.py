@@ -1,20 +1,26 @@
 import copy
+import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 
 import pytest
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import (
+    Answer,
     ApprovalDenied,
     ApprovalPending,
     ApprovalRequest,
     Decision,
     DeferredApproval,
     Executor,
+    GuardrailBlocked,
     Hook,
     MemoryStore,
+    NotDelivered,
     Policy,
     Registry,
     ToolArgsInvalid,
@@ -229,10 +235,15 @@ def test_two_ports_never_take_one_answer_for_both():
 @pytest.mark.parametrize(
     ("added", "edited", "told"),
     [
-        ({"h": {"key": "SECRET", "m": "a"}}, {"h": {"key": "SECRET", "m": "b"}}, '"m": "b"'),
+        (
+            {"h": {"key": "SECRET", "m": "a"}},
+            {"h": {"key": "SECRET", "m": "b"}},
+            '"h": "(changed)"',
+        ),
         ({"url": "/a?SECRET"}, {"url": "/b?SECRET"}, '"url": "(changed)"'),
         ({"to": ["SECRET"]}, {"to": ["SECRET", "b"]}, '"to": "(changed)"'),
-        ({"n": 2, "key": "SECRET"}, {"n": 3, "key": "SECRET"}, '"n": 3'),
+        ({"n": 2, "key": "SECRET"}, {"n": 3, "key": "SECRET"}, '"n": "(changed)"'),
+        ({"key": "SECRET"}, {"n": 3}, '"n": 3'),
     ],
 )
 def test_the_note_of_an_edit_holds_no_part_of_what_a_hook_put_in(added, edited, told):
@@ -256,3 +267,69 @@ def test_a_wrapper_may_give_a_request_any_id(run, form):
         run(executor, context=in_run(call_id="call"))
     port.approve(pending.value.request.id)
     assert run(executor, context=in_run(call_id="call")) == {}
+
+
+def edited_to(edit, before, spy):
+    def approval(request):
+        return Decision(approved=True, edited_args=edit)
+
+    tools = Registry([spec(spy, confirm=True)])
+    return Executor(tools, hooks=[Hook(before=before)], approval=approval)
+
+
+def test_an_edit_passes_the_before_hooks(run):
+    def guard(call):
+        if call.args["n"] == 13:
+            raise GuardrailBlocked("Not that one.")
+        return Answer("A dry run.") if call.args["n"] == 0 else {"n": min(call.args["n"], 100)}
+
+    spy = Spy()
+    with pytest.raises(GuardrailBlocked, match="Not that one"):
+        run(edited_to({"n": 13}, guard, spy), {"n": 1}, in_run())
+    assert run(edited_to({"n": 0}, guard, spy), {"n": 1}, in_run()) == "A dry run."
+    run(edited_to({"n": 500}, guard, spy), {"n": 1}, in_run())
+    assert spy.calls == [{"n": 100}]
+
+
+def test_a_hook_does_not_convert_an_edit_a_second_time(run):
+    to_cents = edited_to({"n": 300}, lambda call: {"n": call.args["n"] * 100}, spy := Spy())
+    with pytest.raises(GuardrailBlocked, match="as the reviewer edited it"):
+        run(to_cents, {"n": 5})
+    assert spy.calls == []
+
+
+@pytest.mark.parametrize("remedy", ["release", "settle"])
+def test_a_decision_outlasts_doubt(executor_of, remedy):
+    decisions = iter([Decision(approved=True, edited_args={"n": 2}, by="lead")])
+    tool = spec(spy := Spy(KeyError()), confirm=True)
+    executor = executor_of(tool, approval=lambda request: next(decisions))
+    with pytest.raises(ToolFailed):
+        executor.run_sync("act", {"n": 1}, context=in_run(call_id="call"))
+    result = {"result": {"n": 2}} if remedy == "settle" else {}
+    getattr(executor, remedy)(executor.unsettled()[0].id, **result)
+    assert executor.run_sync("act", {"n": 1}, context=in_run(call_id="call")) == {"n": 2}
+    assert spy.calls == [{"n": 2}] * (2 if remedy == "release" else 1)
+    assert (executor.ledger()[-1].approval, executor.ledger()[-1].decided_by) == ("edited", "lead")
+
+
+def test_a_stored_decision_covers_only_the_arguments_that_were_shown(executor_of):
+    asked, price = [], {"n": 1}
+    executor = executor_of(
+        spec(Spy(NotDelivered("Down."), NotDelivered("Down.")), confirm=True),
+        approval=lambda request: not asked.append(request.args["n"]),
+        hooks=[Hook(before=lambda call: price)],
+    )
+    for price["n"] in (1, 1, 900):
+        with suppress(NotDelivered):
+            executor.run_sync("act", {}, context=in_run(call_id="call"))
+    assert asked == [1, 900]
+
+
+def test_a_request_is_plain_data():
+    def approval(request):
+        assert pickle.loads(pickle.dumps(request)) == request
+        serializer = JsonPlusSerializer()
+        assert serializer.loads_typed(serializer.dumps_typed(request)).args == {}
+        return json.loads(json.dumps(asdict(request), default=str))["name"] == "act"
+
+    assert Executor(Registry([spec(confirm=True)]), approval=approval).run_sync("act", {}) == {}

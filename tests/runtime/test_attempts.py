@@ -57,7 +57,7 @@ def test_unexpected_exceptions_are_retried_with_the_original_arguments(run, styl
         raise TimeoutError("secret")
 
     with pytest.raises(ToolFailed) as caught:
-        run(alone(style(handler), retries=2, backoff=0, timeout=30), {"n": 1})
+        run(alone(style(handler), retries=2, backoff=0, timeout=30, idempotent=True), {"n": 1})
     assert seen == [seen[0]] * 3
     assert str(caught.value.__cause__) == "secret" and "secret" not in str(caught.value)
 
@@ -100,7 +100,7 @@ def test_an_async_handler_is_cancelled_on_a_timeout_and_retried(run):
             cancelled.append(True)
 
     with pytest.raises(ToolTimeout, match=r"after 0\.01 s"):
-        run(alone(handler, timeout=0.01, retries=1, backoff=0))
+        run(alone(handler, timeout=0.01, retries=1, backoff=0, read_only=True))
     assert cancelled == [True, True]
 
 

@@ -1,7 +1,17 @@
 """Retries of a call that a server was too busy for."""
 
 import pytest
-from toolmint.runtime import Executor, NotDelivered, Policy, Registry, ToolError, ToolFailed
+from toolmint.runtime import (
+    CallError,
+    Executor,
+    MemoryStore,
+    NotDelivered,
+    OutcomeUnknown,
+    Policy,
+    Registry,
+    ToolError,
+    ToolTimeout,
+)
 from toolmint.runtime._internal import busy
 from toolmint.runtime._waiting.drivers import SyncDriver
 
@@ -12,11 +22,11 @@ DEFAULT = Policy(retries=2, backoff=0)
 
 
 def turned_away(seconds=0):
-    return busy("Too many.", seconds, turned_away=True)
+    return busy("Too many.", seconds)
 
 
 def alone(tool):
-    return Executor(Registry([tool]))
+    return Executor(Registry([tool]), store=MemoryStore())
 
 
 def test_a_pause_is_at_least_what_the_server_asks_for(monkeypatch):
@@ -50,15 +60,20 @@ def test_it_is_stored_and_replayed_as_a_plain_error(executor_of, run):
         ({"once_per": ["n"]}, turned_away, 3),
         ({"retries": 0}, turned_away, 1),
         ({"retries": 1}, turned_away, 2),
-        ({}, lambda: busy("Down.", 0, turned_away=False), 1),
-        ({"idempotent": True}, lambda: busy("Down.", 0, turned_away=False), 3),
-        ({}, lambda: NotDelivered("Down."), 1),
+        ({}, lambda: busy("Down.", 0, OutcomeUnknown), 1),
+        ({"idempotent": True}, lambda: busy("Down.", 0, OutcomeUnknown), 3),
+        ({"read_only": True}, lambda: busy("Down.", 0, OutcomeUnknown), 3),
+        ({}, lambda: NotDelivered("Down."), 3),
         ({}, ValueError, 1),
+        ({"retries": 1}, ValueError, 1),
+        ({"retries": 1}, lambda: ToolTimeout("Late."), 1),
+        ({"idempotent": True}, lambda: ToolTimeout("Late."), 3),
+        ({"idempotent": True, "once_per": ["n"]}, ValueError, 1),
     ],
 )
-def test_what_default_retries_apply_to(run, policy, error, attempts):
+def test_what_retries_apply_to_wherever_they_are_set(run, policy, error, attempts):
     handler = Spy(error(), error(), error())
-    with pytest.raises((ToolError, ToolFailed)):
+    with pytest.raises(CallError):
         run(alone(spec(handler, **policy)._under(DEFAULT)))
     assert len(handler.calls) == attempts
 
@@ -80,6 +95,6 @@ def test_a_handler_that_has_made_a_write_is_not_run_again(run, read_only, attemp
         alone(spec(inner, read_only=read_only)).run_sync("act", {})
         raise turned_away()
 
-    with pytest.raises(ToolError):
+    with pytest.raises(ToolError if read_only else OutcomeUnknown):
         run(alone(spec(handler)._under(DEFAULT)))
     assert len(inner.calls) == attempts

@@ -88,7 +88,7 @@ def test_a_retried_handler_does_not_repeat_the_calls_inside_it(executor_of, run)
         return [executor.run_sync("pay", {}) for _ in range(2)], flaky(arguments, context)
 
     flaky, paid = Spy(KeyError(), KeyError()), Spy()
-    executor = executor_of(spec(handler, retries=2, backoff=0), spec(paid, "pay"))
+    executor = executor_of(spec(handler, retries=2, backoff=0, idempotent=True), spec(paid, "pay"))
     run(executor, context=CALL)
     assert (len(flaky.calls), len(paid.calls)) == (3, 2)
 

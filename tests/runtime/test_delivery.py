@@ -2,13 +2,16 @@
 
 import threading
 from contextlib import suppress
+from copy import copy
 
 import pytest
 from langchain_core.tools import ToolException
 from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import (
     CallError,
+    Decision,
     Executor,
+    GuardrailBlocked,
     Hook,
     NotDelivered,
     OutcomeUnknown,
@@ -17,9 +20,9 @@ from toolmint.runtime import (
     ToolResultInvalid,
     ToolTimeout,
 )
-from toolmint.runtime._internal import delivering
+from toolmint.runtime._internal import busy, delivering
 
-from support import FlakyStore, Spy, eventually, in_run, on_thread, request, spec
+from support import FlakyStore, Spy, eventually, in_run, obj, on_thread, request, spec
 
 CALL = in_run(call_id="call")
 
@@ -41,8 +44,8 @@ def attempt(action, *args, **options):
         ([ToolResultInvalid], False, False),
         ([KeyError], False, True),
         ([OutcomeUnknown], False, True),
-        ([ToolTimeout, NotDelivered], False, True),
-        ([KeyError, ToolError], False, True),
+        ([ToolTimeout], False, True),
+        ([NotDelivered, KeyError], False, True),
     ],
 )
 def test_what_blocks_a_repeat_is_answered_or_listed(
@@ -83,25 +86,21 @@ class Hanging(Spy):
 
 
 @pytest.mark.parametrize("retry", [ToolError("Busy."), KeyError(), NotDelivered("Down.")])
-def test_a_late_success_outweighs_a_failed_retry(executor_of, run, retry):
+def test_a_late_success_outweighs_a_failed_retry(executor_of, store, run, retry):
     handler = Hanging("charged", retry)
-    executor = executor_of(spec(handler, timeout=0.3, retries=1, backoff=0))
-    assert isinstance(attempt(run, executor, context=CALL), CallError) and executor.unsettled()
+    executor = executor_of(spec(handler, timeout=0.3, retries=1, backoff=0, idempotent=True))
+    assert isinstance(attempt(run, executor, context=CALL), CallError)
     handler.release.set()
-    eventually(lambda: not executor.unsettled())
+    key = handler.contexts[0].idempotency_key
+    eventually(lambda: store.update("claims", key, lambda record: record)["state"] == "done")
     assert run(executor, context=CALL) == "charged"
 
 
-def test_a_success_during_the_pause_takes_the_place_of_the_retry(executor_of, run, monkeypatch):
-    def pauses(policy):
-        handler.release.set()
-        eventually(lambda: handler.late.calls)
-        yield 0.2
-
-    monkeypatch.setattr("toolmint.runtime._call.stages.attempts.pauses", pauses)
-    handler = Hanging("charged")
-    executor = executor_of(spec(handler, timeout=0.3, retries=1))
-    assert (run(executor, context=CALL), handler.calls) == ("charged", [])
+@pytest.mark.parametrize("last", [NotDelivered("Down."), busy("Too many.", 0)])
+def test_an_attempt_that_never_left_does_not_hide_the_doubt_before_it(run, last):
+    tool = spec(Spy(OutcomeUnknown("Lost."), last), retries=1, backoff=0, idempotent=True)
+    with pytest.raises(OutcomeUnknown, match="Lost"):
+        run(Executor(Registry([tool])))
 
 
 def test_a_late_success_outweighs_a_release(executor_of):
@@ -166,59 +165,59 @@ def test_a_hook_s_inner_call_does_not_stand_in_for_the_handler_s(executor_of, ru
             executor.run_sync("inner", {})
 
     spy, flaky = Spy(), Spy(KeyError())
-    specs = spec(outer, retries=1, backoff=0), spec(spy, "inner")
+    specs = spec(outer, retries=1, backoff=0, idempotent=True), spec(spy, "inner")
     executor = executor_of(*specs, hooks=[Hook(before=before)])
     run(executor, context=CALL)
     assert (len(flaky.calls), len(spy.calls)) == (2, 2)
 
 
-def test_the_model_hears_of_doubt_that_a_retry_did_not_clear(executor_of):
-    executor = executor_of(spec(Spy(KeyError(), ToolError("Busy.")), retries=1, backoff=0))
+def test_a_model_that_is_shown_a_failure_hears_of_the_doubt(executor_of):
+    executor = executor_of(spec(Spy(KeyError()), show_failures=True))
     tool = structured_tool(executor.registry["act"], executor=executor)
     for _ in range(2):
-        reply = tool.invoke(request("act", {}), on_thread())
-        assert reply.content.startswith("Busy.\nThe call may have had its effect.")
+        assert "may have had its effect" in tool.invoke(request("act", {}), on_thread()).content
 
 
-class Slotted(ToolError):
-    __slots__ = ("code",)
+@pytest.mark.parametrize("context", [None, CALL])
+@pytest.mark.parametrize("error", [ToolError, ToolException, NotDelivered, GuardrailBlocked])
+@pytest.mark.parametrize(
+    ("inner", "policy", "is_in_doubt"),
+    [
+        ("paid", {}, True),
+        ("paid", {"idempotent": True}, True),
+        (KeyError(), {}, True),
+        (ToolResultInvalid("Bad."), {}, True),
+        ("read", {"read_only": True}, False),
+        (ToolError("No."), {}, False),
+        (NotDelivered("Down."), {}, False),
+        ("denied", {"confirm": True}, False),
+    ],
+)
+def test_a_handler_that_fails_after_an_inner_write_is_in_doubt(
+    run, context, error, inner, policy, is_in_doubt
+):
+    def outer(arguments, context):
+        attempt(executor.run_sync, "middle", {})
+        raise error("It failed.")
 
-    def __init__(self, *, code):
-        super().__init__(f"Code {code}")
-        self.code = code
-
-
-class Constructed(Slotted):
-    def __new__(cls, *, code):
-        return super().__new__(cls)
-
-
-class Mixed(ToolError, ConnectionError):
-    def __init__(self, *, code):
-        super().__init__(f"Code {code}")
-        self.code = code
-
-
-@pytest.mark.parametrize("kind", [Slotted, Constructed, Mixed])
-def test_a_user_s_error_stays_whole_when_doubt_is_added(kind):
-    error = kind(code=7)
-    executor = Executor(Registry([spec(Spy(KeyError(), error), retries=1, backoff=0)]))
-    with pytest.raises(kind, match="Code 7") as raised:
-        executor.run_sync("act", {}, context=CALL)
-    assert (raised.value.code, raised.value.__cause__) == (7, error)
+    middle = spec(lambda *_: executor.run_sync("inner", {}), "middle", read_only=True)
+    executor = Executor(Registry([spec(outer), middle, spec(Spy(copy(inner)), "inner", **policy)]))
+    assert isinstance(attempt(run, executor, context=context), OutcomeUnknown) == is_in_doubt
+    listed = [each.tool for each in executor.unsettled()]
+    assert ("act" in listed) == (is_in_doubt and context is CALL)
 
 
 def test_settling_an_inner_call_reaches_the_call_that_passed_its_error_on(executor_of):
-    inner = Spy(KeyError(), ToolError("Busy."))
+    inner = Spy(OutcomeUnknown("Lost."))
     outer = spec(lambda *_: executor.run_sync("act", {}), name="outer", idempotent=True)
-    executor = executor_of(spec(inner, retries=1, backoff=0), outer)
+    executor = executor_of(spec(inner), outer)
     for _ in range(2):  # The second time, the inner error comes from the store.
-        with pytest.raises(ToolError, match="Busy"):
+        with pytest.raises(OutcomeUnknown):
             executor.run_sync("outer", {}, context=CALL)
     (claim,) = executor.unsettled()
     executor.settle(claim.id, result="paid")
     assert executor.run_sync("outer", {}, context=CALL) == "paid"
-    assert len(inner.calls) == 2
+    assert len(inner.calls) == 1
 
 
 def test_a_hook_s_request_is_not_the_call_s_delivery(executor_of, run):
@@ -241,3 +240,37 @@ def test_a_hook_s_doubt_is_not_the_call_s(executor_of, run):
     with pytest.raises(ToolError):
         run(executor, context=CALL)
     assert not executor.unsettled()
+
+
+@pytest.mark.parametrize("has_after_hook", [False, True])
+def test_a_ledger_entry_outlasts_an_outage(database_store, monkeypatch, has_after_hook):
+    def fail(*given):
+        raise ConnectionError
+
+    tool = spec(lambda *_: monkeypatch.setattr(database_store, "_run", fail), confirm=True)
+    executor = Executor(
+        Registry([tool]),
+        store=database_store,
+        approval=lambda request: Decision(approved=True, by="lead"),
+        hooks=[Hook(after=lambda call, result: None)] * has_after_hook,
+    )
+    executor.run_sync("act", {}, context=CALL)
+    assert executor.ledger() == []
+    monkeypatch.undo()
+    eventually(executor.ledger)
+    assert [each.decided_by for each in executor.ledger()] == ["lead"]
+
+
+@pytest.mark.parametrize("first", ["paid", OutcomeUnknown("Lost.")])
+@pytest.mark.parametrize("change", ["schema", "removed", "hook", "broken hook"])
+def test_a_call_that_has_run_is_found_before_anything_can_refuse_it(executor_of, first, change):
+    def refuse(call):
+        raise GuardrailBlocked("No.") if change == "hook" else KeyError
+
+    attempt(executor_of(spec(spy := Spy(first))).run_sync, "act", {"n": 1}, context=CALL)
+    stricter = spec(spy, schema=obj(n={"minimum": 5}) if change == "schema" else None)
+    hooks = [Hook(before=refuse)] * change.endswith("hook")
+    executor = executor_of(*[stricter] * (change != "removed"), hooks=hooks)
+    again, new = (attempt(executor.run_sync, "act", {"n": n}, context=CALL) for n in (1, 2))
+    assert again == "paid" if first == "paid" else isinstance(again, OutcomeUnknown)
+    assert isinstance(new, CallError) and len(spy.calls) == 1

@@ -6,6 +6,7 @@ import pytest
 from toolmint.runtime import (
     ApprovalDenied,
     ApprovalPending,
+    CallError,
     DeferredApproval,
     Executor,
     MemoryStore,
@@ -79,7 +80,7 @@ def test_with_no_run_id_a_limit_spans_only_inner_calls_and_says_so(executor_of, 
     executor = executor_of(spec(once_per_run=True), outer)
     assert [run(executor), run(executor)] == [{}, {}]
     assert "no run_id or thread_id" in caplog.text
-    with pytest.raises(RunLimitExceeded):
+    with pytest.raises(CallError, match="only once a run"):
         run(executor, name="outer")
 
 

@@ -6,7 +6,9 @@ import time
 
 import pytest
 from toolmint.runtime import (
+    ApprovalPending,
     CallError,
+    DeferredApproval,
     Executor,
     MemoryStore,
     Registry,
@@ -76,21 +78,21 @@ def test_a_slow_store_gets_a_bounded_number_of_threads_and_holds_up_no_other(gat
 
 
 @pytest.fixture
-def small_room(monkeypatch):
+def small_pool(monkeypatch):
     """A new one, since the process's own may still be watched for an earlier test."""
-    monkeypatch.setattr(room, "_SIZE", 3)
-    monkeypatch.setattr(drivers, "ROOM", room.Room())
-    return drivers.ROOM
+    pool = threads.Pool(3, grows=True)
+    monkeypatch.setattr(drivers, "users_threads", lambda: pool)
+    return pool
 
 
-def test_def_handlers_queue_and_one_cancelled_there_has_not_run(small_room):
-    small_room._is_watched = True  # So nobody is let in for being stuck.
+def test_def_handlers_queue_and_one_cancelled_there_has_not_run(small_pool):
+    small_pool._is_watched = True  # So nobody is let in for being stuck.
     gate, started = threading.Event(), []
     executor = Executor(Registry([spec(lambda *_: started.append(1) or gate.wait(60))]))
 
     async def main():
         tasks = [*map(asyncio.ensure_future, calls(executor, 10))]
-        await until(lambda: len(started) == 3 and len(small_room._queue) == 7)
+        await until(lambda: len(started) == 3 and len(small_pool._queue) == 7)
         tasks[-1].cancel()
         await asyncio.wait(tasks[-1:])
         assert (len(started), executor.unsettled()) == (3, [])
@@ -99,10 +101,10 @@ def test_def_handlers_queue_and_one_cancelled_there_has_not_run(small_room):
         assert await executor.run("act", {}, context=in_run("run", "9")) is True
 
     asyncio.run(main())
-    assert (len(started), small_room._inside) == (10, 0)
+    assert (len(started), small_pool._threads) == (10, 3)
 
 
-def test_handlers_that_wait_for_each_other_all_get_in(small_room):
+def test_handlers_that_wait_for_each_other_all_get_in(small_pool):
     barrier = threading.Barrier(6)
     executor = Executor(Registry([spec(lambda *_: barrier.wait(60))]))
 
@@ -192,7 +194,9 @@ def test_leases_are_renewed_together(gated):
         await until(lambda: len(started) == 40)
         gated.gate.clear()
         # Not left to the clock: the gate could shut on a round that has few renewals left.
-        renewing = asyncio.create_task(asyncio.to_thread(executor._services.leases._round))
+        renewing = asyncio.create_task(
+            asyncio.to_thread(executor._services.process().leases._round)
+        )
         await until(lambda: len(gated.waiting) == 32)
         gated.gate.set()
         finish.set()
@@ -237,8 +241,8 @@ def test_a_result_that_is_gone_does_not_free_the_key_of_the_call_around_it():
     executor = Executor(Registry(specs), store=MemoryStore(max_bytes=200_000))
     with pytest.raises(ToolFailed):
         executor.run_sync("outer", {"n": 1}, context=in_run("run", "1"))
-    executor.run_sync("act", {}, context=in_run("other", "1"))
     executor.release(executor.unsettled()[0].id)
+    executor.run_sync("act", {}, context=in_run("other", "1"))
     with pytest.raises(ToolResultInvalid):
         executor.run_sync("outer", {"n": 1}, context=in_run("run", "1"))
     with pytest.raises(CallError, match="already"):
@@ -273,3 +277,39 @@ def test_a_repeat_is_not_told_a_result_that_is_gone():
         executor.run_sync("other", {}, context=in_run("run", number))
     with pytest.raises(CallError, match=r"only once\.$"):
         executor.run_sync("act", {"n": 1}, context=in_run("run", "4"))
+
+
+def test_handlers_that_were_given_up_on_leave_the_pool_its_size(small_pool):
+    small_pool._is_watched = True
+    gate, trio = threading.Event(), threading.Barrier(3)
+    tools = [spec(lambda *_: gate.wait(60), "hang", timeout=0.01), spec(lambda *_: trio.wait(30))]
+    executor = Executor(Registry(tools))
+
+    async def main():
+        await asyncio.gather(*(executor.run("hang", {}) for _ in "12345"), return_exceptions=True)
+        return await asyncio.gather(*calls(executor, 3))
+
+    assert sorted(asyncio.run(main())) == [0, 1, 2]
+    gate.set()
+    eventually(lambda: small_pool._threads == 0)
+
+
+def test_a_full_store_keeps_the_run_of_a_waiting_call_and_then_lets_it_go():
+    def outer(arguments, context):
+        return [executor.run_sync(name, {}) for name in ("pay", "gated")]
+
+    def be_busy():
+        for number in range(20):
+            executor.run_sync("other", {}, context=in_run(f"other {number}"))
+
+    large, store = "x" * 40_000, MemoryStore(max_records=3, max_bytes=100_000)
+    tools = [spec(outer), spec(paid := Spy(large), "pay"), spec(name="gated", confirm=True)]
+    tools += [spec(lambda *_: large, "other")]
+    executor = Executor(Registry(tools), store=store, approval=(port := DeferredApproval()))
+    with pytest.raises(ApprovalPending):
+        executor.run_sync("act", {}, context=in_run(call_id="a"))
+    be_busy()
+    port.approve(port.pending()[0].id)
+    assert executor.run_sync("act", {}, context=in_run(call_id="a")) == [large, {}]
+    be_busy()
+    assert (len(paid.calls), len(store._records[CLAIMS]), store._holds) == (1, 3, {})

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import re
 import threading
 from contextlib import suppress
 from datetime import date, timedelta
@@ -10,6 +11,7 @@ from uuid import UUID
 import pytest
 from langgraph.types import Command
 from toolmint.codegen import generate_package
+from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import (
     Answer,
     ApprovalDenied,
@@ -53,6 +55,10 @@ def once(handler=None, key=("n",), **policy):
     return spec(handler, schema=obj(n={}, note={}), once_per=key, **policy)
 
 
+def in_memory(*specs, **options):
+    return Executor(Registry(specs), store=MemoryStore(), **options)
+
+
 def call(executor, n=1, context=None):
     return executor.run_sync("act", {"n": n}, context=context)
 
@@ -90,14 +96,14 @@ def test_the_same_call_is_replayed_and_another_tool_has_keys_of_its_own(executor
     ],
 )
 def test_other_spellings_of_a_value_are_the_same_key(first, second):
-    executor = Executor(Registry([once()]))
+    executor = in_memory(once())
     executor.run_sync("act", first)
     with pytest.raises(RunLimitExceeded):
         executor.run_sync("act", second)
 
 
 def test_other_values_are_other_keys():
-    executor = Executor(Registry([once(spy := Spy())]))
+    executor = in_memory(once(spy := Spy()))
     for n in (None, 0, False, "", 1, True, "1", 1.5, [1], 2**53, 2**53 + 1):
         call(executor, n)
     assert len(spy.calls) == 11
@@ -119,7 +125,7 @@ def test_a_function_may_give_the_key(run, is_async):
     async def async_key(call):
         return key(call)
 
-    executor = Executor(Registry([once(key=async_key if is_async else key)]))
+    executor = in_memory(once(key=async_key if is_async else key))
     run(executor, {"n": "a-1"})
     run(executor, {"n": "a-2"})
     with pytest.raises(RunLimitExceeded):
@@ -127,7 +133,7 @@ def test_a_function_may_give_the_key(run, is_async):
 
 
 def test_a_set_is_one_key_in_any_order():
-    executor = Executor(Registry([once(key=lambda call: set(call.args["n"]))]))
+    executor = in_memory(once(key=lambda call: set(call.args["n"])))
     call(executor, [0, 8])  # They collide, so the set keeps them in the order given.
     assert DONE in refusal(executor, [8, 0])
 
@@ -135,7 +141,7 @@ def test_a_set_is_one_key_in_any_order():
 @pytest.mark.parametrize("key", [lambda _: None, lambda _: [object()], lambda c: c.args["no"]])
 def test_without_a_usable_key_nothing_runs(key):
     with pytest.raises(ToolFailed, match="once_per function"):
-        call(Executor(Registry([once(spy := Spy(), key)])))
+        call(in_memory(once(spy := Spy(), key)))
     assert spy.calls == []
 
 
@@ -154,7 +160,7 @@ def test_the_key_is_that_of_the_call_as_approved(executor_of):
 
 def test_an_edit_counts_even_if_the_first_key_was_used_meanwhile():
     port = DeferredApproval()
-    executor = Executor(Registry([once(confirm=True)]), approval=port)
+    executor = in_memory(once(confirm=True), approval=port)
     for call_id in "ab":
         with pytest.raises(ApprovalPending):
             call(executor, 1, in_run(call_id=call_id))
@@ -166,14 +172,14 @@ def test_an_edit_counts_even_if_the_first_key_was_used_meanwhile():
 
 def test_the_key_is_that_of_the_call_as_the_hooks_left_it():
     hook = Hook(before=lambda call: {"n": abs(call.args["n"])})
-    executor = Executor(Registry([once()]), hooks=[hook])
+    executor = in_memory(once(), hooks=[hook])
     call(executor, -1)
     assert DONE in refusal(executor, 1)
 
 
 def test_a_hooks_answer_uses_no_key():
     answers = iter([Answer("A dry run.")])
-    executor = Executor(Registry([once()]), hooks=[Hook(before=lambda _: next(answers, None))])
+    executor = in_memory(once(), hooks=[Hook(before=lambda _: next(answers, None))])
     assert [call(executor), call(executor)] == ["A dry run.", {"n": 1}]
 
 
@@ -183,7 +189,7 @@ def test_bound_values_are_part_of_the_key_and_a_model_gets_an_error(packages):
     importlib.invalidate_caches()
     toolkit = importlib.import_module("once_per_shop").Toolkit(
         Recorder(),
-        executor=Executor(),
+        executor=in_memory(),
         bound={"shop": lambda context: context.config["configurable"]["shop"]},
         policies={"act": Policy(once_per=["n"])},
     )
@@ -203,7 +209,7 @@ def test_only_the_first_principal_sees_the_result_and_only_after_the_hooks(execu
 
 
 def test_the_state_in_a_command_is_not_shown():
-    executor = Executor(Registry([once(Spy(Command(update={"card": "4242"})))]))
+    executor = in_memory(once(Spy(Command(update={"card": "4242"}))))
     call(executor)
     assert "4242" not in refusal(executor)
 
@@ -234,7 +240,7 @@ def test_a_denied_or_waiting_call_leaves_the_key(executor_of):
 @pytest.mark.parametrize("error", [OutcomeUnknown, RuntimeError])
 @pytest.mark.parametrize("has_run", [False, True])
 def test_a_call_in_doubt_holds_the_key_until_it_is_settled(policy, error, has_run):
-    executor = Executor(Registry([once(spy := Spy(error("?")), **policy)]))
+    executor = in_memory(once(spy := Spy(error("?")), **policy))
     for _ in range(2):
         with pytest.raises((OutcomeUnknown, ToolFailed)):
             call(executor, 1, in_run(call_id="a"))
@@ -263,19 +269,20 @@ def test_a_cancelled_call_holds_the_key():
         asyncio.current_task().cancel()
         await asyncio.sleep(30)
 
-    executor = Executor(Registry([once(handler)]))
+    executor = in_memory(once(handler))
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(executor.run("act", {"n": 1}))
     assert STARTED in refusal(executor)
 
 
-def test_retries_belong_to_the_one_call_and_an_earlier_doubt_stands():
-    spy = Spy(NotDelivered("Down."), "R-1", RuntimeError(), ToolError("No."))
-    executor = Executor(Registry([once(spy, retries=1, backoff=0)]))
+@pytest.mark.parametrize("idempotent", [False, True])
+def test_only_what_was_not_delivered_is_retried(idempotent):
+    spy = Spy(NotDelivered("Down."), "R-1", RuntimeError())
+    executor = in_memory(once(spy, retries=1, backoff=0, idempotent=idempotent))
     assert call(executor) == "R-1" and DONE in refusal(executor)
-    with pytest.raises(ToolError):
+    with pytest.raises(ToolFailed):
         call(executor, 2)
-    assert STARTED in refusal(executor, 2)
+    assert STARTED in refusal(executor, 2) and len(spy.calls) == 3
 
 
 def test_a_result_that_breaks_its_schema_uses_the_key(executor_of):
@@ -336,10 +343,84 @@ def test_a_toolkit_s_default_neither_retries_it_nor_hides_a_wrong_name(one):
     toolkit, spy = one(obj(n=INTEGER)).package.Toolkit, Spy(ConnectionError())
     policies = {"act": Policy(once_per=["n"], idempotent=True)}
     made = toolkit(
-        Session(), executor=Executor(), default_policy=Policy(retries=2), policies=policies
+        Session(), executor=in_memory(), default_policy=Policy(retries=2), policies=policies
     )
     with pytest.raises(ToolFailed):
         made.act.invoke({"n": 1})
     assert len(spy.calls) == 1
     with pytest.raises(ValueError, match="once_per names 'm'"):
         toolkit(Session(), default_policy=Policy(once_per=["m"]))
+
+
+def test_it_needs_a_store_that_someone_chose(one):
+    toolkit, policy = one(obj(n=INTEGER)).package.Toolkit, Policy(once_per=["n"])
+    for make in (
+        lambda: Executor(Registry([once()])),
+        lambda: structured_tool(once()),
+        lambda: toolkit(Recorder(), default_policy=policy),
+        lambda: toolkit(Recorder(), executor=Executor(), policies={"act": policy}),
+    ):
+        with pytest.raises(ValueError, match=r"Executor\(store=SqlStore"):
+            make()
+    (late := Executor()).registry.add(once(spy := Spy()))
+    with pytest.raises(ToolFailed, match="given no store"):
+        call(late)
+    assert spy.calls == []
+
+
+@pytest.mark.parametrize("key", [["n", "to"], lambda call: call.args])
+def test_an_omitted_argument_counts_as_its_default(key):
+    item = obj(currency=STRING | {"default": "EUR"})
+    schema = obj(n={"default": 1}, to={"type": "array", "items": item})
+    executor = in_memory(spec(spy := Spy(), schema=schema, once_per=key))
+    executor.run_sync("act", {"to": [{}]})
+    for same in ({"n": 1, "to": [{}]}, {"n": None, "to": [{"currency": "EUR"}]}):
+        with pytest.raises(RunLimitExceeded):
+            executor.run_sync("act", same)
+    executor.run_sync("act", {"to": [{"currency": "USD"}]})
+    assert spy.calls == [{"to": [{}]}, {"to": [{"currency": "USD"}]}]
+
+
+def test_a_key_function_keeps_tenants_apart(one):
+    built = one(obj(n=INTEGER, shop=STRING), bound="shop", values={"shop": ""})
+    act = built.package.Toolkit(
+        built.session,
+        executor=in_memory(),
+        bound={"shop": lambda context: context.config["configurable"]["shop"]},
+        default_policy=Policy(once_per=lambda call: call.args["n"]),
+    ).act
+    got = [act.invoke({"n": 1}, {"configurable": {"shop": shop}}) for shop in ("a", "b", "a")]
+    assert got[:2] == ["ok", "ok"] and DONE in got[2]
+
+
+def test_a_handler_that_fails_after_an_inner_write_keeps_its_key(executor_of):
+    def cancel(arguments, context):
+        return [executor.run_sync(name, {}) for name in ("pay", "mail")]
+
+    tools = once(cancel), spec(paid := Spy(), "pay"), spec(Spy(ToolError("No.")), "mail")
+    executor = executor_of(*tools)
+    with pytest.raises(OutcomeUnknown, match="after part of it ran"):
+        call(executor)
+    assert STARTED in refusal(executor) and len(paid.calls) == 1
+    assert [each.tool for each in executor.unsettled()] == ["act"]
+
+
+@pytest.mark.parametrize("is_abandoned", [False, True])
+def test_a_handler_that_pauses_after_an_inner_write_keeps_its_key(executor_of, is_abandoned):
+    def cancel(arguments, context):
+        return [executor.run_sync(name, {}) for name in ("pay", "mail")]
+
+    tools = once(cancel), spec(paid := Spy(), "pay"), spec(name="mail", confirm=True)
+    executor = executor_of(*tools, approval=(port := DeferredApproval()))
+    with pytest.raises(ApprovalPending) as waiting:
+        call(executor, 1, in_run(call_id="a"))
+    told = refusal(executor, 1, in_run(call_id="b"))
+    assert STARTED in told and len(paid.calls) == 1
+    if is_abandoned:
+        executor.release(re.search(r"The claim (\w+)", told)[1])
+        with pytest.raises(ApprovalPending):
+            call(executor, 1, in_run(call_id="b"))
+    else:
+        port.approve(waiting.value.request.id)
+        assert call(executor, 1, in_run(call_id="a")) == [{}, {}] and DONE in refusal(executor)
+    assert len(paid.calls) == 1 + is_abandoned

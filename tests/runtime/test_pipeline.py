@@ -11,6 +11,7 @@ from toolmint.runtime import (
     GuardrailBlocked,
     Hook,
     MemoryStore,
+    NotDelivered,
     Policy,
     Registry,
     ToolArgsInvalid,
@@ -92,13 +93,10 @@ def test_a_tools_policy_replaces_only_what_it_names():
     }
 
 
-@pytest.mark.parametrize(
-    ("own", "retries"),
-    [(Policy(), 0), (Policy(timeout=1), 0), (Policy(retries=1), 1), (Policy(idempotent=True), 3)],
-)
-def test_default_retries_touch_only_tools_that_are_safe_to_repeat(own, retries):
-    policies = policies_of(default_policy=Policy(retries=3), policies={"refund_order": own})
-    assert [each.retries for each in policies.values()] == [3, retries, 3]
+def test_a_default_cache_covers_only_reads():
+    own = {"refund_order": Policy(cache_ttl=5)}
+    policies = policies_of(default_policy=Policy(cache_ttl=60), policies=own)
+    assert [each.cache_ttl for each in policies.values()] == [60, 5, None]
 
 
 @pytest.mark.parametrize(
@@ -186,7 +184,7 @@ def test_hooks_see_a_typed_result_as_json():
 
 
 def test_the_ledger_has_one_entry_per_call(executor_of, run):
-    tool = spec(Spy(KeyError(), 1, ToolError("No.")), retries=1, backoff=0, cache_ttl=60)
+    tool = spec(Spy(NotDelivered("Down."), 1, ToolError("No.")), retries=1, backoff=0, cache_ttl=60)
     executor, start = executor_of(tool), datetime.now(UTC)
     for args in ({"n": 1}, {"n": 1}):
         run(executor, args, in_run(thread_id="thread"))

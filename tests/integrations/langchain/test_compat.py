@@ -12,9 +12,10 @@ from langchain_core.tools import InjectedToolCallId, tool
 from langchain_core.tracers import context as tracers
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 from langsmith import RunTree, configure, tracing_context, utils
 from toolmint.integrations.langchain import _compat
+from toolmint.integrations.langchain._tasks import current_task
 
 from support import on_thread
 
@@ -30,16 +31,44 @@ def test_a_node_can_see_the_graphs_around_it():
         graph = StateGraph(MessagesState).add_node(name, node)
         return graph.add_conditional_edges(START, start)
 
-    steps, given = [], {"messages": [HumanMessage("Hi.")]}
-    look = graph_with("look", lambda _: steps.extend(_compat.graph_steps()), lambda _: "look")
-    outer = graph_with("inner", look.compile(), lambda _: Send("inner", given))
-    outer.compile(saver := InMemorySaver()).invoke({"messages": []}, on_thread())
-    assert [(each.node, each.is_sent) for each in steps] == [("look", False), ("inner", True)]
-    assert [step.state()["messages"] for step in steps] == [given["messages"]] * 2
-    assert steps[1].task_input == given and steps[1].checkpointer is saver
-    assert all(START in each.seen and isinstance(each.input_version, str) for each in steps)
-    assert all(each.merges_by_id("messages") for each in steps)
-    assert "inner" in steps[0].namespace and steps[0].checkpoint_id != steps[1].checkpoint_id
+    def look(state):
+        steps = current_task().steps
+        assert [(each.node, each.is_sent) for each in steps] == [("look", False), ("inner", True)]
+        assert [step.state()["messages"] for step in steps] == [given["messages"]] * 2
+        assert steps[1].task_input == given and steps[1].checkpointer is saver
+        assert all(START in each.seen and isinstance(each.input_version, str) for each in steps)
+        assert all(each.merges_by_id("messages") for each in steps)
+        assert "inner" in steps[0].namespace[0] and steps[0].checkpoint_id != steps[1].checkpoint_id
+        return {"messages": ["Seen."]}
+
+    given, inner = {"messages": [HumanMessage("Hi.")]}, graph_with("look", look, lambda _: "look")
+    outer = graph_with("inner", inner.compile(), lambda _: Send("inner", given))
+    state = outer.compile(saver := InMemorySaver()).invoke(given, on_thread())
+    assert state["messages"][-1].content == "Seen."
+
+
+def test_a_node_can_see_how_its_graph_was_resumed():
+    def node(state):
+        graph = current_task().steps[0].graph
+        shown = [each.value for each in graph.interrupts()]
+        facts = graph.is_resumed, graph.resume, graph.names_checkpoint, graph.is_superseded
+        seen.append((*facts, shown, graph.saving is not None))
+        graph.at_exit(lambda: ended.append(graph.has_finished))
+        interrupt("Go on?")
+
+    seen, ended = [], []
+    graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node")
+    graph = graph.compile(InMemorySaver())
+    graph.invoke({"messages": []}, on_thread())
+    paused = graph.get_state(on_thread()).config
+    for config in (on_thread(), paused):
+        graph.invoke(Command(resume="yes"), config)
+    assert ended == [False, True, True]
+    assert seen == [
+        (False, None, False, False, [], True),
+        (True, "yes", False, False, ["Go on?"], False),
+        (True, "yes", True, True, ["Go on?"], False),
+    ]
 
 
 def test_injected_parameters_are_known():

@@ -11,9 +11,8 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
-from toolmint.integrations.langchain import _context, structured_tool
+from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import Executor
-from toolmint.runtime._internal import Origin
 
 from support import Spy, on_thread, request, spec
 
@@ -127,14 +126,6 @@ def test_a_stale_call_under_another_key_does_not_stand_for_new_ones(name):
     flow = Flow("chat", "add_messages", "plain", turns=3)
     stale = AIMessage("", tool_calls=[CALL | {"name": name}])
     assert flow.go(flow.input | {"messages": [stale]}) == 3
-
-
-def test_a_thread_that_the_last_release_paused_repeats_nothing(monkeypatch):
-    flow = Flow("chat", "add_messages", "plain", pauses=True)
-    with monkeypatch.context() as patch:  # It knew such a call by its task.
-        patch.setattr(_context, "origin_of", lambda *_: Origin())
-        flow.go(flow.input)
-    assert flow.go(Command(resume=True)) == 1
 
 
 def counted():

@@ -143,7 +143,9 @@ def test_a_retried_handler_that_makes_its_session_anew_repeats_nothing(toolkit, 
         return flaky(arguments, context)
 
     sessions, flaky = [], Spy(KeyError())
-    structured_tool(spec(outer, "outer", retries=1, backoff=0)).invoke(CALL, thread)
+    structured_tool(spec(outer, "outer", retries=1, backoff=0, idempotent=True)).invoke(
+        CALL, thread
+    )
     assert [len(each.calls) for each in sessions] == [1, 0]
 
 
@@ -190,3 +192,14 @@ def test_a_policy_does_not_move_to_a_new_tool_that_takes_its_name(build, names):
     grown.package.Toolkit(Recorder(), policies=policies | {grown.tools[old].name: Policy()})
     pinned = build([tool(old), tool(new)], renames={old: "db_drop", new: "newcomer"})
     assert pinned.package.Toolkit(Recorder(), policies=policies).db_drop.spec.policy.confirm
+
+
+def test_a_toolkit_does_not_go_round_the_executor_that_holds_its_registry(toolkit):
+    made = toolkit(session := Recorder())
+    early = made.act
+    executor = Executor(made.registry, hooks=blocking()._services.hooks)
+    with pytest.raises(ToolFailed, match=r"executor=executor"):
+        early.invoke({})
+    with pytest.raises(ValueError, match=r"executor=executor"):
+        made.get_tools("openai")
+    assert structured_tools(executor.registry)[0].invoke({}) == "Blocked." and not session.calls

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 from toolmint.integrations.langchain import structured_tool
-from toolmint.runtime import Decision, Executor, Hook, Policy, RichResult, ToolError
+from toolmint.runtime import MemoryStore, Decision, Executor, Hook, Policy, RichResult, ToolError
 
 from support import Recorder, Spy, graph_of, obj, on_thread, replies, request, spec
 
@@ -16,7 +16,7 @@ PDF = {"type": "document", "source": {"type": "base64", "data": "A" * 5000}}
 
 def limited(result, limit=100, executor=None, **policy):
     tool = spec(Spy(result), max_result_chars=limit, **policy)
-    return structured_tool(tool, executor=executor or Executor())
+    return structured_tool(tool, executor=executor or Executor(store=MemoryStore()))
 
 
 def is_cut(text):

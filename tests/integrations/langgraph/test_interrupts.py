@@ -3,9 +3,8 @@
 import asyncio
 import os
 import random
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated, TypedDict
@@ -29,11 +28,23 @@ from toolmint.runtime import (
     MemoryStore,
     Registry,
     ToolFailed,
+    WrongCaller,
 )
 
-from support import FlakyStore, ScriptedModel, Spy, graph_of, on_thread, replies, request, spec
+from support import (
+    FlakyStore,
+    ScriptedModel,
+    Spy,
+    graph_of,
+    on_thread,
+    replies,
+    request,
+    scripted,
+    spec,
+)
 
 SEED = os.environ.get("TOOLMINT_SEED", "0")
+STOCK = {"decisions": [{"type": "approve"}]}
 START_INPUT = {"messages": []}
 
 
@@ -119,33 +130,46 @@ def test_a_malformed_answer_runs_nothing_and_leaves_the_thread_resumable(flow):
     assert run.spy.calls == [{"n": 1}]
 
 
-def test_an_answer_with_no_id_is_used_only_where_the_task_has_one_call(flow):
+def test_an_answer_under_its_interrupts_id_needs_no_other(flow):
     run = flow(calls(1, 2))
-    first = run.asked[0].value["args"]
-    has_own_interrupt = len(run.asked) == 2
+    first, answer = run.asked[0].value["args"], {run.asked[0].id: {"type": "approve"}}
+    for _ in range(2):
+        run.go(Command(resume=answer))
+        assert run.spy.calls == [first]
     run.answer({"type": "approve"})
-    assert run.spy.calls == ([first] if has_own_interrupt else [])
+    assert len(run.spy.calls) == 2
 
 
-def test_an_answer_to_another_tools_question_approves_nothing():
-    spy, executor = Spy(), Executor(approval=InterruptApproval())
-    specs = [spec(lambda *_: interrupt("Send the newsletter?"), "other"), spec(spy, confirm=True)]
-    tools = [structured_tool(each, executor=executor) for each in specs]
-    graph = graph_of(
-        "node", tools, [request("other", {}, "a"), *calls(1)], checkpointer=InMemorySaver()
-    )
-    for given in (START_INPUT, Command(resume={"type": "approve"})):
-        asyncio.run(graph.ainvoke(given, on_thread()))
-    assert spy.calls == []
+@pytest.mark.parametrize("timeout", [None, 30])
+def test_an_answer_to_another_tools_question_approves_nothing(timeout):
+    async def other(arguments, context):
+        starts.append(None)
+        await asyncio.sleep(0.2 if starts[1:] else 0)  # On the resume it is the slower.
+        return interrupt("Send the newsletter?")
+
+    async def hold_back(call):
+        await asyncio.sleep(0.2 if call.name == "act" and not starts[1:] else 0)
+
+    starts, spy = [], Spy()
+    executor = Executor(approval=InterruptApproval(), hooks=[Hook(before=hold_back)])
+    specs = [spec(other, "other"), spec(spy, confirm=True)]
+    node = ToolNode([structured_tool(each, executor=executor) for each in specs])
+    graph = StateGraph(MessagesState).add_node("tools", node, timeout=timeout)
+    graph = graph.add_edge(START, "tools").compile(InMemorySaver())
+    message = AIMessage("", tool_calls=[request("other", {}, "a"), *calls(1)])
+    (shown,) = asyncio.run(graph.ainvoke({"messages": [message]}, on_thread()))["__interrupt__"]
+    asyncio.run(graph.ainvoke(Command(resume={"type": "approve"}), on_thread()))
+    assert spy.calls == ([] if shown.value == "Send the newsletter?" else [{"n": 1}])
 
 
-def test_a_process_that_never_saw_the_question_needs_the_id(flow):
-    run = flow(calls(1))
-    run.restart()
-    run.answer({"type": "approve"})
+def test_a_process_that_never_saw_the_question_needs_an_id(flow):
+    run = flow(calls(1), store=MemoryStore())
+    run.restart(store=MemoryStore())
+    for _ in range(2):
+        run.go(Command(resume=approve(1)))
     assert run.spy.calls == []
-    run.restart()
-    run.answer(approve(1))
+    run.restart(store=MemoryStore())
+    run.answer({"type": "approve"})
     assert run.spy.calls == [{"n": 1}]
 
 
@@ -196,22 +220,6 @@ def test_a_finished_sibling_is_replayed_however_the_thread_is_resumed(invoke, up
     assert (replies(state), len(paid.calls)) == (["paid", '{"n": 1}'], 1)
 
 
-def test_two_resumes_past_langchains_own_approval_pay_once():
-    spy, saver, both = Spy(seconds=0.05), InMemorySaver(), threading.Barrier(2, timeout=30)
-    hooks = [Hook(before=lambda call: {"n": 1} if both.wait() >= 0 else None)]
-    tool = structured_tool(spec(spy), executor=Executor(hooks=hooks))
-    model = ScriptedModel(messages=iter([AIMessage("", tool_calls=calls(1)), "Done.", "Done."]))
-    gate = HumanInTheLoopMiddleware({"act": True})
-    agent = create_agent(model, [tool], middleware=[gate], checkpointer=saver)
-    agent.invoke(START_INPUT, on_thread())
-    paused, resume = agent.get_state(on_thread()).config, Command(
-        resume={"decisions": [{"type": "approve"}]}
-    )
-    with ThreadPoolExecutor(2) as pool:
-        states = list(pool.map(lambda _: agent.invoke(resume, paused), "12"))
-    assert (list(map(replies, states)), len(spy.calls)) == ([['{"n": 1}']] * 2, 1)
-
-
 def test_the_same_message_given_again_is_a_new_call():
     spy, message = Spy(), AIMessage("", tool_calls=calls(1))
     node = ToolNode([structured_tool(spec(spy), executor=Executor())])
@@ -252,7 +260,7 @@ def test_a_handler_can_ask_its_own_question_after_approval(flow):
     assert replies(run.state) == ["the blue one"]
 
 
-def test_an_answer_given_while_the_store_is_down_is_not_lost(flow):
+def test_an_answer_counts_only_in_the_resume_that_brought_it(flow):
     store = FlakyStore()
     run = flow(calls(1), store=store)
     store.is_down = True
@@ -260,6 +268,8 @@ def test_an_answer_given_while_the_store_is_down_is_not_lost(flow):
         run.go(Command(resume=approve(1)))
     store.is_down = False
     run.go(None)
+    assert run.spy.calls == []
+    run.go(Command(resume=approve(1)))
     assert run.spy.calls == [{"n": 1}]
 
 
@@ -279,10 +289,10 @@ def test_calls_in_a_node_of_your_own_run_once_and_keep_their_turn(invoke, is_wra
     )
     state = invoke(graph, START_INPUT, on_thread())
     for _ in range(2):
-        call_id = state["__interrupt__"][0].value["tool_call_id"]
-        state = invoke(
-            graph, Command(resume={"type": "approve", "tool_call_id": call_id}), on_thread()
-        )
+        answer = {"type": "approve", "question_id": state["__interrupt__"][0].value["question_id"]}
+        state = invoke(graph, Command(resume=answer), on_thread())
+    for given in (Command(resume=answer), None):  # Neither answers the node's own question.
+        assert invoke(graph, given, on_thread())["__interrupt__"][0].value == "Anything else?"
     state = invoke(graph, Command(resume="No."), on_thread())
     assert (state["messages"][0].content, len(spy.calls)) == ("No.", 2)
 
@@ -357,13 +367,35 @@ def test_question_ids_tell_apart_two_calls_with_one_id(flow):
     assert run.spy.calls == [{"n": 2}]
 
 
-def test_answers_without_a_question_id_can_be_refused(flow):
-    run = flow(calls(1), port=InterruptApproval(require_question_id=True))
-    for answer in (approve(1), {"decisions": [{"type": "approve"}]}):
-        run.answer(answer)
-        assert run.spy.calls == [] and "no question_id" in run.asked[0].value["description"]
-    run.answer(run.reply())
-    assert run.spy.calls == [{"n": 1}]
+@pytest.mark.parametrize("address", ["thread", "checkpoint"])
+@pytest.mark.parametrize("is_one_turn", [False, True])
+def test_an_answer_with_no_id_fits_only_the_first_question_of_its_address(
+    invoke, address, is_one_turn
+):
+    executor = Executor(approval=InterruptApproval())
+    tool = structured_tool(spec(spy := Spy(), confirm=True), executor=executor)
+    turns = [calls(1, 2)] if is_one_turn else [calls(1), calls(2)]
+    graph = graph_of("node", [tool], *turns, checkpointer=InMemorySaver())
+    first = invoke(graph, START_INPUT, on_thread())["__interrupt__"][0].value["args"]
+    config = graph.get_state(on_thread()).config if address == "checkpoint" else on_thread()
+    for _ in range(3):
+        with suppress(WrongCaller):
+            invoke(graph, Command(resume=STOCK), config)
+        assert spy.calls == [first]
+    invoke(graph, Command(resume=STOCK), graph.get_state(on_thread()).config)
+    assert len(spy.calls) == (1 if is_one_turn else 2)
+
+
+def test_a_second_click_on_langchains_own_question_does_not_answer_ours():
+    executor = Executor(approval=InterruptApproval())
+    tool = structured_tool(spec(spy := Spy(), confirm=True), executor=executor)
+    gate = HumanInTheLoopMiddleware({"act": True})
+    agent = create_agent(
+        scripted(calls(1)), [tool], middleware=[gate], checkpointer=InMemorySaver()
+    )
+    for given in (START_INPUT, Command(resume=STOCK), Command(resume=STOCK)):
+        state = agent.invoke(given, on_thread())
+    assert spy.calls == [] and "earlier question" in state["__interrupt__"][0].value["description"]
 
 
 def test_a_wrapped_port_judges_the_real_arguments_in_the_executors_store(flow):
@@ -381,10 +413,12 @@ def test_a_wrapped_port_judges_the_real_arguments_in_the_executors_store(flow):
     assert run.spy.calls == [{"n": 900}]
 
 
-def test_executors_made_for_each_request_share_the_questions_of_their_port(flow):
-    run = flow(calls(1), port=(port := InterruptApproval()))
-    run.restart(port=port)
-    run.answer({"type": "approve"})
+def test_an_executor_that_is_made_for_each_request_knows_the_question(flow):
+    run = flow(
+        calls(1),
+    )
+    run.restart()
+    run.go(Command(resume=STOCK))
     assert run.spy.calls == [{"n": 1}]
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
@@ -20,7 +22,7 @@ from toolmint.runtime import (
     WrongCaller,
 )
 
-from support import INTEGER, Spy, graph_of, obj, on_thread, replies, request, spec
+from support import INTEGER, Spy, graph_of, obj, on_thread, replies, request, scripted, spec
 
 INPUT = {"messages": []}
 TURN = [request("free", {"n": 1}, "call_1"), request("act", {"n": 2}, "call_2")]
@@ -145,7 +147,8 @@ def test_turning_principals_on_repeats_nothing_of_a_paused_thread(service):
     app = service(principal=None)
     paused = app.go("u1")
     app.restart()
-    assert len(replies(app.go("u1", answers(paused)))) == 2
+    asked_again = app.go("u1", answers(paused))
+    assert len(replies(app.go("u1", answers(asked_again)))) == 2
     assert ran(app.spy) == [(1, None), (2, "u1")]
 
 
@@ -206,7 +209,7 @@ def test_typed_calls_in_a_node_stay_the_askers(one, invoke):
 
 
 def test_a_call_refused_as_already_done_keeps_its_answer_from_the_next_interrupt(invoke):
-    executor, heard = Executor(approval=InterruptApproval()), []
+    executor, heard = Executor(approval=InterruptApproval(), store=MemoryStore()), []
     act = structured_tool(spec(confirm=True, once_per=["n"]), executor=executor)
 
     def node(state):
@@ -310,3 +313,19 @@ def test_a_nested_call_that_is_given_only_a_config_is_still_in_the_graph(invoke)
     executor = Executor(Registry([spec(inner, "inner")]))
     graph = graph_of("agent", [structured_tool(spec(outer), executor=executor)], TURN[1:])
     assert replies(invoke(graph, INPUT, on_thread(), context=User("u1"))) == ["u1"]
+
+
+@pytest.mark.parametrize("pause", ["middleware", "breakpoint"])
+def test_a_pause_of_langchains_own_does_not_change_whose_turn_it_is(invoke, pause):
+    spy, executor = Spy(), Executor(principal=user_of)
+    tools = [structured_tool(spec(spy, name), executor=executor) for name in ("free", "act")]
+    gate = [HumanInTheLoopMiddleware({"act": True})] * (pause == "middleware")
+    model = scripted(TURN[:1], TURN[1:])
+    agent = create_agent(model, tools, middleware=gate, checkpointer=InMemorySaver())
+    stop = {} if gate else {"interrupt_after": ["tools"]}
+    invoke(agent, INPUT, on_thread(), context=User("u1"), **stop)
+    resume = Command(resume={"decisions": [{"type": "approve"}]}) if gate else None
+    with pytest.raises(WrongCaller):
+        invoke(agent, resume, on_thread(), context=User("boss"))
+    invoke(agent, None, on_thread(), context=User("u1"))
+    assert ran(spy) == [(1, "u1"), (2, "u1")]

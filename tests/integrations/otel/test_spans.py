@@ -36,7 +36,7 @@ class Traced:
 
 
 def test_a_call_is_one_span(run):
-    traced = Traced(spec(Spy(OSError()), retries=1, backoff=0.001))
+    traced = Traced(spec(Spy(OSError()), retries=1, backoff=0.001, idempotent=True))
     run(traced.executor, {"n": 1}, in_run(call_id="call_1", thread_id="chat", principal="u-1"))
     (span,) = traced.spans()
     assert (span.name, span.kind) == ("execute_tool act", trace.SpanKind.INTERNAL)

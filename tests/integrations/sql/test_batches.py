@@ -113,7 +113,7 @@ def test_a_thousand_leases_are_renewed_in_two_commits(database_store, commits):
     claim = Claim("running", "", 0, "", False, "act", "", "run", None, 0)
     taken = [(CLAIMS, n, lambda _, n=n: claim._replace(owner=n).to_record()) for n in numbers]
     database_store._together(taken, [])
-    leases._claims, commits[:] = dict(zip(numbers, numbers, strict=True)), []
+    leases._kept, commits[:] = dict.fromkeys((n, CLAIMS, n) for n in numbers), []
     leases._round()
     assert commits == [500, 500]
     assert all(each["expires_at"] for each in database_store.open_records(CLAIMS).values())

@@ -40,8 +40,9 @@ def test_eight_processes_racing_on_50_calls_have_50_effects(processes, database,
 def test_a_run_pauses_in_one_process_and_two_others_resume_it(processes, database, effects, kind):
     job = (workers.advance, database, effects, kind)
     assert in_new_processes(processes, 1, *job, None)[0][0] == ["call_1"]
-    first, second = in_new_processes(processes, 2, *job, {"type": "approve"}, processes.barrier(2))
-    assert first == second and first[0] == [] and len(first[1]) == 2
+    outcomes = in_new_processes(processes, 2, *job, {"type": "approve"}, processes.barrier(2))
+    carried_on = [each for each in outcomes if each != "refused"]
+    assert carried_on and all(asked == [] and len(got) == 2 for asked, got in carried_on)
     assert effects.read_text().split() == ["2", "1"]
 
 
