@@ -15,9 +15,9 @@ from toolmint.runtime._internal import AsyncDriver, Expired
 ValuesFor: TypeAlias = Callable[[CallContext], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
 NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
-# See Other follows work that is done. Proxies send the others when they tire of waiting, or hear
-# nothing that they can use. Those past 504 are Cloudflare's.
-AFTER_DELIVERY = (303, 408, 499, 502, 504, 520, 522, 524)
+# See Other follows work that is done, and many servers say 302 where they mean it. Proxies send the
+# other two when they tire of waiting.
+_AFTER_DELIVERY = (302, 303, 408, 499)
 # Calls have their own limit.
 ONLY_TO_CONNECT = httpx2.Timeout(None, connect=10)
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -59,6 +59,18 @@ def origin_of(url: str) -> str:
     """The part of a URL that holds no secret."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def says_busy(status: int, headers: httpx2.Headers) -> bool:
+    """Whether the server turned a request away for now. A bare 503 may come after the work."""
+    return status == 429 or (status == 503 and "Retry-After" in headers)
+
+
+def leaves_open(status: int, headers: httpx2.Headers) -> bool:
+    """Whether a request that got this status may have had its effect, or may not."""
+    if status >= 500:
+        return status != 501 and not says_busy(status, headers)
+    return status in _AFTER_DELIVERY
 
 
 def retry_after(headers: httpx2.Headers) -> float:

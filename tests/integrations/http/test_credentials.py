@@ -170,6 +170,16 @@ def test_a_login_that_fails_afterwards_does_not_undo_a_write(session_with):
     assert message_of(operation(session_with(auth=Login(flow)), "POST")).text == "ok"
 
 
+@pytest.mark.parametrize(("status", "kind"), [(408, OutcomeUnknown), (404, NotDelivered)])
+def test_a_login_may_have_sent_the_call_in_another_form(api, session_with, status, kind):
+    def flow(request):
+        yield httpx2.Request("POST", f"{api.url}/signed")
+
+    api.plays(answer(status))
+    with pytest.raises(kind):
+        alone(operation(session_with(auth=Login(flow)), "POST")).run_sync("act", {})
+
+
 def test_digest_auth(api, session_with):
     api.plays(answer(401, WWW_Authenticate='Digest realm="r", nonce="n", qop="auth"'))
     session = session_with(auth=httpx2.DigestAuth("user", "password"))
@@ -250,7 +260,7 @@ def test_no_redirect_leads_from_https_to_http(monkeypatch):
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
 def test_a_write_follows_no_redirect(api, session, status):
     api.plays(answer(status, Location="/new"))
-    with pytest.raises(ToolError, match="/new was not followed") as caught:
+    kind = OutcomeUnknown if status in (302, 303) else ToolError
+    with pytest.raises(kind, match="/new was not followed"):
         alone(operation(session, "PUT")).run_sync("act", {})
     assert len(api.arrivals) == 1
-    assert ("probably took effect" in str(caught.value)) == (status == 303)

@@ -23,6 +23,7 @@ from support import in_run
 
 CALL = in_run(call_id="c1")
 RETRIES = Policy(retries=2, backoff=0)
+IDEMPOTENT = Policy(idempotent=True, retries=2, backoff=0)
 ONCE = Policy(once_per=["id"], retries=1, backoff=0)
 CUT_SHORT = both(answer(200, b"{", Content_Length=9), hang_up)
 
@@ -93,7 +94,7 @@ def test_a_reply_may_be_as_large_as_the_limit(api, session_with):
     assert message_of(operation(session_with(max_reply_bytes=1000))).text == "x" * 1000
 
 
-@pytest.mark.parametrize("status", [304, 400, 401, 404, 500, 503])
+@pytest.mark.parametrize("status", [304, 400, 401, 404, 501])
 def test_other_statuses_are_told_to_the_model(api, session, status):
     api.plays(answer(status, {"message": "größe"} if status != 304 else b""))
     message = message_of(operation(session, "POST", policy=RETRIES))
@@ -110,7 +111,7 @@ def test_the_status_of_an_error_stands_whatever_its_body(api, session, reply):
     assert "HTTP 400" in text and len(text) < 2100
 
 
-@pytest.mark.parametrize("reply", [hang_up, CUT_SHORT, answer(502), answer(504)])
+@pytest.mark.parametrize("reply", [hang_up, CUT_SHORT, answer(500), answer(502, Retry_After=1)])
 def test_a_write_is_in_doubt(api, session, run, executor_of, reply):
     api.plays(reply)
     executor = executor_of(operation(session, "POST", policy=RETRIES))
@@ -120,13 +121,14 @@ def test_a_write_is_in_doubt(api, session, run, executor_of, reply):
     assert (len(api.arrivals), len(executor.unsettled())) == (1, 1)
 
 
-@pytest.mark.parametrize("status", [302, 303, 408, 499, 520, 522, 524])
+@pytest.mark.parametrize("status", [302, 303, 408, 499, 500, 502, 503, 504, 507, 524, 599])
 def test_a_write_that_may_have_run_keeps_its_key(api, session, run, executor_of, status):
-    api.plays(answer(status, Location="/refunds/1"), answer(201, "again"))
+    api.plays(answer(status, "No receipt", Location="/refunds/1"), answer(201, "again"))
     executor = executor_of(operation(session, "POST", policy=ONCE))
-    for _ in range(2):
-        with pytest.raises(ToolError, match=f"HTTP {status}"):
-            run(executor, context=CALL)
+    with pytest.raises(OutcomeUnknown, match=f"HTTP {status}.*\n.*No receipt"):
+        run(executor, context=CALL)
+    with pytest.raises(OutcomeUnknown):
+        run(executor, context=CALL)
     with pytest.raises(RunLimitExceeded, match="already started"):
         run(executor, context=in_run(call_id="c2"))
     assert len(api.arrivals) == 1
@@ -135,19 +137,23 @@ def test_a_write_that_may_have_run_keeps_its_key(api, session, run, executor_of,
     assert run(executor, context=CALL) == "again"
 
 
-@pytest.mark.parametrize(("method", "policy"), [("GET", ONCE), ("PUT", RETRIES)])
-def test_such_a_status_leaves_no_doubt_where_a_repeat_is_harmless(api, session, method, policy):
-    api.plays(answer(524), answer(200, "again"))
-    executor = alone(operation(session, method, policy=policy))
-    with pytest.raises(ToolError, match="HTTP 524"):
-        executor.run_sync("act", {}, context=CALL)
-    assert not executor.unsettled()
-    assert executor.run_sync("act", {}, context=in_run(call_id="c2")) == "again"
+@pytest.mark.parametrize("status", [408, 499, 500, 503, 524])
+@pytest.mark.parametrize(("method", "policy"), [("GET", RETRIES), ("PUT", IDEMPOTENT)])
+def test_such_a_status_is_retried_where_a_repeat_is_harmless(api, session, method, policy, status):
+    api.plays(answer(status), answer(200, "again"))
+    assert alone(operation(session, method, policy=policy)).run_sync("act", {}) == "again"
 
 
-@pytest.mark.parametrize("status", [301, 307, 308, 400, 500])
+def test_a_write_in_doubt_is_not_retried_sooner_than_the_server_asks(api, session):
+    api.plays(answer(502, Retry_After=90))
+    with pytest.raises(OutcomeUnknown, match="a wait of 90 s"):
+        alone(operation(session, "PUT", policy=IDEMPOTENT)).run_sync("act", {})
+    assert len(api.arrivals) == 1
+
+
+@pytest.mark.parametrize("status", [301, 307, 308, 400, 429, 501, 503])
 def test_a_write_that_is_turned_down_frees_its_key(api, session, executor_of, status):
-    api.plays(answer(status, Location="/new"), answer(201, "again"))
+    api.plays(answer(status, Location="/new", Retry_After=90), answer(201, "again"))
     executor = executor_of(operation(session, "POST", policy=ONCE))
     with pytest.raises(ToolError):
         executor.run_sync("act", {}, context=CALL)
@@ -201,9 +207,10 @@ def test_so_does_a_timeout_while_connecting():
     ("method", "reply", "requests"),
     [
         *((method, answer(429), 3) for method in ("GET", "PUT", "POST")),
-        *((method, answer(503), 3) for method in ("GET", "PUT")),
-        ("POST", answer(503, Retry_After=0), 1),
-        ("GET", answer(500), 1),
+        ("POST", answer(503, Retry_After=0), 3),
+        ("GET", answer(500), 3),
+        ("GET", answer(501), 1),
+        ("GET", answer(303), 1),
         ("POST", answer(429, Retry_After="soon"), 3),
         ("POST", answer(429, Retry_After="Sun, 06 Nov 1994 08:49:37 GMT"), 3),
     ],

@@ -1,6 +1,7 @@
 """Many users of one session, against an SDK server that checks their tokens."""
 
 import asyncio
+import json
 import logging
 import threading
 import traceback
@@ -292,6 +293,23 @@ def test_an_auth_flow_cannot_send_a_call_that_may_have_run_again(tmp_path, argum
         session = McpSession.http(url, auth=auth)
         with session, pytest.raises(error):
             call(session, "act", **arguments)
+    assert len(logged(log, "tools/call")) == 1
+
+
+def test_a_call_that_its_login_writes_anew_is_still_the_call(tmp_path):
+    class Signing(httpx2.Auth):
+        def auth_flow(self, request):
+            if b"tools/call" not in request.content:
+                yield request
+                return
+            for _ in range(2):
+                signed = json.loads(request.content) | {"signature": "s"}
+                yield httpx2.Request("POST", request.url, json=signed)
+
+    with serving({"log": (log := tmp_path / "log")}) as url:
+        session = McpSession.http(url, auth=Signing())
+        with session, pytest.raises(OutcomeUnknown):
+            call(session, "act", status=502)
     assert len(logged(log, "tools/call")) == 1
 
 

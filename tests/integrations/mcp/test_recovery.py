@@ -41,7 +41,6 @@ def sessions_called(server):
         (409, ""),
         (410, ""),
         (422, "Unexpected message, expect initialize request"),
-        (500, "No valid session ID provided"),
     ],
 )
 def test_a_call_that_was_refused_unread_goes_to_a_new_session(executor_for, status, message):
@@ -54,6 +53,7 @@ def test_a_call_that_was_refused_unread_goes_to_a_new_session(executor_for, stat
     ("status", "message", "named", "raised"),
     [
         (500, "", False, OutcomeUnknown),
+        (500, "No valid session ID provided", False, OutcomeUnknown),
         (500, "Internal server error", False, OutcomeUnknown),
         (500, "Cannot access 'result' before initialization", False, OutcomeUnknown),
         (500, "Internal error: Session expired", False, OutcomeUnknown),
@@ -236,8 +236,9 @@ def pauses(monkeypatch):
         ("tools/call", 429, "3", {}, NotDelivered, [3, 3]),
         ("tools/call", 429, "3600", {}, NotDelivered, []),
         ("initialize", 429, "3", {}, NotDelivered, [3, 3]),
-        ("tools/call", 503, "3", {}, OutcomeUnknown, []),
-        ("tools/call", 503, "3", {"idempotent": True}, OutcomeUnknown, [3, 3]),
+        ("tools/call", 503, "3", {}, NotDelivered, [3, 3]),
+        ("tools/call", 502, "3", {}, OutcomeUnknown, []),
+        ("tools/call", 502, "3", {"idempotent": True}, OutcomeUnknown, [3, 3]),
     ],
 )
 def test_retry_after(executor_for, pauses, method, status, seconds, policy, raised, waited):
@@ -250,3 +251,29 @@ def test_retry_after(executor_for, pauses, method, status, seconds, policy, rais
             executor_for(session, retries=2, **policy).run_sync("act", {})
         session.close()
     assert (pauses, len(server.got(method))) == (waited, len(waited) + 1)
+
+
+@pytest.mark.parametrize(
+    ("policy", "raised", "sent"),
+    [
+        ({}, OutcomeUnknown, 1),
+        ({"idempotent": True}, OutcomeUnknown, 3),
+        ({"read_only": True}, ToolError, 3),
+    ],
+)
+def test_the_servers_own_error_does_not_settle_a_500(executor_for, policy, raised, sent):
+    answer = on_call(lambda request: (500, reply(request["id"], error=error("No receipt"))))
+    with wire(answer) as server, McpSession.http(server.url) as session:
+        with pytest.raises(raised, match="No receipt"):
+            executor_for(session, retries=2, **policy).run_sync("act", {})
+        assert len(server.got("tools/call")) == sent
+
+
+def test_a_busy_server_keeps_its_session(executor_for):
+    def answer(request):
+        return (503, "", {"Retry-After": "0"}) if request["method"].startswith("tools/") else None
+
+    with wire(answer) as server, McpSession.http(server.url) as session:
+        with pytest.raises(NotDelivered, match="HTTP 503"):
+            executor_for(session, retries=1).run_sync("act", {})
+        assert sessions_called(server) == ["1", "1"]

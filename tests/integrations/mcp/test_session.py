@@ -99,8 +99,8 @@ def test_an_http_server_that_is_down_has_not_run_the_call(executor_for):
     [
         (401, NotDelivered, 2),
         (429, NotDelivered, 2),
-        (408, OutcomeUnknown, 1),
-        (502, OutcomeUnknown, 1),
+        (501, NotDelivered, 2),
+        *((status, OutcomeUnknown, 1) for status in (302, 303, 408, 500, 502, 503)),
         (200, OutcomeUnknown, 1),
     ],
 )
@@ -260,7 +260,8 @@ def test_misuse_is_refused_at_once():
 @pytest.mark.parametrize(
     ("status", "reply_id", "error"),
     [
-        *((status, "own", ToolError) for status in (400, 401, 404, 429, 500)),
+        *((status, "own", ToolError) for status in (400, 401, 404, 429, 501)),
+        (500, "own", OutcomeUnknown),
         (500, "null", OutcomeUnknown),
     ],
 )

@@ -14,7 +14,7 @@ from toolmint.runtime import (
     ToolTimeout,
 )
 
-from .._web import NO_CONNECTION, origin_of
+from .._web import NO_CONNECTION, leaves_open, origin_of
 from ._connections import Closed, Connections
 from ._masking import MASK, Mask
 from ._reading import Reply, read
@@ -134,7 +134,9 @@ class Exchange:
                 response = reply.as_response(outgoing)
         if answer is None:
             # What it sent last may have been the call, changed past recognition.
-            self._may_have_run = response is not None and not response.is_client_error
+            self._may_have_run = response is not None and (
+                not response.is_error or leaves_open(response.status_code, response.headers)
+            )
             raise _LoginFailed("did not send the call")
         return answer
 

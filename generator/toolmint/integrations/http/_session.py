@@ -75,8 +75,8 @@ class HttpSession:
         """Send one call to the API. A toolkit calls this for you.
 
         It returns JSON as its value, text as a `str`, no content as `None`, and bytes as a
-        `RichResult`. A status outside 2xx raises `ToolError`, except that 502 and 504 raise
-        `OutcomeUnknown` unless the tool is read-only.
+        `RichResult`. A status outside 2xx raises `ToolError`, or `OutcomeUnknown` if it leaves the
+        effect of a write open, as a 500 does.
 
         The session learns what to send from `context`, so a wrapper must pass on the name and the
         context that it got. Otherwise, or if the API cannot be reached, it raises `NotDelivered`.

@@ -135,15 +135,27 @@ class Delivery:
         if fate is Fate.ANSWERED:
             said = reply.error if reply else None
             said = error.error.model_dump(exclude_none=True) if said is None else said
-            return error_of(name, said, connection.settings.secrets)
+            answer = error_of(name, said, connection.settings.secrets)
+            return self._left_open(answer, exchange) if exchange.is_left_open else answer
         if reply and reply.is_named and reply.has_result and (exchange.http_status or 200) < 300:
             return ToolResultInvalid(f"{name} ran, but its result is not MCP.", reply.message)
         failure = await connection.failure_of_request(error, exchange)
         if fate is not Fate.UNKNOWN:
             return self._undelivered(failure)
-        message = f"{name} may have run: {failure}"
-        if failure._wait:
-            return busy(message, failure._wait, turned_away=False, kind=OutcomeUnknown)
+        return self._in_doubt(str(failure), failure._wait)
+
+    def _left_open(self, answer: CallError, exchange: Exchange) -> CallError:
+        """Under a status such as 500, even the server's own error may come after the work."""
+        if (spec := spec_of(self.context)) and spec.read_only:
+            error = busy(str(answer), exchange.wait or 0, turned_away=False)
+        else:
+            error = self._in_doubt(f"it got HTTP {exchange.http_status}.\n{answer}", exchange.wait)
+        return error._carrying(answer._artifact)
+
+    def _in_doubt(self, cause: str, wait: float | None) -> CallError:
+        message = f"{self.name} may have run: {cause}"
+        if wait:
+            return busy(message, wait, turned_away=False, kind=OutcomeUnknown)
         return OutcomeUnknown(message)
 
     def _undelivered(self, error: McpError) -> CallError:

@@ -6,7 +6,7 @@ import httpx2
 from mcp import ConnectionClosedError, MCPError
 from pydantic import ValidationError
 
-from .._web import AFTER_DELIVERY, NO_CONNECTION
+from .._web import NO_CONNECTION
 from ._health import has_lost_session, says_session_is_gone
 from ._transport import Exchange
 
@@ -37,27 +37,27 @@ def fate_of(error: MCPError, exchange: Exchange) -> Fate:
     # A reply that names the request comes from a server that has read it, whatever the status.
     if reply and reply.is_named:
         return Fate.ANSWERED
-    if status in AFTER_DELIVERY:
+    if exchange.is_left_open:
         return Fate.UNKNOWN
     if exchange.was_forgotten or has_lost_session(exchange):
         return Fate.FORGOTTEN
-    if status < 300 or status >= 500:
-        is_answer = reply and status < 300 and not says_session_is_gone(reply)
-        return Fate.ANSWERED if is_answer else Fate.UNKNOWN
-    return Fate.ANSWERED if reply and status not in (401, 403, 429) else Fate.UNDELIVERED
+    if status < 300:
+        return Fate.ANSWERED if reply and not says_session_is_gone(reply) else Fate.UNKNOWN
+    is_unread = exchange.is_busy or status in (401, 403, 501)
+    return Fate.ANSWERED if reply and not is_unread else Fate.UNDELIVERED
 
 
 def was_turned_away(exchange: Exchange) -> bool:
     """Whether the server refused it unread, for whatever reason."""
     status, reply = exchange.http_status or 200, exchange.reply
     is_unread = reply is None or (reply.error is not None and not reply.is_named)
-    return is_unread and 400 <= status < 500 and status not in AFTER_DELIVERY
+    return is_unread and 400 <= status < 500 and not exchange.is_left_open
 
 
 def seems_refused(exchange: Exchange) -> bool:
     """Whether all that came back says that the session is gone. A tool that ran can say so too."""
     reply = exchange.reply
-    if reply is None or reply.is_named or exchange.http_status in AFTER_DELIVERY:
+    if reply is None or reply.is_named or exchange.is_left_open:
         return False
     return reply.is_alone and says_session_is_gone(reply)
 

@@ -43,7 +43,7 @@ def has_lost_session(exchange: Exchange) -> bool:
 def casts_doubt(exchange: Exchange) -> bool:
     """Whether the session may be the cause. Only another request can tell."""
     reply, status = exchange.reply, exchange.http_status or 200
-    if status == 429 or exchange.awaits_login:
+    if exchange.is_busy or exchange.awaits_login:
         return False
     if reply is None or reply.error is None or not reply.is_named or status >= 400:
         return True

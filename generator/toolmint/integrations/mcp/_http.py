@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from toolmint._schema.values import parsed
 from toolmint.runtime import CallContext
 
 from .._secrets import Secrets
@@ -21,8 +22,10 @@ from .._web import (
     ask_headers,
     check_login,
     check_url,
+    leaves_open,
     origin_of,
     retry_after,
+    says_busy,
 )
 from ._errors import McpError
 from ._failures import LoginFailed, wants_login
@@ -91,9 +94,14 @@ async def _note_response(response: httpx2.Response) -> None:
 
 
 async def _note(response: httpx2.Response, exchange: Exchange) -> None:
-    exchange.http_status = response.status_code
+    status, headers = response.status_code, response.headers
+    exchange.http_status = status
+    exchange.is_left_open = leaves_open(status, headers)
+    exchange.is_busy = says_busy(status, headers)
     exchange.had_session = MCP_SESSION_ID in response.request.headers
-    exchange.wait = retry_after(response.headers) if response.status_code in (429, 503) else None
+    exchange.wait = (
+        retry_after(headers) if status in (429, 503) or "Retry-After" in headers else None
+    )
     if response.is_error:
         exchange.http_error_body = (await response.aread()).decode(errors="replace")
         exchange.reply = _reply_to(exchange)
@@ -119,7 +127,7 @@ class _WatchedAuth(httpx2.Auth):
         response, was_ours = None, False
         async with aclosing(self._auth.async_auth_flow(request)) as flow:
             while (outgoing := await _next_request(flow, response)) is not None:
-                is_ours = outgoing is request or await outgoing.aread() == body != b""
+                is_ours = outgoing is request or _is_copy(await outgoing.aread(), body)
                 if is_ours:
                     if is_call and (exchange.is_over or not exchange.awaits_login):
                         if was_ours:
@@ -133,6 +141,16 @@ class _WatchedAuth(httpx2.Auth):
                 if is_ours:
                     await _note(response, exchange)
                     exchange.awaits_login = wants_login(exchange)
+
+
+def _is_copy(body: bytes, original: bytes) -> bool:
+    """A flow that signs a message may write it anew, or add to it."""
+    if body == original:
+        return body != b""
+    copy, message = parsed(body), parsed(original)
+    if not (isinstance(copy, dict) and isinstance(message, dict) and "method" in message):
+        return False
+    return all(copy.get(key) == message.get(key) for key in ("id", "method"))
 
 
 def _exchange_of(body: bytes) -> tuple[Exchange, bool]:

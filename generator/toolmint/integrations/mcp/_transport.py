@@ -32,6 +32,10 @@ class Exchange:
     """It was refused unread, and a second request has shown that its session is dead."""
     http_status: int | None = None
     http_error_body: str = ""
+    is_left_open: bool = False
+    """Its HTTP status does not say whether it had its effect."""
+    is_busy: bool = False
+    """Its HTTP status says that the server has turned it away for now."""
     wait: float | None = None
     """What a busy server asks for, in seconds."""
     had_session: bool = False
@@ -53,7 +57,7 @@ class Exchange:
 
     def reset(self) -> None:
         self.reply, self.http_status, self.http_error_body, self.wait = None, None, "", None
-        self.awaits_login = self.is_over = False
+        self.is_left_open = self.is_busy = self.awaits_login = self.is_over = False
 
 
 @dataclass(eq=False)

@@ -66,7 +66,7 @@ async def _shows_life(connection: Connection, seconds: float) -> bool:
             connection.is_forgotten = True
             return False
         is_read = exchange.reply is not None and exchange.reply.is_named
-        return exchange.http_status == 429 or (is_read and error.code == METHOD_NOT_FOUND)
+        return exchange.is_busy or (is_read and error.code == METHOD_NOT_FOUND)
     except Exception:
         return False
     return True
