@@ -59,6 +59,45 @@ def test_calls_stop_while_the_announced_tools_do_not_fit(stdio, one, log):
     assert (len(logged(log, "tools/call")), len(started(log))) == (3, 1)
 
 
+def hinted(**hints):
+    return tool("act", {"type": "object"}, annotations={f"{k}Hint": v for k, v in hints.items()})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        (hinted(readOnly=True), hinted(readOnly=False), ["readOnlyHint"]),
+        (hinted(readOnly=True), hinted(idempotent=True), ["readOnlyHint"]),
+        (hinted(idempotent=True), hinted(idempotent=False), ["idempotentHint"]),
+        (hinted(readOnly=True, idempotent=True), hinted(), ["idempotentHint", "readOnlyHint"]),
+        (hinted(readOnly=True, idempotent=True), hinted(readOnly=True), []),
+        (hinted(idempotent=True), hinted(readOnly=True, idempotent=False), []),
+        (hinted(readOnly=False, openWorld=True), hinted(), []),
+    ],
+)
+def test_a_lost_hint_is_a_breaking_change(build, old, new, lost):
+    toolkit = build(old).package.Toolkit
+    pointers = [f"/annotations/{hint}" for hint in lost]
+    with wire(tools=[new]) as server:
+        if lost:
+            with pytest.raises(ToolsChanged, match="To accept it") as caught:
+                McpSession.http(server.url, expect=toolkit).__enter__()
+            assert [each.pointer for each in caught.value.problems] == pointers
+        accept = [f"act:hint-changed:{each}" for each in pointers]
+        with McpSession.http(server.url, expect=toolkit, accept=accept) as session:
+            assert toolkit(session).act.invoke({}) == "done"
+
+
+def test_calls_stop_when_a_hint_is_lost_later(stdio, build, log):
+    toolkit = build(reader := hinted(readOnly=True)).package.Toolkit
+    with stdio({"tools": [reader]}, expect=toolkit) as session:
+        act = toolkit(session).act
+        act.invoke({"become": {"tools": [hinted()]}, "announce": 1})
+        with pytest.raises(NotDelivered, match="readOnlyHint"):
+            act.invoke({})
+    assert len(logged(log, "tools/call")) == 1
+
+
 def test_without_expect_an_announcement_costs_nothing(stdio, executor_for, log):
     with stdio() as session:
         for _ in range(2):

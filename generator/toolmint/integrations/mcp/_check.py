@@ -4,14 +4,14 @@ Few sessions need it, and its imports are slow, so it is imported late.
 """
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._catalog.problems import Report
-from toolmint._checks.diff.changes import compare
+from toolmint._checks.diff.changes import Change, compare, judged
 from toolmint._checks.diff.contracts import Contract, contracts_in
 from toolmint._schema.values import visible
 from toolmint.runtime import Schema, ToolDefinition, ToolIndex
@@ -19,6 +19,8 @@ from toolmint.runtime import Schema, ToolDefinition, ToolIndex
 from ._errors import ToolsChanged
 
 logger = logging.getLogger("toolmint")
+
+_READ_ONLY, _IDEMPOTENT = "/annotations/readOnlyHint", "/annotations/idempotentHint"
 
 
 def check_tools(
@@ -28,13 +30,38 @@ def check_tools(
     wanted = [tool for tool in tools if tool["name"] in definitions]
     live = contracts_in([wanted], None, Path.cwd(), Report(label))
     generated = {name: _contract(each, live.get(name)) for name, each in definitions.items()}
-    changes = compare(generated, live, label, accepted)
+    changes = [
+        _judged_live(change, generated, live, accepted)
+        for change in compare(generated, live, label, accepted)
+    ]
     for change in changes:
         if change.severity == "warning":
             logger.warning("%s", visible(str(change)))
     if breaking := [change for change in changes if change.severity == "error"]:
         heading = f"the tools of the MCP server {label} no longer fit the generated ones:"
         raise ToolsChanged("\n".join([heading, *(visible(str(c)) for c in breaking)]), breaking)
+
+
+def _judged_live(
+    change: Change,
+    old: Mapping[str, Contract],
+    new: Mapping[str, Contract],
+    accepted: Collection[str],
+) -> Change:
+    """A lost hint is harmless once a package is generated again. This one still trusts it."""
+    if change.code == "hint-changed" and (name := change.tool):
+        if change.pointer in _promises(old[name]) - _promises(new[name]):
+            message = f"{change.message}; approvals and retries still rely on the old hint"
+            breaking = replace(change, severity="error", category="calls", message=message)
+            return judged(breaking, accepted)
+    return change
+
+
+def _promises(contract: Contract) -> set[str]:
+    """The pointers of the hints that hold. A read-only tool is idempotent too."""
+    if contract.annotations.get("readOnlyHint") is True:
+        return {_READ_ONLY, _IDEMPOTENT}
+    return {_IDEMPOTENT} if contract.annotations.get("idempotentHint") is True else set()
 
 
 def _contract(definition: ToolDefinition[Any, Any], live: Contract | None) -> Contract:

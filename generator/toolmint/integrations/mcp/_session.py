@@ -59,7 +59,7 @@ class McpSession:
       form's values or `True` to accept, and `None` or `False` to decline.
     - `expect` is a generated `Toolkit` class to compare the server's tools with, on connecting and
       after the server announces a change. A breaking change raises `ToolsChanged`, which in a call
-      is the cause of a `NotDelivered`.
+      is the cause of a `NotDelivered`. To lose a `readOnlyHint` or `idempotentHint` is one.
     - `accept` lists the breaking changes to allow, as `TOOL`, `TOOL:CODE` or `TOOL:CODE:POINTER`.
     - `show_images` lets the model see the images in a result.
     """
