@@ -49,12 +49,12 @@ def _judged_live(
     accepted: Collection[str],
 ) -> Change:
     """A lost hint is harmless once a package is generated again. This one still trusts it."""
-    if change.code == "hint-changed" and (name := change.tool):
-        if change.pointer in _promises(old[name]) - _promises(new[name]):
-            message = f"{change.message}; approvals and retries still rely on the old hint"
-            breaking = replace(change, severity="error", category="calls", message=message)
-            return judged(breaking, accepted)
-    return change
+    if change.code != "hint-changed" or change.tool is None:
+        return change
+    if change.pointer not in _promises(old[change.tool]) - _promises(new[change.tool]):
+        return change
+    message = f"{change.message}; approvals and retries still rely on the old hint"
+    return judged(replace(change, severity="error", category="calls", message=message), accepted)
 
 
 def _promises(contract: Contract) -> set[str]:
