@@ -99,7 +99,9 @@ def deaf_socket():
     return held
 
 
-def operation(session, method="GET", path="/t", *, policy=None, bound=None, **http):
+def operation(
+    session, method="GET", path="/t", *, policy=None, bound=None, credentials=None, **http
+):
     """A tool called `act`, whose schema takes any arguments."""
     hints = {"readOnlyHint": method in ("GET", "HEAD"), "idempotentHint": method == "PUT"}
     definition = ToolDefinition(
@@ -108,13 +110,20 @@ def operation(session, method="GET", path="/t", *, policy=None, bound=None, **ht
         input_schema=Schema({"type": "object", "properties": {"id": {}}}),
         annotations=hints,
         bound=list(bound or ()),
+        credentials=list(credentials or ()),
         http=json.dumps({"method": method, "path": path, **http}),
     )
 
     async def handler(arguments, context):
         return await session.execute("things/act", arguments, context)
 
-    return ToolSpec(definition, handler, policy=policy or Policy(), bound=bound or {})
+    return ToolSpec(
+        definition,
+        handler,
+        policy=policy or Policy(),
+        bound=bound or {},
+        credentials=credentials or {},
+    )
 
 
 def alone(spec):

@@ -1,18 +1,22 @@
-"""Keep the credentials that a server is given out of messages and snapshots."""
+"""Keep the credentials that a server is given out of messages, results and snapshots."""
 
+import base64
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
-from toolmint._schema.values import Path, pointer
+from toolmint._credentials import names_a_credential
+from toolmint._schema.values import Path, parsed, pointer
 
+from ._echoes import MASK, Echoes
 from ._schema_texts import map_texts
 
-MASK = "***"
 ARGUMENT = "<argument>"
 """The name for a value that is no secret in itself, but may hold one of the shell's."""
 
@@ -35,8 +39,19 @@ _SETTING_NAME = re.compile(
 # People do choose words for these.
 _PASSWORD_NAME = re.compile(r"(passw(or)?d|secret|authorization|credential)s?$", re.I)
 _COOKIE_NAME = re.compile(r"(?<![^\s;])[A-Za-z_.-]+=(?=[^=\s;])")
+# These may look random, but say whose data it is, which request or which file. Results quote them.
+_DATA_NAME = re.compile(
+    r"(tenant|account|org|organi[sz]ation|project|workspace|team|user|customer)s?(id)?$"
+    r"|(commit|sha|revision|version|file|path|dir)$|idempoten|traceparent"
+    r"|^(?!.*(app|api|auth|client|session|access|key|token|secret)).*([_.-]id|(?-i:[a-z]I[dD]))s?$",
+    re.I,
+)
+_LOGIN_NAME = re.compile(r"^(key|session)$|(\b|_)(sid|sig|signature)$|sess(ion)?[_-]?id$", re.I)
+_URL = re.compile(r"://(?:([^/@:\s]*)(?::([^/\s]*))?@)?[^/?#\s]*([^?#\s]*)\??([^#\s]*)")
+_ASSIGNMENT = re.compile(r'(?<![\w.-])([\w.-]++)="?([^\s;,"=][^\s;,"]*)')
 _SHORTEST, _SHORTEST_TOKEN, _LONG = 4, 8, 16
-_MAX_LEARNT = 256
+# Every result is searched for the latest credentials, so fewer of those are kept.
+_MAX_LEARNT, _MAX_LATEST = 256, 32
 
 _Named = tuple[tuple[str, str], ...]
 
@@ -76,15 +91,30 @@ class Secrets:
             if any(value in text for _, text in named)
         ]
         self._compiled: _Patterns | None = None
+        options = _under_options(value for name, value in named if name == ARGUMENT)
+        self._own = credentials_among([*self._given, *self._passed_on, *options])
+        self._latest: list[str] = []
+        self.echoes = Echoes(self._own)
+        """For results, which are data: it masks only what is surely a credential."""
 
-    def learn(self, named: Iterable[tuple[str, str]]) -> None:
-        """Add values that come and go, such as renewed tokens. The latest are kept."""
-        if (new := tuple(named)) != self._learnt[len(self._learnt) - len(new) :]:
+    def learn(self, named: Iterable[tuple[str, str]], *, is_login: bool = False) -> None:
+        """Add values that come and go, such as renewed tokens. The latest are kept.
+
+        All that a login adds stays out of messages, whatever its name.
+        """
+        new = tuple(named)
+        if found := credentials_among(new):
+            self._latest = [*(c for c in self._latest if c not in found), *found][-_MAX_LATEST:]
+            self.echoes = Echoes([*self._own, *self._latest])
+        if is_login:
+            new = tuple(("credential", value) for _, value in new)
+        if new != self._learnt[len(self._learnt) - len(new) :]:
             older = (each for each in self._learnt if each not in new)
             self._learnt = (*older, *new)[-_MAX_LEARNT:]
 
     def hide(self, text: str) -> str:
-        return self._patterns().all.sub(MASK, text)
+        """For messages: it masks all that may be a credential."""
+        return self.echoes.hide(self._patterns().all.sub(MASK, text))
 
     def hide_tokens(self, value: Any) -> Any:
         return self.masked(value).value
@@ -129,6 +159,12 @@ class Secrets:
         return _Patterns(learnt, everything, credentials, suspects - credentials)
 
 
+def named_steps(path: str) -> Iterator[tuple[str, str]]:
+    """The steps of a URL's path. One is named only where the step before says that it is data."""
+    for before, step in pairwise(["", *path.split("/")]):
+        yield before if _DATA_NAME.search(before) else "", step
+
+
 def named_arguments(args: Iterable[str]) -> Iterator[tuple[str, str]]:
     """A command's arguments, each under the name of the option that it is for."""
     for before, argument in pairwise(["", *args]):
@@ -141,6 +177,69 @@ def named_arguments(args: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield name, value
         elif before.startswith("-") and "=" not in before and SECRET_NAME.search(before):
             yield before, argument
+
+
+def _under_options(args: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for before, argument in pairwise(["", *args]):
+        is_value = before.startswith("-") and "=" not in before and not argument.startswith("--")
+        yield before if is_value else "", argument
+
+
+def credentials_among(named: Iterable[tuple[str, str]]) -> list[str]:
+    """The values, and the parts of values, that are surely credentials."""
+    return [each for name, value in named for each in _credentials_in(name, value.strip())]
+
+
+@lru_cache(maxsize=1024)  # Most values are the same in every call.
+def _credentials_in(name: str, value: str) -> tuple[str, ...]:
+    is_file = os.path.isabs(value) and (os.path.exists(value) or not SECRET_NAME.search(name))
+    if is_file or not _is_token(value):
+        return ()
+    parts = [*_parts_of(name, value)]
+    # A URL or a list of cookies is judged by its parts, but a password may only look like one.
+    is_judged_whole = not parts or (_says_credential(name) and name.lower() != "cookie")
+    whole = [value] if is_judged_whole and _is_credential(name, value) else []
+    return (*whole, *credentials_among(parts))
+
+
+def _parts_of(name: str, value: str) -> Iterator[tuple[str, str]]:
+    words = value.split()
+    if value.startswith("{"):
+        yield from ((key, parsed(f'"{text}"')) for key, text in _JSON_MEMBER.findall(value))
+    elif url := _URL.search(value):
+        user, password, path, query = url.groups("")
+        yield from (("", unquote(user)), ("password", unquote(password)))
+        yield from named_steps(path)
+        yield from parse_qsl(query)
+    elif len(words) == 2 and "=" not in words[0]:  # "Bearer TOKEN", or "Name: value".
+        yield words[0][:-1] if words[0].endswith(":") else name, words[1]
+        if words[0].lower() == "basic":
+            yield from _basic_login(words[1])
+    elif assigned := _ASSIGNMENT.findall(value):
+        yield from ((key, unquote(text)) for key, text in assigned)
+    elif len(words) > 1:  # Such as the lines of a key file.
+        yield from (("", word) for word in words)
+
+
+def _basic_login(encoded: str) -> Iterator[tuple[str, str]]:
+    with suppress(ValueError):
+        user, _, password = base64.b64decode(encoded).decode().partition(":")
+        yield "" if password else "password", user  # Some APIs take their key as the user.
+        yield "password", password
+
+
+def _says_credential(name: str) -> bool:
+    return names_a_credential(name) or bool(_LOGIN_NAME.search(name))
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if _DATA_NAME.search(name):
+        return False
+    if _says_credential(name):
+        return True
+    if SECRET_NAME.search(name) and not _SETTING_NAME.search(name):
+        return not _is_setting(name, value)
+    return bool(_RANDOM.search(value))
 
 
 def _is_setting(name: str, value: str) -> bool:

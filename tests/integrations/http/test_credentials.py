@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from contextlib import suppress
 
 import httpx2
 import pytest
@@ -123,6 +124,22 @@ def test_secrets_stay_out_of_errors_and_logs(api, secretive, caplog, reply):
     assert not [each for each in ("tok/", "onyx", "ruby", "opal", "acme") if each in shown]
 
 
+def test_a_tools_credentials_stay_out_too(api, session, caplog):
+    api.plays(answer(403, "No such heron"))
+    spec = operation(
+        session, path="/{pin}", parameters={"pin": {"in": "path"}}, credentials={"pin": "heron"}
+    )
+    with caplog.at_level(logging.INFO):
+        text = message_of(spec).text
+    assert "No such ***" in text and api.url in caplog.text and "heron" not in caplog.text
+
+
+def test_a_model_is_not_blamed_for_a_credential_that_cannot_be_sent(api, session):
+    spec = operation(session, parameters={"pin": {"in": "header"}}, credentials={"pin": "a\nb"})
+    assert "no fault of yours" in (text := message_of(spec).text) and "pin" not in text
+    assert not api.arrivals
+
+
 def test_only_our_own_lines_of_the_clients_log_are_changed(api, secretive, caplog):
     with caplog.at_level(logging.INFO, "httpx2"):
         message_of(operation(secretive))
@@ -142,7 +159,8 @@ def test_a_login_sends_a_write_again_only_if_it_was_turned_away(
     api, session_with, status, requests
 ):
     api.usual = answer(status)
-    message_of(operation(session_with(auth=Login(stubborn)), "POST"))
+    with suppress(OutcomeUnknown):
+        message_of(operation(session_with(auth=Login(stubborn)), "POST"))
     assert len(api.arrivals) == requests
 
 

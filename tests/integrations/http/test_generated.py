@@ -21,15 +21,15 @@ def tool_of(build, session):
 
 
 def test_a_field_of_a_form_can_be_bound(api, tool_of):
-    form = obj(["token"], token=STRING, text=STRING)
+    form = obj(["tenant"], tenant=STRING, text=STRING)
     source = post(requestBody=as_json(form, FORM) | {"required": True})
-    tool = tool_of(source, token="real-one")
-    assert "token" not in str(shown(tool))
-    for key in ("token", "TOKEN", "token[0]"):
+    tool = tool_of(source, tenant="real-one")
+    assert "tenant" not in str(shown(tool))
+    for key in ("tenant", "TENANT", "tenant[0]"):
         assert "sets this itself" in tool.invoke({"body": {key: "made-up"}})
     tool.invoke({"body": {"text": "hi"}})
     tool.invoke({})
-    assert [each.body for each in api.arrivals] == [b"text=hi&token=real-one", b"token=real-one"]
+    assert [each.body for each in api.arrivals] == [b"text=hi&tenant=real-one", b"tenant=real-one"]
 
 
 def test_a_required_parameter_is_never_dropped(api, tool_of):

@@ -143,7 +143,7 @@ class Exchange:
     def _learn(self, plain: httpx2.Request, sent: httpx2.Request) -> None:
         before = {*plain.headers.multi_items(), *plain.url.params.multi_items()}
         headers, query = sent.headers.multi_items(), sent.url.params.multi_items()
-        self._mask.add(pair[1] for pair in (*headers, *query) if pair not in before)
+        self._mask.add(pair for pair in (*headers, *query) if pair not in before)
         self._login_query |= {name: value for name, value in query if (name, value) not in before}
 
     async def _call(self, client: httpx2.AsyncClient, request: httpx2.Request) -> Reply:

@@ -1,4 +1,4 @@
-"""Keep what the application gave to one call out of its errors, and out of httpx2's log."""
+"""Keep what the application gave to one call out of its errors, its result and httpx2's log."""
 
 import logging
 from collections.abc import Iterable
@@ -6,23 +6,36 @@ from contextvars import ContextVar
 
 import httpx2
 
-from .._secrets import Secrets
-from ._settings import Additions
+from .._echoes import Echoes
+from .._secrets import Secrets, credentials_among, named_steps
+from ._settings import Additions, Settings
 
 
 class Mask:
-    """Most calls have nothing to hide, so the search for secrets waits until one does."""
+    """An error loses all that may be secret. A result is data, and loses only credentials."""
 
-    def __init__(self, base: httpx2.URL, additions: Additions, bound: Iterable[object]) -> None:
-        self._named = [*additions.headers.items(), *(("", step) for step in base.path.split("/"))]
-        self.add(additions.query.values())
-        self.add(str(value) for value in bound if type(value) in (str, int))
+    def __init__(
+        self, settings: Settings, additions: Additions, supplied: Iterable[object]
+    ) -> None:
+        headers = (
+            each for each in additions.headers.items() if each[0] != settings.idempotency_header
+        )
+        self._named = [*headers, *named_steps(settings.base.path)]
+        self._private = [str(value) for value in supplied if type(value) in (str, int)]
+        self.add(additions.query.items())
 
-    def add(self, secrets: Iterable[str]) -> None:
-        self._named += (("credential", value) for value in secrets)
+    def add(self, named: Iterable[tuple[str, str]]) -> None:
+        """These stay out of errors, whatever their names."""
+        for name, value in named:
+            self._named.append((name, value))
+            self._private.append(value)
+
+    def echoes(self) -> Echoes:
+        return Echoes(credentials_among(self._named))
 
     def hide(self, text: str) -> str:
-        return Secrets(self._named).hide(text)
+        """It is slow, which only errors can afford."""
+        return Secrets([*self._named, *(("credential", each) for each in self._private)]).hide(text)
 
     def address(self, url: httpx2.URL) -> str:
         """Without the query, where a signed link has its signature."""

@@ -6,32 +6,36 @@ from contextlib import suppress
 from typing import Any
 
 from toolmint._catalog.openapi.media import BYTES, charset_of, essence, is_json, is_text
-from toolmint._schema.values import parsed, well_formed
+from toolmint._schema.values import well_formed
 from toolmint.runtime import RichResult, ToolError, ToolSpec
 
+from .._echoes import Echoes
 from ._reading import Reply
 
 _BINARY = re.compile(r"^(image|audio|video|font)/|/(octet-stream|pdf|zip)$")
 
 
-def result_of(spec: ToolSpec, reply: Reply, *, wants_json: bool) -> Any:
+def result_of(spec: ToolSpec, reply: Reply, echoes: Echoes, *, wants_json: bool) -> Any:
     if reply.fault:
         return _unread(spec, reply)
     if not reply.data:
         return None
     declared = reply.headers.get("Content-Type", "")
     kind, (text, is_exact) = essence(declared), decoded(reply)
-    if wants_json and is_exact and isinstance(value := parsed(text), dict | list):
+    if wants_json and is_exact and isinstance(value := echoes.parsed(text), dict | list):
         return value  # Whatever the server calls it.
     if is_text(kind):
         if not is_exact:
-            return RichResult(content=[{"type": "text", "text": text}, _block(kind, reply.data)])
+            # These bytes are text too, and Latin-1 gives each of them back as it was.
+            data = echoes.hide(reply.data.decode("latin-1")).encode("latin-1")
+            block = {"type": "text", "text": echoes.hide(text)}
+            return RichResult(content=[block, _block(kind, data)])
         if is_json(kind):
-            return parsed(text) if text.strip() else None  # What is not JSON stays text.
-        return text
+            return echoes.parsed(text) if text.strip() else None  # What is not JSON stays text.
+        return echoes.hide(text)
     may_be_text = not kind or (charset_of(declared) and not _BINARY.search(kind))
     if may_be_text and is_exact and "\0" not in text:
-        return text
+        return echoes.hide(text)
     return RichResult(content=[_block(kind or BYTES, reply.data)])
 
 

@@ -124,13 +124,13 @@ class HttpSession:
         settings = self._settings
         additions = await settings.for_call(context)
         draft = Draft(operation, arguments, settings.base, additions, spec.definition._required)
-        mask = Mask(settings.base, additions, map(arguments.get, spec.definition.bound))
+        mask = Mask(settings, additions, map(arguments.get, spec.definition._supplied))
         exchange = Exchange(spec, settings, additions, draft, mask)
         with delivering(context):
             reply = await asyncio.wrap_future(submit(exchange.run(self._connections)))
             if not httpx2.codes.is_success(reply.status):
                 raise error_of(spec, reply, mask)
-        return result_of(spec, reply, wants_json=is_json(operation.accept or ""))
+        return result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))
 
 
 def _tool_of(name: str, context: CallContext) -> tuple[ToolSpec, Operation]:
@@ -150,8 +150,9 @@ def _tool_of(name: str, context: CallContext) -> tuple[ToolSpec, Operation]:
 
 
 def _refusal(spec: ToolSpec, violation: Violation) -> CallError:
-    if violation.path and violation.path[0] in spec.definition.bound:
+    if violation.path and violation.path[0] in spec.definition._supplied:
         told = f"{spec.name} did not run, through no fault of yours."
-        fault = f"{spec.name} did not run: its bound argument {violation.path[0]} cannot be sent."
+        kind = "bound argument" if violation.path[0] in spec.definition.bound else "credential"
+        fault = f"{spec.name} did not run: its {kind} {violation.path[0]} cannot be sent."
         return ToolError(f"{fault} The reason: {violation.message}.")._telling_model(told)
     return invalid_arguments(spec.name, [violation])

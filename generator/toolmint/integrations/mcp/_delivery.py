@@ -25,7 +25,7 @@ from ._failures import Fate, fate_of, seems_refused, was_turned_away
 from ._health import casts_doubt, has_lost_session
 from ._param_headers import marks_of
 from ._pool import Lane
-from ._results import error_of
+from ._results import error_of, without_echoes
 from ._transport import EXCHANGE, Exchange
 from ._upkeep import review
 
@@ -45,7 +45,9 @@ class Delivery:
         EXCHANGE.set(exchange := Exchange(param_headers=self._param_headers(connection)))
         outcome = await self._attempt(connection, exchange)
         if not isinstance(outcome, MCPError):
-            return outcome
+            assert exchange.reply is not None
+            echoes = connection.settings.secrets.echoes
+            return without_echoes(outcome, exchange.reply.text, echoes)
         if has_lost_session(exchange):
             connection.is_forgotten = True
             connection.retire()
@@ -138,7 +140,8 @@ class Delivery:
             answer = error_of(name, said, connection.settings.secrets)
             return self._left_open(answer, exchange) if exchange.is_left_open else answer
         if reply and reply.is_named and reply.has_result and (exchange.http_status or 200) < 300:
-            return ToolResultInvalid(f"{name} ran, but its result is not MCP.", reply.message)
+            message = connection.settings.secrets.echoes.hide_in(reply.message)
+            return ToolResultInvalid(f"{name} ran, but its result is not MCP.", message)
         failure = await connection.failure_of_request(error, exchange)
         if fate is not Fate.UNKNOWN:
             return self._undelivered(failure)

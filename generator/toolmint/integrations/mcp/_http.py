@@ -14,7 +14,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from toolmint._schema.values import parsed
 from toolmint.runtime import CallContext
 
-from .._secrets import Secrets
+from .._secrets import Secrets, named_steps
 from .._web import (
     ONLY_TO_CONNECT,
     FunctionFailed,
@@ -30,7 +30,7 @@ from .._web import (
 from ._errors import McpError
 from ._failures import LoginFailed, wants_login
 from ._http_bodies import MendingClient
-from ._messages import Reply, fit_to_store, reply_in
+from ._messages import Reply, reply_in
 from ._transport import EXCHANGE, Exchange, TransportState
 
 _Flow: TypeAlias = AsyncGenerator[httpx2.Request, httpx2.Response]
@@ -61,7 +61,7 @@ class HttpServer:
     def named_values(self) -> Iterable[tuple[str, str]]:
         yield from self.headers.items()
         yield "", self.url
-        yield from (("", step) for step in urlsplit(self.url).path.split("/"))
+        yield from named_steps(urlsplit(self.url).path)
 
     @asynccontextmanager
     async def transport(self, state: TransportState) -> AsyncIterator[Any]:
@@ -111,7 +111,7 @@ def _reply_to(exchange: Exchange) -> Reply | None:
     """Under an error's status, the body may be one message, a batch, or a stream of events."""
     text = re.sub(r"^data:", "", exchange.http_error_body, flags=re.MULTILINE)
     reply = reply_in(text, exchange.request_id)
-    return reply and reply._replace(message=fit_to_store(reply.message))
+    return reply and reply.fitted()
 
 
 class _WatchedAuth(httpx2.Auth):
@@ -134,7 +134,7 @@ class _WatchedAuth(httpx2.Auth):
                             return  # The server's answer stands.
                         raise LoginFailed("it was too late to send the call")
                     added = sorted(set(outgoing.headers.items()) - plain)
-                    self._secrets.learn(("credential", value) for _, value in added)
+                    self._secrets.learn(added, is_login=True)
                     self._secrets.learn([("", str(outgoing.url))] if outgoing.url != url else [])
                     exchange.reset()
                 response, was_ours = (yield outgoing), is_ours

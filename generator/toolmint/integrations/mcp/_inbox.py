@@ -5,7 +5,7 @@ The SDK drops a reply that it cannot read, or refuses all of it for one odd memb
 
 from mcp.types import INTERNAL_ERROR, PARSE_ERROR, jsonrpc_message_adapter
 
-from ._messages import Message, Reply, fit_to_store, id_of, is_reply
+from ._messages import Message, Reply, id_of, is_reply
 from ._transport import Exchange, TransportState
 
 _FROM_A_SERVER = ("ping", "elicitation/", "sampling/", "roots/", "tasks/", "notifications/")
@@ -20,7 +20,7 @@ def received(message: Message, state: TransportState) -> Message | None:
         return None  # Such as our own request, which a server has printed.
     if message["method"] == "notifications/tools/list_changed":
         state.tools_changed = True  # At once, so that no later call slips past it.
-    notice = fit_to_store(message | {"jsonrpc": "2.0"})
+    notice = Reply(message | {"jsonrpc": "2.0"}).fitted().message
     try:
         jsonrpc_message_adapter.validate_python(notice, by_name=False)
     except ValueError:
@@ -30,7 +30,7 @@ def received(message: Message, state: TransportState) -> Message | None:
 
 def answered(exchange: Exchange, reply: Reply, state: TransportState) -> Message:
     """Record the reply, and return what ends the SDK's wait for it."""
-    exchange.reply = reply = reply._replace(message=fit_to_store(reply.message))
+    exchange.reply = reply = reply.fitted()
     state.waiting.pop(exchange.request_id, None)
     state.answered = max(state.answered, exchange.number)
     head = {"jsonrpc": "2.0", "id": exchange.wire_id}

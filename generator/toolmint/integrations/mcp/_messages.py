@@ -34,6 +34,16 @@ class Reply(NamedTuple):
     """It has the request's id, so the server has read the request."""
     is_alone: bool = True
     """Nothing else came in answer to the request, which would show that work had begun."""
+    text: str = ""
+    """The message as JSON, once it is `fitted`."""
+
+    def fitted(self) -> "Reply":
+        """Fit to store. Servers do send NaN, and text that is cut within a surrogate pair."""
+        try:
+            text = encoded(self.message).decode()
+            return self._replace(message=decoded(text), text=text)
+        except RecursionError:
+            return self._replace(message={})
 
     @property
     def error(self) -> Message | None:
@@ -124,13 +134,12 @@ def reply_in(text: str, request_id: str) -> Reply | None:
     return Reply({} if is_anothers else replies[0], is_named=False, is_alone=len(messages) == 1)
 
 
-def fit_to_store(message: Message) -> Message:
-    """Servers do send NaN, and text that is cut in the middle of a surrogate pair."""
+def decoded(text: str) -> Any:
+    """NaN becomes text. What is not JSON stays as it is."""
     try:
-        fit: Message = json.loads(encoded(message), parse_constant=str)
-    except RecursionError:
-        return {}
-    return fit
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return text
 
 
 def encoded(value: Any) -> bytes:

@@ -7,7 +7,9 @@ from toolmint._schema.values import cut, json_text, parsed
 from toolmint.runtime import CallError, RichResult, ToolError, ToolResultInvalid
 from toolmint.runtime._internal import attach
 
+from .._echoes import Echoes
 from .._secrets import Secrets
+from ._messages import decoded
 
 _OF_THE_PROTOCOL = ("content", "structuredContent", "isError", "resultType", "ttlMs", "cacheScope")
 _SERVERS_NAME = "io.modelcontextprotocol/serverInfo"
@@ -33,6 +35,16 @@ def result_of(name: str, reply: dict[str, Any], secrets: Secrets, *, show_images
     return result
 
 
+def without_echoes(result: dict[str, Any], text: str, echoes: Echoes) -> dict[str, Any]:
+    """`text` is the JSON of the message that holds the result."""
+    if not echoes.may_be_in(text):
+        return result
+    masked: dict[str, Any] = echoes.parsed(text, decoded)["result"]
+    if _are_blocks(result.get("content")):  # Their media must stay as they are.
+        masked["content"] = RichResult(content=result["content"]).map_text(echoes.hide).content
+    return masked
+
+
 def error_of(name: str, error: dict[str, Any], secrets: Secrets) -> CallError:
     """For a JSON-RPC error, whose `data` often holds the reason."""
     error = _masked(error, secrets)
@@ -56,7 +68,7 @@ def advise_on_questions(error: ToolError) -> None:
 def _parts(name: str, reply: dict[str, Any], images: bool) -> tuple[RichResult, dict[str, Any]]:
     """The result, and the reply's further members."""
     content = [] if reply.get("content") is None else reply["content"]
-    if not isinstance(content, list) or not all(isinstance(block, dict) for block in content):
+    if not _are_blocks(content):
         raise ToolResultInvalid(f"{name} ran, but its content is not a list of blocks.", reply)
     if reply.get("resultType", "complete") != "complete":
         raise ToolResultInvalid(f"{name} was started, but its reply is not a final result.", reply)
@@ -68,6 +80,10 @@ def _parts(name: str, reply: dict[str, Any], images: bool) -> tuple[RichResult, 
     if meta and not (isinstance(meta, dict) and meta.keys() == {_SERVERS_NAME}):
         more["_meta"] = meta
     return RichResult(content=content, data=data, show_images=images), more
+
+
+def _are_blocks(content: object) -> bool:
+    return isinstance(content, list) and all(isinstance(block, dict) for block in content)
 
 
 def _simplest(result: RichResult) -> Any:
