@@ -8,7 +8,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from toolmint.integrations.langchain import structured_tool
-from toolmint.runtime import Executor, Policy, Registry, Schema, ToolDefinition, ToolSpec
+from toolmint.runtime import (
+    Executor,
+    MemoryStore,
+    Policy,
+    Registry,
+    Schema,
+    ToolDefinition,
+    ToolSpec,
+)
 
 from support import request
 
@@ -127,7 +135,7 @@ def operation(
 
 
 def alone(spec):
-    return Executor(Registry([spec]))
+    return Executor(Registry([spec]), store=MemoryStore())
 
 
 def message_of(spec, arguments=None):

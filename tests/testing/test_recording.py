@@ -234,14 +234,23 @@ def test_a_write_in_doubt_is_replayed_in_doubt(project, wrap):
         policies = {"returnBook": Policy(once_per=["loanId"])}
         executor = Executor(store=MemoryStore())
         act = library_tools.Toolkit(session, executor=executor, policies=policies).return_book
-        return [act.invoke({"loanId": 1}) for _ in range(2)]
+        with pytest.raises(OutcomeUnknown, match="HTTP 303"):
+            act.invoke({"loanId": 1})
+        assert "already started" in act.invoke({"loanId": 1})
 
     with Api() as api, HttpSession(api.url) as live, Recording("r.jsonl", live) as session:
         api.plays(answer(303, Location="/loans/1"))
-        first = calls(session)
-    assert "HTTP 303" in first[0] and "already started" in first[1]
+        calls(session)
     with Recording("r.jsonl") as session:
-        assert calls(session) == first
+        calls(session)
+    head, line = (project / "r.jsonl").read_text().splitlines()
+    for older in ({"may_have_run": True}, {"busy": [0, False]}):  # As release 0.2 wrote it.
+        error = {"type": "ToolError", "message": "HTTP 303", **older}
+        (project / "r.jsonl").write_text(
+            f"{head}\n{json.dumps(json.loads(line) | {'error': error})}"
+        )
+        with Recording("r.jsonl") as session:
+            calls(session)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from ._call.delivery import (
     delivering,
     narrow_sharing,
     note_login,
+    request_key,
     spec_of,
     was_in_doubt,
 )

@@ -160,6 +160,8 @@ class CallScope(Scope):
     """The tool's `ToolSpec`, for a session that needs more than its name."""
     arguments: object = None
     """As they were sent, with the bound ones."""
+    sent: object = None
+    """As the handler gets them, but for the credentials."""
     principal: str | None = None
     """Set only where it is part of the call's identity."""
     adopted_id: str | None = None

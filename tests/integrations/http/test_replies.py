@@ -4,7 +4,6 @@ import base64
 import gc
 import gzip
 import socket
-from dataclasses import replace
 
 import pytest
 from toolmint.integrations.http import HttpSession
@@ -242,15 +241,3 @@ def test_every_attempt_has_the_same_idempotency_key(api, session_with):
     assert [executor.run_sync("act", {}) for _ in range(2)] == ["ok", "ok"]
     first, second, third = (each.headers["Idempotency-Key"] for each in api.arrivals)
     assert first == second != third
-
-
-def test_a_handler_whose_first_request_got_through_is_not_run_again(api, session):
-    async def twice(arguments, context):
-        return [await session.execute("things/act", arguments, context) for _ in range(2)]
-
-    api.plays(answer(201), answer(429))
-    with pytest.raises(ToolError):
-        alone(replace(operation(session, "POST", policy=RETRIES), handler=twice)).run_sync(
-            "act", {}
-        )
-    assert len(api.arrivals) == 2

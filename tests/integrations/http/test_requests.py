@@ -178,16 +178,13 @@ def test_an_argument_with_no_place(session, refusal):
         {"jar": {"sid": "mine"}},
         {"jar": {"theme": "x"}},
         {"X-Team": "red"},
-        {"Idempotency-Key": "mine"},
     ],
 )
 def test_no_argument_replaces_anything_else(session_with, refusal, arguments):
     headers = {"x-team": "blue", "Cookie": "sid=s3cret"}
-    session = session_with(
-        headers=headers, query={"key": "s3cret"}, idempotency_header="idempotency-key"
-    )
+    session = session_with(headers=headers, query={"key": "s3cret"})
     places = {"query": "a b tenant beta page[size] deep[owner]", "cookie": "jar theme"}
-    places["header"] = "X-Team Idempotency-Key"
+    places["header"] = "X-Team"
     parameters = {name: {"in": at} for at, names in places.items() for name in names.split()}
     parameters["deep"] = {"in": "query", "style": "deepObject"}
     spec = operation(session, path="/t?beta=true", parameters=parameters, bound={"tenant": "acme"})

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import pytest
 from langchain.tools import ToolRuntime
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import (
     BaseTool,
@@ -17,7 +18,7 @@ from langchain_core.tools import (
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel, Field, field_validator, v1
 from toolmint.integrations.langchain import import_langchain, snapshot_langchain, structured_tools
-from toolmint.runtime import Executor, Registry, ToolArgsInvalid, ToolError, ToolFailed
+from toolmint.runtime import Executor, MemoryStore, Registry, ToolArgsInvalid, ToolError, ToolFailed
 
 from support import INTEGER, graph_of, in_run, obj, on_thread, replies, request
 
@@ -176,3 +177,77 @@ def test_a_snapshot_generates_typed_modules(build):
     assert built.runs({"__arg1": "a"}, "shout")
     assert built.runs({"children": [{"children": [{}]}]}, "tree")
     assert not built.runs({"children": [{"children": [{"children": 1}]}]}, "tree")
+
+
+@pytest.mark.parametrize(
+    ("flag", "text"), [(True, "No stock."), ("Ask later.", "Ask later."), (repr, "ToolException")]
+)
+def test_an_error_that_the_tool_handles_stays_an_error(run, flag, text):
+    class Order(BaseTool):
+        name: str = "act"
+        description: str = "Order."
+        calls: int = 0
+
+        def _run(self, n: int):
+            self.calls += 1
+            if self.calls == 1:
+                raise ToolException("No stock.")
+            return {"n": n}
+
+    executor, order = Executor(store=MemoryStore()), Order(handle_tool_error=flag)
+    import_langchain(executor.registry, [order], once_per=["n"])
+    with pytest.raises(ToolError, match=text):
+        run(executor, {"n": 1})
+    assert (run(executor, {"n": 1}), order.calls) == ({"n": 1}, 2)
+    assert [each.outcome for each in executor.ledger()] == ["error", "ok"]
+
+
+def test_so_does_an_error_message_that_it_returns():
+    @tool
+    def act():
+        """Act."""
+        return ToolMessage("No.", status="error", tool_call_id="own", artifact={"code": 7})
+
+    import_langchain((executor := Executor()).registry, [act])
+    reply = structured_tools(executor.registry)[0].invoke(request("act", {}))
+    assert (reply.status, reply.content, reply.artifact) == ("error", "No.", {"code": 7})
+    assert executor.ledger()[0].outcome == "error"
+
+
+def test_a_cache_for_several_tools_covers_only_the_reads():
+    def made(name, **metadata):
+        return StructuredTool.from_function(
+            lambda: 1, name=name, description="A.", metadata=metadata
+        )
+
+    tools = [made("read", readOnlyHint=True), made("write")]
+    specs = import_langchain(Registry(), tools, cache_ttl=60)
+    assert [each.policy.cache_ttl for each in specs] == [60, None]
+
+
+@pytest.mark.parametrize("principal", [None, lambda context: "u1"])
+def test_a_result_that_depends_on_the_graph_is_not_cached(principal):
+    @tool
+    def act(runtime: ToolRuntime):
+        """Act."""
+        return len(runtime.state["messages"])
+
+    executor = Executor(principal=principal)
+    import_langchain(executor.registry, [act], cache_ttl=60, read_only=True)
+    turns = ([request("act", {}, each)] for each in "ab")
+    state = graph_of("agent", structured_tools(executor.registry), *turns).invoke({"messages": []})
+    assert replies(state) == ["1", "3"]
+
+
+def test_one_that_depends_on_the_config_is_cached_only_for_a_principal():
+    @tool
+    def act(config: RunnableConfig):
+        """Act."""
+        return config["configurable"]["user"]
+
+    for principal in (None, lambda context: context.config["configurable"]["user"]):
+        executor = Executor(principal=principal)
+        import_langchain(executor.registry, [act], cache_ttl=60, cache_scope="global")
+        (cached,) = structured_tools(executor.registry)
+        assert [cached.invoke({}, {"configurable": {"user": u}}) for u in "aba"] == [*"aba"]
+        assert executor.ledger()[-1].cache_hit == bool(principal)

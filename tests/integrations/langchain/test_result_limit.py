@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 from toolmint.integrations.langchain import structured_tool
-from toolmint.runtime import MemoryStore, Decision, Executor, Hook, Policy, RichResult, ToolError
+from toolmint.runtime import Decision, Executor, Hook, MemoryStore, Policy, RichResult, ToolError
 
 from support import Recorder, Spy, graph_of, obj, on_thread, replies, request, spec
 

@@ -20,6 +20,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 from toolmint.integrations.langchain import structured_tool, structured_tools
 from toolmint.integrations.langgraph import InterruptApproval
+from toolmint.integrations.sql._tables import RECORDS
 from toolmint.runtime import (
     ApprovalPending,
     Executor,
@@ -445,7 +446,8 @@ def test_prune_keeps_what_a_paused_thread_needs(invoke, database_store):
     assert [database_store.prune(older_than=timedelta(0)) for _ in range(2)] == [1, 0]
     state = invoke(graph, Command(resume={"type": "approve"}), on_thread())
     assert (replies(state), len(paid.calls)) == (["{}", '{"n": 1}'], 1)
-    assert database_store.prune(older_than=timedelta(0)) == 7
+    database_store.prune(older_than=timedelta(0))
+    assert [row.kind for row in database_store._rows(RECORDS.select())] == ["format"]
 
 
 def test_prune_lets_go_of_a_question_once_its_thread_has_moved_on(flow, database_store):

@@ -294,7 +294,7 @@ def test_a_handler_whose_first_request_got_through_has_been_delivered(log):
     executor = Executor(Registry([spec(two_steps)]))
     with serving({"log": log}) as url, McpSession.http(url) as session:
         for _ in range(2):
-            with pytest.raises(ToolFailed):
+            with pytest.raises(OutcomeUnknown):
                 executor.run_sync("act", {}, context=in_run(call_id="1"))
     assert (len(logged(log, "tools/call")), len(executor.unsettled())) == (2, 1)
 

@@ -147,6 +147,8 @@ class _Reader:
             http["body"] = arguments["body"].wire
         if key_header:
             http["idempotency_header"] = key_header.value["name"]
+            if parameters.takes_uuid(key_header, self._description):
+                http["idempotency_format"] = "uuid"
         accept, result = self._reply(route, report)
         self._check_server(route, report)
         body = {

@@ -73,6 +73,11 @@ def idempotency_header(spots: list[Spot]) -> Spot | None:
     return max(found, key=lambda each: each.at("required").of(bool), default=None)
 
 
+def takes_uuid(spot: Spot, description: Description) -> bool:
+    schema = description.follow(spot.at("schema"))
+    return "uuid" in (spot.at("format").value, schema.at("format").value)
+
+
 def argument_of(spot: Spot, description: Description, schemas: Schemas) -> Argument:
     place = spot.value["in"]
     wire: dict[str, Any] = {"in": place, "name": spot.value["name"]}

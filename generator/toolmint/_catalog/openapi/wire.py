@@ -67,6 +67,7 @@ def _format() -> Validators:
             parameters=table(parameter),
             body=record(["type", "as"], type=text, fields=fields, **ways),
             idempotency_header={"type": "string", "pattern": "^[A-Za-z0-9_-]+$"},
+            idempotency_format={"const": "uuid"},
             accept=text,
         )
     )

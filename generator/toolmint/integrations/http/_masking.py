@@ -8,19 +8,14 @@ import httpx2
 
 from .._echoes import Echoes
 from .._secrets import Secrets, credentials_among, named_steps
-from ._settings import Additions, Settings
+from ._settings import Additions
 
 
 class Mask:
     """An error loses all that may be secret. A result is data, and loses only credentials."""
 
-    def __init__(
-        self, settings: Settings, additions: Additions, supplied: Iterable[object]
-    ) -> None:
-        headers = (
-            each for each in additions.headers.items() if each[0] != settings.idempotency_header
-        )
-        self._named = [*headers, *named_steps(settings.base.path)]
+    def __init__(self, base: httpx2.URL, additions: Additions, supplied: Iterable[object]) -> None:
+        self._named = [*additions.headers.items(), *named_steps(base.path)]
         self._private = [str(value) for value in supplied if type(value) in (str, int)]
         self.add(additions.query.items())
 

@@ -42,6 +42,8 @@ class Operation:
     """By the name of the argument."""
     body: Body | None
     accept: str | None
+    idempotency_header: str | None
+    wants_uuid: bool
 
     def names_in(self, place: str) -> list[str]:
         return [each.name for each in self.parameters.values() if each.place == place]
@@ -59,6 +61,8 @@ def operation_of(text: str) -> Operation:
         parameters={name: _parameter(name, each["in"], each) for name, each in parameters.items()},
         body=_body(given["body"]) if "body" in given else None,
         accept=given.get("accept"),
+        idempotency_header=given.get("idempotency_header"),
+        wants_uuid=given.get("idempotency_format") == "uuid",
     )
 
 

@@ -59,7 +59,8 @@ class Draft:
         }
         """All that another origin may see."""
         self.headers = httpx2.Headers(additions.headers)
-        self._add_headers()
+        self.headers.update(additions.keys)
+        self._add_headers(additions.keys)
         self._add_cookies()
         self.content = self._body()
         for name, value in self.plain_headers.items():
@@ -103,8 +104,10 @@ class Draft:
         written = (f"{escaped(name)}={text}" for name, text in pairs)
         return query_of(self._operation, written, session)
 
-    def _add_headers(self) -> None:
+    def _add_headers(self, keys: Collection[str]) -> None:
         for argument, parameter, value in self._given("header"):
+            if parameter.name.lower() in keys:  # One that a model makes up would protect nothing.
+                continue
             with at(argument):
                 name, text = parameter.name, in_header(parameter, value)
                 if name.lower() in _FRAMING or not HEADER_NAME.fullmatch(name):
@@ -137,9 +140,9 @@ class Draft:
 
 
 def _without(lifted: list[str], form: Any) -> dict[str, Any]:
-    """The form, if it has none of the fields that are bound, and so arguments of their own."""
+    """The body, if it has none of the fields that the application supplies."""
     if not isinstance(form, dict):
-        raise Unsendable("it is sent as a form, so it must be an object")
+        raise Unsendable("the application adds fields to it, so it must be an object")
     for key in form:
         if not {name.casefold() for name in lifted}.isdisjoint(stems(key)):
             raise Unsendable(_IS_SET, key)

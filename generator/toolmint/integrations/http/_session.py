@@ -16,7 +16,13 @@ from toolmint.runtime import (
     ToolSpec,
     current_context,
 )
-from toolmint.runtime._internal import delivering, invalid_arguments, spec_of
+from toolmint.runtime._internal import (
+    delivering,
+    invalid_arguments,
+    note_login,
+    spec_of,
+    was_in_doubt,
+)
 
 from .._web import FunctionFailed, ValuesFor, origin_of
 from ._connections import Connections, submit
@@ -40,7 +46,8 @@ class HttpSession:
       `CallContext`, which is asked for each attempt.
     - `auth` is one login for all calls.
     - `timeout` is the seconds for a whole exchange, with its login, redirects and reply.
-    - `idempotency_header` names a header in which to send the call's `idempotency_key`.
+    - `idempotency_header` names a header in which to send the call's `idempotency_key`. One that
+      the description declares is filled in without it.
     - `max_reply_bytes` limits the size of a reply, after decompression.
 
     Raises `ValueError` or `TypeError` for an option that cannot be used.
@@ -66,6 +73,7 @@ class HttpSession:
             idempotency_header=idempotency_header,
             max_reply_bytes=max_reply_bytes,
         )
+        self._source = self._settings.source()
         self._connections = Connections()
         weakref.finalize(self, self._connections.abandon).atexit = False
 
@@ -122,14 +130,15 @@ class HttpSession:
         self, spec: ToolSpec, operation: Operation, arguments: dict[str, Any], context: CallContext
     ) -> Any:
         settings = self._settings
-        additions = await settings.for_call(context)
+        additions = await settings.for_call(context, operation, arguments)
         draft = Draft(operation, arguments, settings.base, additions, spec.definition._required)
-        mask = Mask(settings, additions, map(arguments.get, spec.definition._supplied))
+        mask = Mask(settings.base, additions, map(arguments.get, spec.definition._supplied))
         exchange = Exchange(spec, settings, additions, draft, mask)
+        note_login(context, self, fixed=settings.has_login, per_call=settings.has_login_per_call)
         with delivering(context):
             reply = await asyncio.wrap_future(submit(exchange.run(self._connections)))
             if not httpx2.codes.is_success(reply.status):
-                raise error_of(spec, reply, mask)
+                raise error_of(spec, reply, mask, was_in_doubt=was_in_doubt(context))
         return result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))
 
 

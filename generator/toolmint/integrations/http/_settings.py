@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import httpx2
+from toolmint._schema.values import digest
 from toolmint.runtime import CallContext
+from toolmint.runtime._internal import fresh_id, request_key
 
 from .._web import (
     HEADER_NAME,
@@ -18,6 +21,7 @@ from .._web import (
     check_login,
     check_url,
 )
+from ._operation import Operation
 
 _LENGTHS = ("content-length", "transfer-encoding")
 
@@ -27,6 +31,8 @@ class Additions(NamedTuple):
 
     headers: Mapping[str, str]
     query: Mapping[str, str]
+    keys: Mapping[str, str]
+    """The idempotency headers."""
 
     def __repr__(self) -> str:
         return "Additions(...)"
@@ -57,7 +63,22 @@ class Settings:
         self.query = self.query if callable(self.query) else dict(self.query)
         self._check({} if callable(self.headers) else self.headers)
 
-    async def for_call(self, context: CallContext) -> Additions:
+    @property
+    def has_login_per_call(self) -> bool:
+        return callable(self.headers) or callable(self.query)
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.headers or self.query or self.auth)
+
+    def source(self) -> str:
+        """The same for two sessions only if a result of one would do for the other."""
+        fixed = [None if callable(each) else each for each in (self.headers, self.query)]
+        return digest(self.base_url, fixed, self.auth and fresh_id())
+
+    async def for_call(
+        self, context: CallContext, operation: Operation, arguments: Mapping[str, Any]
+    ) -> Additions:
         headers, query = self.headers, self.query
         if callable(headers):
             headers = await ask_headers(headers, context, self.timeout, self._check)
@@ -67,9 +88,13 @@ class Settings:
                 raise FunctionFailed("the query function must return a mapping of names to text")
             query = dict(given)
         headers = {name: value.strip() for name, value in headers.items()}
+        keys, declared = {}, operation.idempotency_header
+        if declared and declared.lower() not in map(str.lower, headers):
+            key = request_key(context, arguments)
+            keys[declared.lower()] = str(UUID(key, version=4)) if operation.wants_uuid else key
         if self.idempotency_header:
-            headers[self.idempotency_header] = context.idempotency_key
-        return Additions(headers, query)
+            keys.setdefault(self.idempotency_header.lower(), request_key(context, arguments))
+        return Additions(headers, query, keys)
 
     def _check(self, headers: Mapping[str, str]) -> None:
         check_login(headers, self.auth)

@@ -14,24 +14,19 @@ _MAX_MESSAGE = 2000
 _MAX_ADDRESS = 300
 
 
-def error_of(spec: ToolSpec, reply: Reply, mask: Mask) -> CallError:
+def error_of(spec: ToolSpec, reply: Reply, mask: Mask, *, was_in_doubt: bool) -> CallError:
     status, seconds = reply.status, retry_after(reply.headers)
     text = f"got HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip() + "."
     if location := reply.location:
         text += f" The redirect to {cut(mask.address(location), _MAX_ADDRESS)} was not followed."
     text += words_on_wait(seconds) + _message(reply, mask)
     is_open = leaves_open(status, reply.headers)
+    # A server says 409 to a second request while it is still at work on the first.
+    is_open = is_open or (status == 409 and was_in_doubt)
     if is_open and not spec.read_only:
-        text = f"{spec.name} may have run: it {text}"
-        if seconds:
-            return busy(text, seconds, turned_away=False, kind=OutcomeUnknown)
-        return OutcomeUnknown(text)
-    text = f"{spec.name} {text}"
-    if says_busy(status, reply.headers):
-        return busy(text, seconds, turned_away=True)
-    if is_open and status >= 400:  # A redirect would only come again.
-        return busy(text, seconds, turned_away=False)
-    return ToolError(text)
+        return busy(f"{spec.name} may have run: it {text}", seconds, OutcomeUnknown)
+    may_pass = says_busy(status, reply.headers) or (is_open and status >= 400)
+    return busy(f"{spec.name} {text}", seconds) if may_pass else ToolError(f"{spec.name} {text}")
 
 
 def _message(reply: Reply, mask: Mask) -> str:

@@ -150,20 +150,17 @@ class Delivery:
     def _left_open(self, answer: CallError, exchange: Exchange) -> CallError:
         """Under a status such as 500, even the server's own error may come after the work."""
         if (spec := spec_of(self.context)) and spec.read_only:
-            error = busy(str(answer), exchange.wait or 0, turned_away=False)
+            error = busy(str(answer), exchange.wait or 0)
         else:
             error = self._in_doubt(f"it got HTTP {exchange.http_status}.\n{answer}", exchange.wait)
         return error._carrying(answer._artifact)
 
     def _in_doubt(self, cause: str, wait: float | None) -> CallError:
-        message = f"{self.name} may have run: {cause}"
-        if wait:
-            return busy(message, wait, turned_away=False, kind=OutcomeUnknown)
-        return OutcomeUnknown(message)
+        return busy(f"{self.name} may have run: {cause}", wait or 0, OutcomeUnknown)
 
     def _undelivered(self, error: McpError) -> CallError:
         message = f"{self.name} did not run: {error.args[0]}"
         if error._wait is None:
             return NotDelivered(message)
         message += "." + words_on_wait(error._wait)
-        return busy(message, error._wait, turned_away=True, kind=NotDelivered)
+        return busy(message, error._wait, NotDelivered)

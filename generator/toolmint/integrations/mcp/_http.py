@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
-from toolmint._schema.values import parsed
+from toolmint._schema.values import digest, parsed
 from toolmint.runtime import CallContext
+from toolmint.runtime._internal import fresh_id
 
 from .._secrets import Secrets, named_steps
 from .._web import (
@@ -57,6 +58,13 @@ class HttpServer:
     @property
     def label(self) -> str:
         return origin_of(self.url)
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.headers or self.auth or urlsplit(self.url).query)
+
+    def source(self) -> str:
+        return digest(self.url, dict(self.headers), self.auth and fresh_id())
 
     def named_values(self) -> Iterable[tuple[str, str]]:
         yield from self.headers.items()

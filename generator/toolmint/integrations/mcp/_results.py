@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from toolmint._schema.values import cut, json_text, parsed
-from toolmint.runtime import CallError, RichResult, ToolError, ToolResultInvalid
+from toolmint.runtime import CallContext, CallError, RichResult, ToolError, ToolResultInvalid
 from toolmint.runtime._internal import attach
 
 from .._echoes import Echoes
@@ -17,7 +17,9 @@ _ABOUT_ELICITATION = re.compile(r"\belicit", re.IGNORECASE)
 _MAX_ERROR_DATA = 4000
 
 
-def result_of(name: str, reply: dict[str, Any], secrets: Secrets, *, show_images: bool) -> Any:
+def result_of(
+    name: str, reply: dict[str, Any], secrets: Secrets, context: CallContext, *, show_images: bool
+) -> Any:
     rich, more = _parts(name, reply, show_images)
     artifact = more | {"content": rich.content, "structured_content": rich.data}
     has_more = more or any(block.keys() != {"type", "text"} for block in rich.content)
@@ -31,7 +33,7 @@ def result_of(name: str, reply: dict[str, Any], secrets: Secrets, *, show_images
         raise error
     result = _simplest(rich)
     if more or (has_more and result is not rich):
-        attach(result, more if result is rich else artifact)
+        attach(result, more if result is rich else artifact, context)
     return result
 
 

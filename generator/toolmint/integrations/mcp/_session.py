@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import httpx2
 from toolmint.runtime import CallContext, NotDelivered, ToolError, ToolIndex, current_context
-from toolmint.runtime._internal import delivering
+from toolmint.runtime._internal import delivering, note_login
 
 from .._secrets import Secrets
 from .._web import ValuesFor
@@ -90,6 +90,7 @@ class McpSession:
         accepted = [accept] if isinstance(accept, str) else list(accept)
         self._timeout, self._close_timeout, self._show_images = timeout, close_timeout, show_images
         self._on_elicit = on_elicit
+        self._source, self._has_login = _server.source(), _server.has_login
         self._server_for: Callable[[CallContext], Awaitable[HttpServer]] | None = None
         self._settings = Settings(
             server=_server,
@@ -169,11 +170,12 @@ class McpSession:
             server = await self._server_for(context) if self._server_for else None
         except McpError as error:
             raise NotDelivered(f"{name} did not run: {error}") from None
+        note_login(context, self, fixed=self._has_login, per_call=server is not None)
         call = self._call(name, arguments, context, server, asyncio.get_running_loop())
         try:
             with delivering(context):
                 reply, secrets = await asyncio.wrap_future(submit(call))
-            return result_of(name, reply, secrets, show_images=self._show_images)
+                return result_of(name, reply, secrets, context, show_images=self._show_images)
         except ToolError as error:
             if self._on_elicit is None:
                 advise_on_questions(error)

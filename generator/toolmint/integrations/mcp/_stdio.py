@@ -27,7 +27,7 @@ from mcp.types import (
     JSONRPCRequest,
     RequestId,
 )
-from toolmint._schema.values import parsed
+from toolmint._schema.values import digest, parsed
 
 from .._secrets import named_arguments
 from ._compat import terminate_posix_process_tree
@@ -50,6 +50,13 @@ class StdioServer:
     @property
     def label(self) -> str:
         return os.path.basename(self.command.split()[0]) if self.command.strip() else '""'
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.env or self.args)
+
+    def source(self) -> str:
+        return digest(self.command, [*self.args], dict(self.env), os.path.abspath(self.cwd or "."))
 
     def named_values(self) -> Iterable[tuple[str, str]]:
         yield from self.env.items()

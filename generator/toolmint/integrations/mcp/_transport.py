@@ -89,6 +89,13 @@ class Server(Protocol):
     def label(self) -> str:
         """Names the server without its arguments or its URL's path, which may hold secrets."""
 
+    @property
+    def has_login(self) -> bool:
+        """Whether it is given anything that could say who is calling."""
+
+    def source(self) -> str:
+        """The same for two sessions only if a result of one would do for the other."""
+
     def named_values(self) -> Iterable[tuple[str, str]]:
         """Everything that the server is given, among which are its secrets."""
 

@@ -1,8 +1,10 @@
 """What a session learns from the executor about a call, and what it reports back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+
+from toolmint._schema.values import digest
 
 from .._context import CallContext, current_context
 from .._errors import ToolResultInvalid, says_no_effect
@@ -22,6 +24,15 @@ def spec_of(context: CallContext) -> ToolSpec | None:
     """The tool that is being called, if an executor made this context."""
     spec: ToolSpec | None = context._scope.spec if context._scope else None
     return spec
+
+
+def request_key(context: CallContext, arguments: Mapping[str, Any]) -> str:
+    """A wrapper may make other requests of one call. Their keys begin as the call's own does."""
+    key, scope = context.idempotency_key, context._scope
+    if scope is None:
+        return key
+    request = {k: v for k, v in arguments.items() if k not in scope.spec.credentials}
+    return key if digest(request) == digest(scope.sent) else key[:16] + digest(key, request)[:16]
 
 
 def was_in_doubt(context: CallContext) -> bool:

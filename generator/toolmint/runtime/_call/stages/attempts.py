@@ -107,6 +107,7 @@ async def _run_handler(call: Invocation) -> Any:
     arguments = await credentials.added(call) if spec.credentials else copy_json(call.args)
     driver.checkpoint()
     call.scope.effects.clear()  # Those were a hook's.
+    call.scope.sent = call.args
     call.attempts += 1
     call.tell_outer_calls(True)
     try:

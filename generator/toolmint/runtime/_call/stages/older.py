@@ -91,9 +91,10 @@ async def first_principal(call: Invocation) -> str | None:
     task = call.context._task
     if task is None or not await _has_older_keys(call):
         return None
-    origin = call.context._origin.message or task.run_key
-    record = await call.read(_ASKERS, digest((call.scope.identity.run, origin)))
-    return str(record["mark"]) if record else None
+    for origin in filter(None, (call.context._origin.message, task.run_key)):
+        if record := await call.read(_ASKERS, digest((call.scope.identity.run, origin))):
+            return str(record["mark"])
+    return None
 
 
 async def questions_of_task(call: Invocation) -> int:
