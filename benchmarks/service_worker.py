@@ -97,7 +97,7 @@ async def advance(agent: Agent, conversation: Conversation, pipe: Connection) ->
         given = Command(resume={question.id: answer})
     thread["callbacks"] = [Stopwatch(order_id, pipe)]
     try:
-        result = await agent.ainvoke(given, thread, context=staff, durability="sync")
+        result = await agent.ainvoke(given, thread, context=staff)
     except CallError as error:
         pipe.send(Stopped(order_id, error=f"{type(error).__name__}: {error}"))
     else:

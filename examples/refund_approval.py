@@ -37,7 +37,7 @@ def main(folder: Path, answer: str | None) -> None:
             sys.exit("A refund waits: add approve or reject." if waiting else "Nothing waits.")
         if waiting:
             given = Command(resume={"type": answer, "question_id": waiting[0].value["question_id"]})
-        state = agent.invoke(given, THREAD, durability="sync")
+        state = agent.invoke(given, THREAD)
     if "__interrupt__" in state:
         request = state["__interrupt__"][0].value
         print(f"May {request['name']} run with {request['args']}? Add approve or reject.")

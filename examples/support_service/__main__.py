@@ -34,7 +34,7 @@ def ask(agent: Agent, staff: Staff, text: str) -> None:
 def show(agent: Agent, given: Any, thread: RunnableConfig, staff: Staff) -> None:
     event: Any
     for mode, event in agent.stream(
-        given, thread, context=staff, stream_mode=["custom", "updates"], durability="sync"
+        given, thread, context=staff, stream_mode=["custom", "updates"]
     ):
         if mode == "custom":
             print(f"  progress: {event['message']}")

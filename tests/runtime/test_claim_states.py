@@ -17,13 +17,13 @@ def test_the_table_has_every_event_and_reaches_every_state():
 
 @pytest.mark.parametrize("event", TRANSITIONS)
 def test_a_success_is_final(event):
-    done = FREE._replace(state="done", result=1)
+    done = FREE.changed(state="done", result=1)
     assert done.after(event, result=2) == done
 
 
 @pytest.mark.parametrize("state", get_args(State))
 def test_a_success_counts_in_any_state(state):
-    assert FREE._replace(state=state).after("succeed").state == "done"
+    assert FREE.changed(state=state).after("succeed").state == "done"
 
 
 def test_only_a_free_claim_can_be_taken_and_only_a_held_one_started():
@@ -35,9 +35,9 @@ def test_only_a_free_claim_can_be_taken_and_only_a_held_one_started():
     [("held", False, "free"), ("running", False, "unknown"), ("running", True, "free")],
 )
 def test_a_claim_lapses_when_its_lease_ends(state, is_idempotent, becomes):
-    claim = FREE._replace(state=state, expires_at=time.time() + 60)
+    claim = FREE.changed(state=state, expires_at=time.time() + 60)
     assert claim.by_now(is_idempotent=is_idempotent) == claim
-    assert claim._replace(expires_at=1.0).by_now(is_idempotent=is_idempotent).state == becomes
+    assert claim.changed(expires_at=1.0).by_now(is_idempotent=is_idempotent).state == becomes
 
 
 @pytest.mark.parametrize(

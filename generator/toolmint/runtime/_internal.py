@@ -18,7 +18,6 @@ from ._call.executor import executor_for
 from ._call.invocation import Extras, Invocation
 from ._call.stages import older
 from ._call.stages.approval import asking, require_stable_run
-from ._call.stages.lookup import find
 from ._context import fresh_id, fresh_run_id
 from ._errors import (
     Refusal,
@@ -37,6 +36,7 @@ from ._scopes import NO_ORIGIN, Origin, Sharing, Task
 from ._state.claims import CLAIMS, has_lapsed, new_owner
 from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged
 from ._tool.definition import ArgsT, ResultT
+from ._tool.registry import find
 from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy
 from ._tool.rich import is_for_model
 from ._tool.sessions import innermost, session_handler, typed_handler

@@ -2,17 +2,19 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextvars import Context
 from copy import copy
 from enum import Enum, IntEnum, auto
 from functools import cached_property
-from itertools import count
 from typing import Any, NamedTuple, Self
 
 from toolmint._schema.values import NotJson, copy_json, digest
 
 from ._state.memory import MemoryStore
+from ._waiting.forking import fork_safe_lock
+
+_LOCK = fork_safe_lock()
 
 
 class Identity(NamedTuple):
@@ -82,11 +84,10 @@ class Scope(ABC):
     started_at = 0.0
 
     def __init__(self) -> None:
-        self._counters: dict[str, Iterator[int]] = {}
-        self._callers: dict[str, list[str]] = {}
-        self._writes: dict[None, Writes] = {}
         self.made: dict[str, int] = {}
         """How many of each call there have been."""
+        self._callers: dict[str, list[str]] = {}
+        self._writes: Writes | None = None
 
     @property
     @abstractmethod
@@ -105,9 +106,9 @@ class Scope(ABC):
 
     @property
     def writes(self) -> Writes:
-        if not self._writes:  # `setdefault` gives parallel calls the same one.
-            self._writes.setdefault(None, Writes())
-        return self._writes[None]
+        with _LOCK:
+            self._writes = self._writes or Writes()
+        return self._writes
 
     def number(self, tool: str, arguments: object) -> tuple[str, str] | None:
         """For a call that has no id: one to show, and one to know it by on every run."""
@@ -115,8 +116,9 @@ class Scope(ABC):
             call = digest(tool, copy_json(arguments))
         except NotJson:
             return None
-        number = next(self._counters.setdefault(call, count()))
-        self.made[call] = number + 1
+        with _LOCK:
+            number = self.made.get(call, 0)
+            self.made[call] = number + 1
         return digest(self.run_key, call, number), digest(self.id, call, number)
 
     def caller(self, call: str, backend: str) -> str:
@@ -219,8 +221,7 @@ class CallScope(Scope):
     def for_retry(self, made: Mapping[str, int]) -> Self:
         """Its calls are repeats of the last attempt's, which may still be running."""
         scope = copy(self)
-        scope._counters = {call: count(number) for call, number in made.items()}
-        scope._callers, scope._writes, scope.effects, scope.made = {}, {}, {}, dict(made)
+        scope._callers, scope._writes, scope.effects, scope.made = {}, None, {}, dict(made)
         scope.started_at = time.monotonic()
         return scope
 

@@ -111,7 +111,7 @@ def test_workers_that_batch_the_same_rows_lose_nothing(database):
 def test_a_thousand_leases_are_renewed_in_two_commits(database_store, commits):
     leases, numbers = Leases(database_store, 1000), [*map(str, range(1000))]
     claim = Claim("running", "", 0, "", False, "act", "", "run", None, 0)
-    taken = [(CLAIMS, n, lambda _, n=n: claim._replace(owner=n).to_record()) for n in numbers]
+    taken = [(CLAIMS, n, lambda _, n=n: claim.changed(owner=n).to_record()) for n in numbers]
     database_store._together(taken, [])
     leases._kept, commits[:] = dict.fromkeys((n, CLAIMS, n) for n in numbers), []
     leases._round()

@@ -19,7 +19,7 @@ from .._state.leases import Leases
 from .._state.memory import MemoryStore
 from .._state.settling import UnsettledCall
 from .._state.store import LedgerEntry, Outcome, Store, unchanged
-from .._tool.registry import Registry
+from .._tool.registry import Registry, find
 from .._tool.results import kept_copy
 from .._tool.spec import ToolSpec
 from .._waiting.drivers import AsyncDriver, Driver, SyncDriver, run_without_loop
@@ -28,7 +28,6 @@ from .._waiting.threads import Pool
 from . import pipeline
 from .deferred import DeferredApproval
 from .invocation import Extras, Invocation, ProcessState, Services
-from .stages.lookup import find
 
 _Name = str | int | UUID | None
 

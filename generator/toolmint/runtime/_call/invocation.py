@@ -82,12 +82,12 @@ class Invocation:
     """The executor is the default one, where the calls of unrelated sessions meet."""
     extras: Extras
     started_at: datetime
-    token: object = field(default_factory=object)
     args: Any = None
     """Set once they are valid. Users' code only ever gets copies."""
     secrets: Sequence[str] = ()
     """The credentials that it was sent with."""
     approvers: dict[int, object] = field(default_factory=dict)
+    """The `DeferredApproval`s that have been asked, by their stores."""
     questions: int = 0
     attempts: int = 0
     is_in_doubt: bool = False
@@ -166,7 +166,7 @@ class Invocation:
     def tell_outer_calls(self, may_have_run: bool) -> None:
         if self.scope.parent is not None and not self.spec.read_only:
             for scope in self.scope.outer:
-                scope.effects[self.token] = Effect.INNER_WRITE if may_have_run else Effect.NONE
+                scope.effects[self.driver] = Effect.INNER_WRITE if may_have_run else Effect.NONE
 
     def note_ending(self, error: BaseException) -> None:
         if isinstance(error, CancelledError | ToolTimeout):

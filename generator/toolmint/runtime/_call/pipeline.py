@@ -10,14 +10,22 @@ from uuid import UUID
 from toolmint._schema.values import NotJson, copy_json
 
 from .._context import CURRENT, fresh_id
-from .._errors import CallError, ToolFailed, WrongCaller, hide_from_model, is_pause, misconfigured
+from .._errors import (
+    CallError,
+    ToolFailed,
+    ToolNotFound,
+    WrongCaller,
+    hide_from_model,
+    is_pause,
+    misconfigured,
+)
 from .._hooks import Answer
+from .._tool.registry import MissingTool
 from .invocation import Invocation
 from .stages import approval, hooks, ledger, once, replay, run_limits
 from .stages.attempts import attempts
 from .stages.cache import cached
 from .stages.claiming import Claimer, needs_claim
-from .stages.lookup import require_found
 from .stages.validation import refuse_supplied, validated, values_of
 
 T = TypeVar("T")
@@ -61,7 +69,8 @@ async def _with_hooks(call: Invocation, sent: object) -> Any:
             await _identify(call)
         if call.context._task is not None:
             await call.context._task.enter(call)
-        return await hooks.after(call, await _outcome(call, sent))
+        result = await _outcome(call, sent)
+        return await hooks.after(call, result) if call.services.hooks else result
     except CallError as error:
         if is_pause(error) or not (answer := await hooks.on_error(call, error)):
             raise
@@ -115,8 +124,9 @@ async def _outcome(call: Invocation, sent: object) -> Any:
     has_checks = run_limits.is_limited(call) or spec._is_gated or spec.policy.once_per is not None
     claimer = Claimer(call) if needs_claim(call, has_checks) else None
     try:
-        require_found(spec)
-        if spec.definition._supplied or spec.definition.reserved:
+        if isinstance(spec, MissingTool):
+            raise ToolNotFound(spec.definition.description)
+        if spec.definition._refuses_keys:
             refuse_supplied(spec, sent)
         call.args = call.scope.arguments = validated(spec, whole)
         if claimer:
@@ -155,7 +165,7 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
     if not await claimer.take(has_checks=has_checks):
         return claimer.replay()
     try:
-        if answer := await _admit(call, claimer):
+        if (has_checks or call.scope.within) and (answer := await _admit(call, claimer)):
             await claimer.fail(None)
             return answer.result
         if not await claimer.start():

@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, Literal, Self, TypeAlias
 
 from .store import ONCE, Record, Store
 
@@ -11,8 +12,6 @@ CLAIMS = "claims"
 OPERATOR = "operator"
 _NOT_KEPT = "The call has already succeeded, but its result is no longer kept."
 _SHORT_ERROR = 500
-_REQUIRED, _OPTIONAL = 10, 12
-"""The fields of a `Claim` before `result` are always stored, and those after `error` if set."""
 
 State: TypeAlias = Literal["free", "held", "running", "done", "failed", "unknown"]
 Event: TypeAlias = Literal[
@@ -37,7 +36,10 @@ TRANSITIONS: dict[Event, dict[State, State]] = {
 }
 
 
-class Claim(NamedTuple):
+@dataclass
+class Claim:
+    """Never changed in place. A field that has its default is not stored."""
+
     state: State
     owner: str
     """The one run of the call that may change the claim. A success counts from any run."""
@@ -80,17 +82,21 @@ class Claim(NamedTuple):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(**{name: record[name] for name in cls._fields if name in record})
+        claim = object.__new__(cls)  # Every call makes several, and `__init__` is slow.
+        vars(claim).update(record)
+        return claim
 
     def to_record(self) -> Record:
-        pairs = [*zip(self._fields, self, strict=True)]
-        record = dict(pairs[:_REQUIRED]) | {k: v for k, v in pairs[_OPTIONAL:] if v}
+        record = {k: v for k, v in vars(self).items() if k != "result" and (v or k in _REQUIRED)}
         if not self.is_live:
             record["error"] = self.error
         if self.state == "done":
             record["result"] = self.result
         record["open"] = self.state in ("running", "unknown") and not self.read_only
         return record
+
+    def changed(self, **changes: Any) -> Self:
+        return self.from_record(vars(self) | changes)
 
     @property
     def is_live(self) -> bool:
@@ -110,19 +116,24 @@ class Claim(NamedTuple):
         """This claim, with what an earlier run of its call must not forget."""
         names = ["claimant", "counted", "asked", "decision", "paused", "waits", "was_in_doubt"]
         names += ["is_partial", "once", "started_at"] if old.is_partial else []
-        return self._replace(**{name: getattr(old, name) for name in names})
+        return self.changed(**{name: getattr(old, name) for name in names})
 
     def after(self, event: Event, **changes: Any) -> Self:
         state = TRANSITIONS[event].get(self.state)
-        changes = {"error": None, "artifact": None} | changes
-        return self if state is None else self._replace(state=state, **changes)
+        if state is None:
+            return self
+        ending = {"state": state, "error": None, "artifact": None}
+        return self.from_record(vars(self) | ending | changes)
 
     def by_now(self, *, is_idempotent: bool = False) -> Self:
         """The claim once the clock has had its say."""
         if not self.is_live or not has_lapsed(self.owner, self.expires_at):
             return self
-        claim = self._replace(was_in_doubt=True) if self.state == "running" else self
+        claim = self.changed(was_in_doubt=True) if self.state == "running" else self
         return claim.after("rerun" if is_idempotent else "lapse")
+
+
+_REQUIRED = {field.name for field in fields(Claim) if field.default is MISSING}
 
 
 def has_lapsed(owner: str, expires_at: float | None) -> bool:
@@ -138,9 +149,9 @@ def new_owner() -> str:
 
 def without_outcome(record: Record) -> Record:
     """The claim, once there is no room for its result or the whole of its error."""
-    claim = Claim.from_record(record)._replace(result=None, artifact=None)
+    claim = Claim.from_record(record).changed(result=None, artifact=None)
     name, message = claim.error or ("ToolResultInvalid", _NOT_KEPT)
-    return claim._replace(error=[name, message[:_SHORT_ERROR]]).to_record()
+    return claim.changed(error=[name, message[:_SHORT_ERROR]]).to_record()
 
 
 def holder(claim_id: str, claim: Claim, *, used: bool) -> Record:

@@ -104,7 +104,7 @@ class MemoryStore:
         self._recent[kind][key] = None
         if not size:
             record = self._records[kind][key]
-            size = sum(_size(record[name]) for name in _BULKY if name in record)
+            size = sum(_size(record[name]) for name in _BULKY if record.get(name) is not None)
         if size > _NEGLIGIBLE_BYTES:
             self._sizes[kind, key] = size
             self._record_bytes += size
@@ -147,8 +147,6 @@ def _holds_of(key: str, record: Record | None) -> list[str]:
 
 def _size(value: Any) -> int:
     """Roughly the bytes that a value keeps alive through containers and attributes."""
-    if value is None:
-        return 0
     size, seen, pending = 0, set(), [value]
     for each in pending:
         if id(each) in seen:

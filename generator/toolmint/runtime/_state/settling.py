@@ -57,7 +57,7 @@ def settle(store: Store, claim_id: str, event: Event, result: object = None) -> 
             raise LookupError(f"There is no claim {claim_id!r}.")
         claim = Claim.from_record(record).by_now()
         if claim.is_partial and claim.state == "free":  # Its pause may have been abandoned.
-            claim = claim._replace(state="unknown")
+            claim = claim.changed(state="unknown")
         if claim.state not in TRANSITIONS[event]:
             raise LookupError(f"The claim {claim_id!r} needs no settling: it is {claim.state}.")
         return claim.after(event, owner=OPERATOR, result=result, is_partial=False).to_record()

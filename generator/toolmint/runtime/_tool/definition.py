@@ -103,7 +103,11 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
         if not self.source_name:
             object.__setattr__(self, "source_name", self.name)
 
-    @property
+    @cached_property
+    def _refuses_keys(self) -> bool:
+        return bool(self._supplied or self.reserved)
+
+    @cached_property
     def _supplied(self) -> tuple[str, ...]:
         """The arguments that come from the application."""
         return (*self.bound, *self.credentials)

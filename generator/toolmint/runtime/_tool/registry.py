@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from toolmint._schema.values import brief, cut, listing, suggestion
+
 from .._waiting.forking import fork_safe_lock
+from .definition import ToolDefinition
+from .schema import Schema
 from .spec import ToolSpec
 
 
@@ -70,3 +74,20 @@ class Registry:
         for entry in new.values():
             if isinstance(entry, ToolSpec):
                 entry._join(self._executors)
+
+
+def find(registry: Registry, name: str) -> ToolSpec:
+    """An unknown tool gets a stand-in, so that error hooks and the ledger see the call."""
+    if name in registry:
+        return registry[name]
+    name = cut(str(name), 200)
+    hint = suggestion(name, registry.names(), f"Tools: {listing(registry.names()) or 'none'}.")
+    message = f"There is no tool named {brief(name)}. {hint}"
+    definition: ToolDefinition[Any, Any] = ToolDefinition(
+        name=name, description=message, input_schema=Schema({})
+    )
+    return MissingTool(definition, lambda arguments, context: None, kind="missing")
+
+
+class MissingTool(ToolSpec):
+    """Its description says what is wrong."""

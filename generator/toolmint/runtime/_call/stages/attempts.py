@@ -41,9 +41,9 @@ async def attempts(call: Invocation) -> Any:
     while True:
         try:
             result = await _attempt(call)
-            artifact = attached_to(result, call.context)
-            call.extras.artifact = credentials.hidden(call, artifact)
-            return credentials.hidden(call, result)
+            if call.scope.attached:
+                call.extras.artifact = credentials.hidden(call, attached_to(result, call.context))
+            return credentials.hidden(call, result) if call.secrets else result
         except CallError as error:
             pause = next(waits, None) if _may_retry(call, error) else None
             if pause is None:

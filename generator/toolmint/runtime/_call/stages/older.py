@@ -56,7 +56,7 @@ def claim_of(record: Record) -> Claim:
     """Format 1 did not say whether approval had been asked for. Its owners name no process."""
     claim = Claim.from_record(record)
     is_format_1 = "@" not in claim.owner and claim.owner != OPERATOR
-    return claim._replace(asked=True) if is_format_1 else claim
+    return claim.changed(asked=True) if is_format_1 else claim
 
 
 async def once_keys(call: Invocation, key_of: Callable[[Any], Awaitable[Any]]) -> list[Any]:
