@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from toolmint._catalog import limits
-from toolmint._catalog.problems import SEVERITIES
+from toolmint._problems import SEVERITIES
 from toolmint._project.config import PACKAGE_KEYS
 from toolmint._schema.keywords import KEYWORDS, Draft, Treatment
 from toolmint.runtime import Policy

@@ -6,9 +6,9 @@ from collections import Counter
 
 import jsonschema
 import pytest
-from toolmint._catalog.problems import Report
 from toolmint._checks.diff.changes import compare
 from toolmint._checks.diff.contracts import contracts_in
+from toolmint._problems import Report
 from toolmint._schema.keywords import holds_key
 
 from random_schemas import Schemas

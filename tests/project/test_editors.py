@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from toolmint._catalog.problems import Report
+from toolmint._problems import Report
 from toolmint._project.options import ServerOptions
 from toolmint._project.servers import resolved
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from toolmint._problems import Report
+
 from .openapi.description import is_description
-from .problems import Report
 from .reading.documents import checked_copies, read_documents
 from .reading.envelopes import Entry, find_entries
 from .reading.project_files import ProjectFiles

@@ -10,10 +10,10 @@ from typing import Any
 
 import jsonpatch
 from jsonpointer import JsonPointerException
-from toolmint._schema.values import brief, cut, suggestion
+from toolmint._problems import Report
+from toolmint._text import brief, cut, suggestion
 
 from .discovery import IN_MEMORY, Source, files_referred_to, read_sources
-from .problems import Report
 from .reading.documents import checked_copies
 from .reading.envelopes import Entry
 from .reading.project_files import ProjectFiles

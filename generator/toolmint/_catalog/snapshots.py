@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .problems import Report
+from toolmint._problems import Report
+
 from .reading.documents import read_documents
 from .reading.envelopes import find_entries
 from .reading.sources import display

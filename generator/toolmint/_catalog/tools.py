@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from toolmint._json import Path
+from toolmint._problems import Problem, Report
 from toolmint._schema.alternatives import Alternatives
 from toolmint._schema.graph import EVERYWHERE, certain, possible, reachable
 from toolmint._schema.queries import description_of, named_keys
-from toolmint._schema.values import Path, brief
+from toolmint._text import brief
 from toolmint._views.shown import shown_form
 
 from .binding import for_callers
 from .normalising.normalise import Enforced, normalise
 from .openapi.lifting import with_fields_lifted
 from .openapi.wire import check_wire, warn_of_unbound
-from .problems import Problem, Report
 from .reading.entries import Parts, SourceSchema, take_apart
 from .reading.envelopes import Entry
 from .reading.project_files import ProjectFiles

@@ -6,13 +6,14 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.tools import Tool
+from toolmint._json import pointer
+from toolmint._problems import Report
 from toolmint._schema.graph import EVERYWHERE, reachable
 from toolmint._schema.keywords import COMBINATORS, IN_PLACE
 from toolmint._schema.queries import declared_keys
 from toolmint._schema.validators import Validators
-from toolmint._schema.values import brief, listing, pointer
+from toolmint._text import brief, listing
 from toolmint._views.providers import Provider
 from toolmint._views.providers.notes import Loss
 from toolmint._views.providers.rules import RULES, Subset

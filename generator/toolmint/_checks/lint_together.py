@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from toolmint._catalog.problems import Problem, Report
 from toolmint._catalog.tools import Tool
-from toolmint._schema.values import brief
+from toolmint._problems import Problem, Report
+from toolmint._text import brief
 from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
 

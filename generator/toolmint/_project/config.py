@@ -9,11 +9,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.documents import read_text
 from toolmint._catalog.reading.sources import display
-from toolmint._schema.values import NotJson, brief, copy_json
-from toolmint._schema.values import Path as JsonPath
+from toolmint._json import NotJson, copy_json
+from toolmint._json import Path as JsonPath
+from toolmint._problems import Report
+from toolmint._text import brief
 
 from .options import PackageOptions, Project, ServerOptions, Style
 

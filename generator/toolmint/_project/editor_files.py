@@ -9,7 +9,6 @@ from typing import Any
 
 import jsonc
 from dotenv import dotenv_values
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.documents import (
     checked_copies,
     names_yaml,
@@ -18,6 +17,7 @@ from toolmint._catalog.reading.documents import (
 )
 from toolmint._catalog.reading.json_documents import without_quote
 from toolmint._catalog.reading.sources import display
+from toolmint._problems import Report
 
 
 def read_settings(file: Path, report: Report) -> list[Any] | None:

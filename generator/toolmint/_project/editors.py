@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolmint._catalog.problems import Report
-from toolmint._schema.values import brief, listing
+from toolmint._problems import Report
+from toolmint._text import brief, listing
 
 from .config import SERVER_KEYS
 from .editor_files import read_env_file, read_nearest_env_file, read_settings

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.sources import display
+from toolmint._problems import Report
 
 from .options import ServerOptions
 from .variables import Variables

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolmint._catalog.problems import Report
-from toolmint._schema.values import brief
+from toolmint._problems import Report
+from toolmint._text import brief
 
 _MAX_DEPTH = 8
 _DEFAULT = r"(?:\$\{" * _MAX_DEPTH + r"[^{}]*" + r"\}|[^{}])*+" * _MAX_DEPTH

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .graph import included
-from .keywords import COMBINATORS, is_rule
+from .keywords import COMBINATORS, Node, is_rule
 from .queries import accepts_nothing, json_types
-from .validators import Node
 
 Alternative = tuple[dict[str, Any], ...]
 """Schemas that all hold at once, outermost first. Their own combinators are already applied."""

@@ -12,9 +12,10 @@ from time import thread_time
 from typing import Any, Protocol
 
 import jsonschema_rs
+from toolmint._json import Path, Violation
+from toolmint._text import brief
 
 from .equality import Test
-from .values import Path, Violation, brief
 
 # Ten times the library's default, which a valid string of a megabyte can exhaust.
 MAX_STEPS = 10_000_000

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
+from toolmint._json import whole_number
+
 from .equality import SHORT, identity
 from .keywords import KEYWORDS, TYPE_NAMES, Treatment, subschemas
-from .values import whole_number
 
 _ADVICE = {name for name, each in KEYWORDS.items() if each.treatment is Treatment.ADVISORY}
 _ADVICE -= {"format", "contentEncoding", "contentMediaType"}  # Some drafts enforce them.

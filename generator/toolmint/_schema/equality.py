@@ -6,7 +6,7 @@ For objects, floats and large integers, the validator compares every pair.
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from .values import whole_number
+from toolmint._json import whole_number
 
 Test = Callable[[Any], bool]
 

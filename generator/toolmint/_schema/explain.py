@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from toolmint._json import MAX_VIOLATIONS, Path, Violation
+from toolmint._text import brief, cut, listing
+
 from .budget import Validator, one_budget
 from .graph import certain, included
+from .keywords import Node
 from .queries import listed_types, listed_values, matching_rules, required_keys
-from .validators import Node, Validators
-from .values import MAX_VIOLATIONS, Path, Violation, brief, cut, listing
+from .validators import Validators
 
 _TOO_DEEP = "does not match the schema, and is nested too deeply to say where"
 _EXPECTED = {

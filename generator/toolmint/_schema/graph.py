@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterable
 from typing import Any
 
-from .keywords import COMBINATORS, CONDITIONALS, KEYWORDS, subschemas
-from .validators import Node, follow
+from .keywords import COMBINATORS, CONDITIONALS, KEYWORDS, Node, subschemas
+from .validators import follow
 
 EVERYWHERE = frozenset(KEYWORDS) - {"$defs"}
 _OUTCOMES = CONDITIONALS - {"if"}

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 from typing import Any
 
-from .values import Node, Path
+from toolmint._json import Path
+
+Node = dict[str, Any] | bool
 
 JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 TYPE_NAMES = dict(zip((str, int, float, bool, list, dict, type(None)), JSON_TYPES, strict=True))

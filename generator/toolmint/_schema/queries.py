@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from .keywords import JSON_TYPES, is_rule
-from .validators import Node, compile_schema
+from .keywords import JSON_TYPES, Node, is_rule
+from .validators import compile_schema
 
 Nodes = Iterable[dict[str, Any]]
 

@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import jsonschema_rs
+from toolmint._json import pointer
 
 from .budget import FREE_STEPS, MAX_STEPS, Budgeted, Validator, metered
 from .costs import Costs
 from .equality import HASHED, Test, keyword
-from .values import Node as Node
-from .values import pointer
+from .keywords import Node
 
 _ROOT_URI = "urn:toolmint:schema"
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=MAX_STEPS)

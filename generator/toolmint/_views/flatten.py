@@ -5,7 +5,7 @@ from typing import Any
 
 from toolmint._schema.alternatives import Alternatives
 from toolmint._schema.graph import certain, possible
-from toolmint._schema.keywords import NOT_AT_ROOT, is_rule
+from toolmint._schema.keywords import NOT_AT_ROOT, Node, is_rule
 from toolmint._schema.queries import (
     always_required,
     declarations,
@@ -15,8 +15,7 @@ from toolmint._schema.queries import (
     required_keys,
     rules_in,
 )
-from toolmint._schema.validators import Node
-from toolmint._schema.values import brief
+from toolmint._text import brief
 
 from .rule_sentences import RuleSentences
 

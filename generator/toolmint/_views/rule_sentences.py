@@ -3,10 +3,9 @@
 from typing import Any
 
 from toolmint._schema.graph import included, reachable
-from toolmint._schema.keywords import is_rule
+from toolmint._schema.keywords import Node, is_rule
 from toolmint._schema.queries import description_of, listed_values, rules_in
-from toolmint._schema.validators import Node
-from toolmint._schema.values import brief, cut, listing
+from toolmint._text import brief, cut, listing
 
 _MAX_LENGTH = 12_000
 _WORDED = {"type", "properties", "required", "$ref", "allOf", "anyOf", "oneOf", "not"}

@@ -9,18 +9,20 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from toolmint._json import Path, dotted
 from toolmint._schema.graph import reachable
 from toolmint._schema.keywords import (
     COMBINATORS,
     KEYWORDS,
     Holds,
+    Node,
     holds_key,
     is_rule,
     map_subschemas,
 )
 from toolmint._schema.queries import declared_keys
-from toolmint._schema.validators import Node, follow
-from toolmint._schema.values import Path, brief, cut, dotted, listing
+from toolmint._schema.validators import follow
+from toolmint._text import brief, cut, listing
 
 from .flatten import flattened
 

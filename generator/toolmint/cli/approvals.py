@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 import click
-from toolmint._schema.values import json_text
+from toolmint._json import json_text
 from toolmint.runtime import DeferredApproval
 
 from .groups import Group

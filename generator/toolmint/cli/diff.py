@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from toolmint._catalog.problems import Problem, Report
 from toolmint._catalog.reading.documents import read_documents
 from toolmint._catalog.reading.sources import display
 from toolmint._catalog.recordings.files import Line, is_recording, lines_of
 from toolmint._checks.diff.changes import Change
+from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project
-from toolmint._schema.values import listing
+from toolmint._text import listing
 from toolmint.codegen.comparing.packages import compare_packages
 from toolmint.codegen.comparing.tools import compare_versions
 from toolmint.codegen.comparing.versions import Version, of_documents, of_package

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import click
-from toolmint._catalog.problems import Problem
-from toolmint._schema.values import json_text
+from toolmint._json import json_text
+from toolmint._problems import Problem
 
 from .terminal import COLOURS, inert, print_json, say
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.sources import display
+from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import PackageOptions, Project
 from toolmint.codegen.building import build_files

@@ -7,10 +7,10 @@ from fnmatch import filter as matching
 from pathlib import Path
 
 import click
-from toolmint._catalog.problems import SEVERITIES, Problem, Report, Severity
 from toolmint._catalog.reading.sources import display
 from toolmint._checks import lint as checks
 from toolmint._checks.lint_together import Package, lint_together
+from toolmint._problems import SEVERITIES, Problem, Report, Severity
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions
 from toolmint._views.providers import Provider

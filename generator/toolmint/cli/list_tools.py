@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.problems import Report
+from toolmint._json import json_text
+from toolmint._problems import Report
 from toolmint._project.config import load_project
-from toolmint._schema.values import json_text
 from toolmint.codegen.ir import Class, ToolModule
 from toolmint.codegen.pipeline import load_tools
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.sources import display
+from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
-from toolmint._schema.values import brief, listing
+from toolmint._text import brief, listing
 
 from .terminal import exit_on_errors
 

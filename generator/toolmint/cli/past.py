@@ -8,8 +8,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
-from toolmint._catalog.problems import Problem, Report
 from toolmint._catalog.reading.sources import display, find_files
+from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions, Project
 from toolmint.codegen.comparing.versions import Version, of_package

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.problems import Report
+from toolmint._problems import Report
 from toolmint._project.config import load_project
-from toolmint._schema.values import brief, listing
+from toolmint._text import brief, listing
 from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
 from toolmint.codegen.ir import ToolModule

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
-from toolmint._schema.values import visible
+from toolmint._text import visible
 from toolmint.runtime import CallError
 
 from .terminal import EXIT_BAD_INPUT, say

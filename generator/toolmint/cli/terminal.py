@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.problems import Problem, Report
-from toolmint._schema.values import visible
+from toolmint._problems import Problem, Report
+from toolmint._text import visible
 from toolmint.codegen.jobs import Progress, no_progress
 
 EXIT_FINDINGS = 1

@@ -1,6 +1,6 @@
 """The generator as Python functions, for build scripts that do not use the command line."""
 
-from toolmint._catalog.problems import GenerationError, Problem
+from toolmint._problems import GenerationError, Problem
 
 from .api import GeneratedModule, GeneratedPackage, generate_package, generate_tool, generate_type
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, replace
 from typing import Any
 
-from toolmint._catalog.problems import Problem, Report
+from toolmint._problems import Problem, Report
 from toolmint._project.options import PackageOptions, Project
 
 from .exports import Exports

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from toolmint._schema.values import cut
+from toolmint._text import cut
 
 from .naming.tool_names import ToolNames
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from toolmint._catalog.normalising.normalise import normalise
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.entries import SourceSchema
 from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.tools import Tool, load_tool
+from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 
 from .exports import Exports, summary_of, supplied_type

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from toolmint._catalog.problems import Problem
+from toolmint._problems import Problem
 from toolmint._project.options import Project
 
 from .jobs import Job, Module, Progress, no_progress

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from toolmint._json import Path
 from toolmint._schema.keywords import KEYWORDS, Holds
-from toolmint._schema.values import Path
 
 Change = Callable[[Any, Path, bool], Any]
 """Gets a key or a scalar, its place, and whether it is a key, name, reference or rule."""

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote
 
 from toolmint._credentials import names_a_credential
-from toolmint._schema.values import Path, parsed, pointer
+from toolmint._echoes import MASK, Echoes
+from toolmint._json import Path, parsed, pointer
 
-from ._echoes import MASK, Echoes
 from ._schema_texts import map_texts
 
 ARGUMENT = "<argument>"

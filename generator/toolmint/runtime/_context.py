@@ -8,7 +8,7 @@ from importlib import import_module
 from os import urandom
 from typing import Any
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ._scopes import NO_ORIGIN, CallScope, Identity, Origin, Scope, Task
 

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from toolmint._schema.values import MAX_VIOLATIONS, Violation, well_formed
+from toolmint._json import MAX_VIOLATIONS, Violation
+from toolmint._text import well_formed
 
 from ._approval import ApprovalRequest
 from ._state.store import Outcome

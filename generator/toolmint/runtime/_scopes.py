@@ -9,7 +9,7 @@ from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from toolmint._schema.values import NotJson, copy_json, digest
+from toolmint._json import NotJson, copy_json, digest
 
 from ._state.memory import MemoryStore
 from ._waiting.forking import fork_safe_lock

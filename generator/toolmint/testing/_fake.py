@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._schema.values import listing, suggestion
+from toolmint._text import listing, suggestion
 from toolmint.integrations.langchain import BaseToolkit
 from toolmint.runtime import (
     BaseHandlers,

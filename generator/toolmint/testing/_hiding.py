@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
-from toolmint._schema.values import json_text, json_values
+from toolmint._json import json_text, json_values
 from toolmint.runtime._internal import as_json_or_text
 
 Redact: TypeAlias = Callable[[Any], Any]

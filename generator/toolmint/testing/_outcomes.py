@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.tools import ToolException
 from toolmint import runtime
 from toolmint._catalog.recordings.files import Line
-from toolmint._schema.values import Violation
+from toolmint._json import Violation
 from toolmint.runtime import (
     CallContext,
     CallError,

@@ -7,8 +7,8 @@ from typing import Any
 from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._checks.diff.cases import Case, Side
 from toolmint._checks.diff.samples import FORMATTED, Samples
+from toolmint._schema.keywords import Node
 from toolmint._schema.queries import declared_keys
-from toolmint._schema.validators import Node
 from toolmint.codegen.naming.identifiers import words
 
 # Below this, optional keys and items are left out, so that a recursive result stays small.

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.documents import names_yaml, parse_documents
 from toolmint._catalog.reading.sources import display
 from toolmint._catalog.recordings.files import (
@@ -23,7 +22,8 @@ from toolmint._catalog.recordings.files import (
     recording_text,
 )
 from toolmint._catalog.snapshots import write_snapshot
-from toolmint._schema.values import cut
+from toolmint._problems import Report
+from toolmint._text import cut
 from toolmint.runtime import CallContext, NotDelivered, Session, ToolTimeout
 from toolmint.runtime._internal import (
     attached_to,

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from toolmint._json import Path
+from toolmint._problems import Report
 from toolmint._schema.graph import EVERYWHERE, children, reachable
 from toolmint._schema.keywords import IN_PLACE
 from toolmint._schema.validators import follow
-from toolmint._schema.values import Path, brief
+from toolmint._text import brief
 
 from .. import limits
-from ..problems import Report
 from .relax import mark
 
 

@@ -11,13 +11,14 @@ from typing import Any
 from urllib.parse import quote
 
 import jsonschema_rs
-from toolmint._schema.keywords import KEYWORDS, Draft, map_subschemas
-from toolmint._schema.validators import Node, compile_schema
-from toolmint._schema.values import Path as JsonPath
-from toolmint._schema.values import brief, copy_json, cut, pointer
+from toolmint._json import Path as JsonPath
+from toolmint._json import copy_json, pointer
+from toolmint._problems import Report
+from toolmint._schema.keywords import KEYWORDS, Draft, Node, map_subschemas
+from toolmint._schema.validators import compile_schema
+from toolmint._text import brief, cut
 
 from .. import limits
-from ..problems import Report
 from ..reading.entries import SourceSchema
 from ..reading.project_files import BadReference, ProjectFiles, RemoteReference
 from .loops import break_loops

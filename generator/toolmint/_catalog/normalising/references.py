@@ -10,11 +10,12 @@ from urllib.request import url2pathname
 
 from referencing import Anchor, Registry, Specification
 from referencing.exceptions import Unresolvable
+from toolmint._json import Path as JsonPath
+from toolmint._json import copy_json
+from toolmint._problems import Report
 from toolmint._schema.keywords import Draft, subschemas
-from toolmint._schema.values import Path as JsonPath
-from toolmint._schema.values import brief, copy_json
+from toolmint._text import brief
 
-from ..problems import Report
 from ..reading.project_files import BadReference, ProjectFiles, RemoteReference
 from ..reading.sources import display
 

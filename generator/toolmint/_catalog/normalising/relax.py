@@ -7,11 +7,10 @@ a wider subschema would narrow the whole, so those are loosened in turn.
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from toolmint._json import Path
 from toolmint._schema.graph import EVERYWHERE, children, reachable
-from toolmint._schema.keywords import IN_PLACE, map_subschemas
+from toolmint._schema.keywords import IN_PLACE, Node, map_subschemas
 from toolmint._schema.queries import description_of
-from toolmint._schema.validators import Node
-from toolmint._schema.values import Path
 
 # No source can hold this key, since it is not valid Unicode.
 _MARKS = "\ud800"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from toolmint._json import Path
 from toolmint._schema.keywords import (
     JSON_TYPES,
     KEYWORDS,
@@ -13,7 +14,7 @@ from toolmint._schema.keywords import (
     is_rule,
     type_meaning,
 )
-from toolmint._schema.values import Path, brief
+from toolmint._text import brief
 
 Complain = Callable[[str, str, str, Path], None]
 """Takes a code, a message, a remedy and a path within the schema object."""

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import listing
+from toolmint import _media as media
+from toolmint._text import listing
 
-from . import media
 from .description import CORRECT_IT, Description, Fault, Spot, unsupported
 from .parameters import Argument, argument_of, style_of
 from .schemas import Schemas, as_base64, described

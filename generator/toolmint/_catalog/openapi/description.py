@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
-from toolmint._schema.values import Path as JsonPath
-from toolmint._schema.values import brief
+from toolmint._json import Path as JsonPath
+from toolmint._problems import Report
+from toolmint._text import brief
 
-from ..problems import Report
 from ..reading.project_files import BadReference, ProjectFiles, RemoteReference
 from ..reading.sources import display
 

@@ -9,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import brief, listing, pointer
+from toolmint._json import pointer
+from toolmint._problems import Report
+from toolmint._text import brief, listing
 
 from .. import limits
-from ..problems import Report
 from ..reading.envelopes import Entry, Operation
 from ..reading.project_files import ProjectFiles
 from . import parameters, replies

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolmint._schema.values import brief, listing
+from toolmint._text import brief, listing
 
 from .description import CORRECT_IT, Description, Fault, Spot, unsupported
 from .schemas import Schemas, described

@@ -9,10 +9,10 @@ import re
 from collections import deque
 from typing import Any, NamedTuple
 
+from toolmint import _media as media
 from toolmint._schema.keywords import JSON_TYPES, TYPE_NAMES
-from toolmint._schema.values import listing
+from toolmint._text import listing
 
-from . import media
 from .description import Description, Spot
 from .schemas import Schemas, described, stated_types
 

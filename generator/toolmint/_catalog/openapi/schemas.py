@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from toolmint import _media as media
+from toolmint._json import Path as JsonPath
 from toolmint._schema.keywords import KEYWORDS, Treatment, subschemas
-from toolmint._schema.values import Path as JsonPath
 
 from ..normalising.normalise import definition_name, reference_to
 from ..reading.project_files import RemoteReference
-from . import media
 from .description import Description, Spot
 
 BASE64 = "Give the bytes as base64 text."

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from toolmint._problems import Report
 from toolmint._schema.explain import explain
 from toolmint._schema.graph import possible
 from toolmint._schema.queries import declarations, named_keys
 from toolmint._schema.validators import Validators
-from toolmint._schema.values import brief, listing
+from toolmint._text import brief, listing
 
-from ..problems import Report
 from .parameters import PLACES, STYLES
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")

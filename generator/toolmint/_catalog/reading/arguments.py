@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from toolmint._json import Path
 from toolmint._schema.keywords import KEYWORDS, type_meaning
-from toolmint._schema.values import Path
 
 INPUT_KEYS = """
     inputSchema input_schema parameters parametersJsonSchema parameters_json_schema schema

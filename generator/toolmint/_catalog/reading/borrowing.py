@@ -5,8 +5,8 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from jsonpointer import JsonPointerException, resolve_pointer
+from toolmint._json import copy_json, pointer
 from toolmint._schema.keywords import subschemas
-from toolmint._schema.values import copy_json, pointer
 
 
 def borrowed_by(schemas: Sequence[Any], around: Sequence[Any]) -> dict[str, Any]:

@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from toolmint._schema.values import NotJson, TooDeep, brief, copy_json
+from toolmint._json import NotJson, TooDeep, copy_json
+from toolmint._problems import Report
+from toolmint._text import brief
 
 from .. import limits
-from ..problems import Report
 from .json_documents import Unparsable, parse_json, repeated_keys
 
 YAML_SUFFIXES = (".yaml", ".yml")

@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from toolmint._json import Path, pointer
+from toolmint._problems import Report
 from toolmint._schema.keywords import JSON_TYPES, KEYWORDS, Treatment, type_meaning
-from toolmint._schema.values import Path, brief, listing, pointer
+from toolmint._text import brief, listing
 
 from .. import limits
-from ..problems import Report
 from .arguments import (
     INPUT_KEYS,
     NEVER_ARGUMENTS,

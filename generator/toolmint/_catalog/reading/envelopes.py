@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from toolmint._schema.values import brief
+from toolmint._problems import Problem, Report
+from toolmint._text import brief
 
-from ..problems import Problem, Report
 from . import evidence
 from .arguments import OUTPUT_KEYS, flags_apply_to, flags_in, folded, is_argument_key
 from .borrowing import borrowed_by

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
+from toolmint._json import Path
 from toolmint._schema.keywords import KEYWORDS
-from toolmint._schema.values import Path, brief, listing
+from toolmint._text import brief, listing
 
 from . import evidence
 from .arguments import (

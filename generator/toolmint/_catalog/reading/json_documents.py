@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from toolmint._schema.values import Path as JsonPath
-from toolmint._schema.values import brief
+from toolmint._json import Path as JsonPath
+from toolmint._text import brief
 
 _NEXT_VALUE = re.compile(r"[^ \t\r\n]")
 

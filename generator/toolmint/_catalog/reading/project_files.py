@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..problems import Report
+from toolmint._problems import Report
+
 from .documents import read_documents
 from .sources import display
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..problems import Report
+from toolmint._problems import Report
+
 from .documents import SUFFIXES
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from toolmint._schema.values import brief
+from toolmint._problems import Report
+from toolmint._text import brief
 
-from ..problems import Report
 from ..reading.documents import read_documents
 
 FORMAT = 1

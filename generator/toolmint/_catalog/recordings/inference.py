@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from genson import SchemaBuilder
+from toolmint._json import Path as JsonPath
+from toolmint._json import parsed, structured
+from toolmint._problems import Report
 from toolmint._schema.keywords import map_subschemas
-from toolmint._schema.values import Path as JsonPath
-from toolmint._schema.values import parsed, structured
 
-from ..problems import Report
 from ..reading.arguments import OUTPUT_KEYS
 from ..reading.envelopes import Entry, Inferred
 from ..reading.sources import display, find_files

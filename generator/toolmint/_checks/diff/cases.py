@@ -9,7 +9,7 @@ from typing import Any
 from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._schema.alternatives import Alternative, Alternatives
 from toolmint._schema.graph import reachable
-from toolmint._schema.keywords import IN_PLACE, TYPE_NAMES
+from toolmint._schema.keywords import IN_PLACE, TYPE_NAMES, Node
 from toolmint._schema.queries import (
     json_types,
     listed_values,
@@ -17,7 +17,7 @@ from toolmint._schema.queries import (
     required_keys,
     rules_in,
 )
-from toolmint._schema.validators import Node, Validators, compile_schema, follow
+from toolmint._schema.validators import Validators, compile_schema, follow
 
 NUMERIC = ("integer", "number")
 

@@ -6,8 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._catalog.problems import SEVERITIES, Problem
-from toolmint._schema.values import Path, cut, json_text, pointer
+from toolmint._json import Path, json_text, pointer
+from toolmint._problems import SEVERITIES, Problem
+from toolmint._text import cut
 
 from .cases import Side
 from .contracts import Contract

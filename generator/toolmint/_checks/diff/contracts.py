@@ -8,12 +8,12 @@ from typing import Any
 
 from toolmint._catalog.discovery import entries_in
 from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._catalog.problems import Problem, Report
 from toolmint._catalog.reading.entries import take_apart
 from toolmint._catalog.reading.envelopes import Entry
 from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.supplied import NOTHING_SUPPLIED, Supplied
 from toolmint._catalog.tools import Tool, load_tool
+from toolmint._problems import Problem, Report
 
 
 @dataclass(frozen=True, kw_only=True)

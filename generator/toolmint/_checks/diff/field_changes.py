@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from toolmint._json import Path
 from toolmint._schema.graph import conditional, possible
+from toolmint._schema.keywords import Node
 from toolmint._schema.queries import declared_keys, leading_items
-from toolmint._schema.validators import Node
-from toolmint._schema.values import Path
 
 from .cases import Case, Side, identity
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from toolmint._json import Path
 from toolmint._schema.queries import listed_values
-from toolmint._schema.values import Path, brief, listing
+from toolmint._text import brief, listing
 
 from .cases import Case, Side
 

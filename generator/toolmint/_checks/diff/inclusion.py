@@ -10,9 +10,8 @@ from itertools import chain, filterfalse, islice
 from typing import Any
 
 from toolmint._schema.graph import included
-from toolmint._schema.keywords import LIMITS_OF
+from toolmint._schema.keywords import LIMITS_OF, Node
 from toolmint._schema.queries import accepts_nothing, allows_type
-from toolmint._schema.validators import Node
 
 from .bounds import keeps_within
 from .cases import Case, Side, identity

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolmint._schema.validators import Node
+from toolmint._schema.keywords import Node
 
 from .cases import NUMERIC, Case, Side
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from toolmint._schema.validators import Node
+from toolmint._schema.keywords import Node
 
 from .cases import Case, Side
 from .gaps import Gap

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolmint._schema.values import json_text
+from toolmint._json import json_text
 
 _MAX_LENGTH = 200
 _CONTEXT = 30

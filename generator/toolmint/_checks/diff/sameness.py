@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from toolmint._schema.keywords import map_subschemas, subschemas
-from toolmint._schema.validators import Node, follow
+from toolmint._schema.keywords import Node, map_subschemas, subschemas
+from toolmint._schema.validators import follow
 
 from .cases import Side
 

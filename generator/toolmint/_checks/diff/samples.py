@@ -7,9 +7,9 @@ from fractions import Fraction
 from itertools import chain, count, islice
 from typing import Any
 
+from toolmint._json import NotJson, copy_json
+from toolmint._schema.keywords import Node
 from toolmint._schema.queries import declared_keys, leading_items
-from toolmint._schema.validators import Node
-from toolmint._schema.values import NotJson, copy_json
 
 from .cases import NUMERIC, Case, Side, identity
 from .matching_text import matching

@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 import jsonschema_rs
+from toolmint._json import whole_number
 
 from ..budget import metered
 from ..equality import HASHED, Test, keyword
-from ..values import whole_number
 
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _CLASSES = {r"\d": "[0-9]", r"\w": "[0-9A-Za-z_]", r"\s": f"[{_SPACE}]"}

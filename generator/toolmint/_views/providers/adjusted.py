@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolmint._schema.graph import EVERYWHERE, reachable
-from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, map_subschemas
+from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, Node, map_subschemas
 from toolmint._schema.queries import declarations, named_keys
-from toolmint._schema.validators import Node
 
 from .notes import Loss, annotated, name_note, rule_note, safe_names
 from .rules import Rules

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from toolmint._json import whole_number
 from toolmint._schema.alternatives import Alternative
 from toolmint._schema.equality import among
 from toolmint._schema.graph import conditional
-from toolmint._schema.keywords import JSON_TYPES, TYPE_NAMES
+from toolmint._schema.keywords import JSON_TYPES, TYPE_NAMES, Node
 from toolmint._schema.queries import (
     allows_type,
     declarations,
@@ -18,8 +19,6 @@ from toolmint._schema.queries import (
     named_keys,
     required_keys,
 )
-from toolmint._schema.validators import Node
-from toolmint._schema.values import whole_number
 
 Choices = list[list[Node]]
 """A value must pass every schema of at least one of the lists."""

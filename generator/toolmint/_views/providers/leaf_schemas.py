@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from toolmint._json import json_text
 from toolmint._schema.alternatives import Alternative
 from toolmint._schema.keywords import COMBINATORS, LIMITS_OF, TYPE_NAMES
 from toolmint._schema.queries import rules_in
-from toolmint._schema.values import brief, json_text, listing
+from toolmint._text import brief, listing
 
 from .allowed_types import AllowedTypes
 from .dialects import Shown, strict_union

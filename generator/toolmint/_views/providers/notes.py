@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import brief, digest
+from toolmint._json import digest
+from toolmint._text import brief
 
 from .rules import Rules
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from toolmint._json import NotJson, Unreadable, copy_json
 from toolmint._schema.alternatives import Alternative
-from toolmint._schema.validators import Node
-from toolmint._schema.values import NotJson, Unreadable, copy_json
+from toolmint._schema.keywords import Node
 
 
 class Judge(NamedTuple):

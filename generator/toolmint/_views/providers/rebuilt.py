@@ -5,12 +5,13 @@ Each place gets its schema and, in the same pass, the reader that turns a value 
 
 from typing import Any, NamedTuple
 
+from toolmint._json import Path, Unreadable, dotted, json_text
 from toolmint._schema.alternatives import Alternative, Alternatives
 from toolmint._schema.budget import one_budget
 from toolmint._schema.keywords import COMBINATORS, is_rule
 from toolmint._schema.queries import always_required, description_of, required_keys
 from toolmint._schema.validators import Validators, follow
-from toolmint._schema.values import Path, Unreadable, dotted, json_text, listing
+from toolmint._text import listing
 
 from .allowed_types import (
     AllowedTypes,

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from toolmint._json import NotJson, copy_json
 from toolmint._schema.keywords import NOT_AT_ROOT
-from toolmint._schema.values import NotJson, copy_json
 
 from . import Provider
 from .adjusted import Adjusted

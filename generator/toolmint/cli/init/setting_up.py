@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.documents import read_text
 from toolmint._catalog.reading.sources import display
 from toolmint._catalog.snapshots import write_snapshot
+from toolmint._problems import Report
 from toolmint._project import editing
 from toolmint._project.config import read_project
 from toolmint._project.options import PackageOptions, Project, ServerOptions
-from toolmint._schema.values import brief
+from toolmint._text import brief
 
 from ..generate import plan, write
 from ..pull.fetching import fetch

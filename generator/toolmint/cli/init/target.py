@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import click
 from toolmint._catalog.reading.documents import SUFFIXES
-from toolmint._schema.values import brief
+from toolmint._text import brief
 from toolmint.codegen.naming.identifiers import words
 
 _SCRIPTS = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node", ".ts": "npx tsx"}

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 from toolmint._project.options import Project, ServerOptions
-from toolmint._schema.values import listing
+from toolmint._text import listing
 
 from ..terminal import PATH
 

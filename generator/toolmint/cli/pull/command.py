@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.problems import Problem, Report
 from toolmint._catalog.reading.sources import display
 from toolmint._catalog.snapshots import write_snapshot
 from toolmint._checks.diff.changes import Change
+from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project
 from toolmint.codegen.comparing.tools import compare_versions

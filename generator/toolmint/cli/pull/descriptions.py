@@ -10,12 +10,12 @@ from typing import Any
 from toolmint._catalog import snapshots
 from toolmint._catalog.openapi.description import is_description
 from toolmint._catalog.openapi.operations import find_operations
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.documents import decoded, names_yaml, parse_documents, read_documents
 from toolmint._catalog.reading.json_documents import without_quote
 from toolmint._catalog.reading.project_files import ProjectFiles
+from toolmint._problems import Report
 from toolmint._project.options import ServerOptions
-from toolmint._schema.values import listing
+from toolmint._text import listing
 from toolmint.integrations._secrets import Secrets
 
 from .masking import can_be_saved

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.sources import display
+from toolmint._problems import Report
 from toolmint._project.options import Project, ServerOptions
 from toolmint._project.servers import resolved, serves_description
 

@@ -1,7 +1,7 @@
 """Say what became of the credentials that a server quoted."""
 
-from toolmint._catalog.problems import Report
-from toolmint._schema.values import listing
+from toolmint._problems import Report
+from toolmint._text import listing
 from toolmint.integrations._secrets import Masked
 
 

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from toolmint._catalog import snapshots
-from toolmint._catalog.problems import Report
+from toolmint._problems import Report
 from toolmint._project.options import ServerOptions
-from toolmint._schema.values import listing
+from toolmint._text import listing
 
 from .masking import can_be_saved
 from .pulled import Pulled

@@ -6,7 +6,8 @@ from dataclasses import replace
 from toolmint._catalog.supplied import Supplied
 from toolmint._checks.diff.changes import Change, change_of, judged, tool_changes
 from toolmint._checks.diff.contracts import Contract
-from toolmint._schema.values import Path, brief, pointer
+from toolmint._json import Path, pointer
+from toolmint._text import brief
 
 from .versions import ToolVersion, Version
 

@@ -7,7 +7,8 @@ from itertools import product
 
 from toolmint._catalog.tools import Tool
 from toolmint._checks.diff.changes import Change
-from toolmint._schema.values import Path, brief, pointer
+from toolmint._json import Path, pointer
+from toolmint._text import brief
 
 from ..ir import Alias, Class, Declaration, TypeSchema
 from ..naming.tool_names import ToolNames

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.selection import SAFE_NAME
-from toolmint._schema.values import brief
+from toolmint._problems import Report
+from toolmint._text import brief
 
 from .identifiers import fingerprint, pascal_case, snake_case
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from toolmint._schema.values import whole_number
+from toolmint._json import whole_number
 
 from ..ir import TypeSchema
 from ..naming.identifiers import BUILTIN_TYPES

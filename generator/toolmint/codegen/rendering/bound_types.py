@@ -5,7 +5,7 @@ from typing import Any
 
 from toolmint._schema.alternatives import Alternatives
 from toolmint._schema.graph import possible
-from toolmint._schema.keywords import TYPE_NAMES
+from toolmint._schema.keywords import TYPE_NAMES, Node
 from toolmint._schema.queries import (
     declarations,
     item_rules,
@@ -13,7 +13,6 @@ from toolmint._schema.queries import (
     leading_items,
     listed_values,
 )
-from toolmint._schema.validators import Node
 
 from .literals import literal
 

@@ -5,7 +5,7 @@ import re
 import textwrap
 from typing import Any
 
-from toolmint._schema.values import HIDDEN, visible
+from toolmint._text import HIDDEN, visible
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _LIST_MARKER = re.compile(r"\s*(?:[-*] |\d+\. )?")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from toolmint._schema.alternatives import Alternative
-from toolmint._schema.keywords import COMBINATORS, JSON_TYPES
+from toolmint._schema.keywords import COMBINATORS, JSON_TYPES, Node
 from toolmint._schema.queries import (
     accepts_nothing,
     description_of,
@@ -16,7 +16,7 @@ from toolmint._schema.queries import (
     json_types,
     leading_items,
 )
-from toolmint._schema.validators import Node, follow
+from toolmint._schema.validators import follow
 
 from ..ir import TypeSchema
 from .context import TypingContext

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 from toolmint._catalog.normalising.normalise import UNNAMED
 from toolmint._schema.alternatives import Alternative, Alternatives
-from toolmint._schema.keywords import IN_PLACE
+from toolmint._schema.keywords import IN_PLACE, Node
 from toolmint._schema.queries import listed_values
-from toolmint._schema.validators import Node, Validators
+from toolmint._schema.validators import Validators
 
 from ..ir import TypeSchema
 from .symbols import Hint, Symbol

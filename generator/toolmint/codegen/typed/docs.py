@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolmint._schema.values import brief
+from toolmint._text import brief
 
 
 def documented(text: str, nodes: list[dict[str, Any]], unused_default: list[Any]) -> str:

@@ -4,9 +4,10 @@ import json
 from collections import defaultdict
 from typing import Any
 
+from toolmint._json import whole_number
 from toolmint._schema.alternatives import Alternative
 from toolmint._schema.graph import certain, conditional, possible, reachable
-from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, IN_PLACE, holds_key
+from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, IN_PLACE, Node, holds_key
 from toolmint._schema.queries import (
     always_required,
     declarations,
@@ -17,8 +18,6 @@ from toolmint._schema.queries import (
     named_keys,
     required_keys,
 )
-from toolmint._schema.validators import Node
-from toolmint._schema.values import whole_number
 
 from ..ir import Default, Field, TypeSchema
 from ..naming.identifiers import field_names

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from toolmint._json import whole_number
 from toolmint._schema.alternatives import Alternative
-from toolmint._schema.values import whole_number
 
 from ..ir import TypeSchema
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from toolmint._catalog.problems import Report
 from toolmint._catalog.reading.sources import display
+from toolmint._problems import Report
 
 from .locking import locked
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, AIMessageChunk
-from toolmint._schema.values import NotJson, copy_json
+from toolmint._json import NotJson, copy_json
 from toolmint.runtime._internal import fresh_id
 
 from ._endings import was_blocked, was_cut_off

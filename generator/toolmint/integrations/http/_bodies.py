@@ -6,7 +6,7 @@ from os import urandom
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from toolmint._catalog.openapi.media import BYTES, charset_of, is_json
+from toolmint._media import BYTES, charset_of, is_json
 
 from ._names import Names
 from ._operation import Body, Field

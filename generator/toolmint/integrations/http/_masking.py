@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 
 import httpx2
+from toolmint._echoes import Echoes
 
-from .._echoes import Echoes
 from .._secrets import Secrets, credentials_among, named_steps
 from ._settings import Additions
 

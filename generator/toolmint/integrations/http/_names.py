@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from toolmint._schema.values import brief
+from toolmint._text import brief
 
 from ._values import Unsendable
 

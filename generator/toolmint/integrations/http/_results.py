@@ -5,11 +5,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from toolmint._catalog.openapi.media import BYTES, charset_of, essence, is_json, is_text
-from toolmint._schema.values import well_formed
+from toolmint._echoes import Echoes
+from toolmint._media import BYTES, charset_of, essence, is_json, is_text
+from toolmint._text import well_formed
 from toolmint.runtime import RichResult, ToolError, ToolSpec
 
-from .._echoes import Echoes
 from ._reading import Reply
 
 _BINARY = re.compile(r"^(image|audio|video|font)/|/(octet-stream|pdf|zip)$")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import httpx2
-from toolmint._catalog.openapi.media import is_json
-from toolmint._schema.values import NotJson, Violation, copy_json
+from toolmint._json import NotJson, Violation, copy_json
+from toolmint._media import is_json
 from toolmint.runtime import (
     CallContext,
     CallError,

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from uuid import UUID
 
 import httpx2
-from toolmint._schema.values import digest
+from toolmint._json import digest
 from toolmint.runtime import CallContext
 from toolmint.runtime._internal import fresh_id, request_key
 

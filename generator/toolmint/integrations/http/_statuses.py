@@ -1,7 +1,8 @@
 """The error that any other status stands for."""
 
 import httpx2
-from toolmint._schema.values import cut, json_text, parsed, well_formed
+from toolmint._json import json_text, parsed
+from toolmint._text import cut, well_formed
 from toolmint.runtime import CallError, OutcomeUnknown, ToolError, ToolSpec
 from toolmint.runtime._internal import busy
 

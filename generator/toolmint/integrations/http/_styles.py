@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from toolmint._catalog.openapi.media import is_json
-from toolmint._schema.values import brief
+from toolmint._media import is_json
+from toolmint._text import brief
 
 from ._names import Names
 from ._operation import Parameter

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
 
-from toolmint._schema.values import Path
+from toolmint._json import Path
 
 _ESCAPE = re.compile("(%[0-9A-Fa-f]{2})")
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from toolmint._schema.values import listing, suggestion
+from toolmint._text import listing, suggestion
 from toolmint.runtime import (
     CallContext,
     Executor,

@@ -15,8 +15,9 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.pydantic import get_fields
 from pydantic import BaseModel, ValidationError
 from pydantic.v1 import ValidationError as ValidationErrorV1
+from toolmint._json import Violation
 from toolmint._schema.validators import compile_schema
-from toolmint._schema.values import Violation, cut
+from toolmint._text import cut
 from toolmint.runtime import (
     CallContext,
     NotDelivered,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 from toolmint.runtime._internal import Origin
 
 from ._steps import GraphStep

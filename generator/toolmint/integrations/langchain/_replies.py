@@ -8,7 +8,8 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException
-from toolmint._schema.values import json_text, visible, well_formed
+from toolmint._json import json_text
+from toolmint._text import visible, well_formed
 from toolmint.runtime import (
     CallError,
     OutcomeUnknown,

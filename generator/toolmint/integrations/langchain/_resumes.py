@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 from toolmint.runtime import MemoryStore, WrongCaller
 from toolmint.runtime._internal import (
     Invocation,

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from toolmint._schema.values import json_text, well_formed
+from toolmint._json import json_text
+from toolmint._text import well_formed
 from toolmint.runtime._internal import as_json_or_text
 
 _MAX_DEPTH = 100

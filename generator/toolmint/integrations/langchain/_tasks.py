@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary, finalize
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 from toolmint.runtime import MemoryStore, WrongCaller
 from toolmint.runtime._internal import (
     Invocation,

@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
-from toolmint._schema.values import NotJson, copy_json
+from toolmint._json import NotJson, copy_json
 from toolmint.runtime import CallContext, CallError, Executor, ToolSpec
 from toolmint.runtime._internal import ArgsT, Extras, ResultT, as_typed
 

@@ -11,7 +11,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
-from toolmint._schema.values import listing, suggestion
+from toolmint._text import listing, suggestion
 from toolmint._views.providers import Provider
 from toolmint.runtime import (
     Executor,

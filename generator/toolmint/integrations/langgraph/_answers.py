@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import NotJson, copy_json, digest
+from toolmint._json import NotJson, copy_json, digest
 from toolmint.integrations.langchain._resumes import brings_answer, by_interrupt, is_question
 from toolmint.integrations.langchain._tasks import GraphTask
 from toolmint.runtime import Decision

@@ -8,7 +8,7 @@ from typing import Any
 
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
-from toolmint._schema.values import digest
+from toolmint._json import digest
 from toolmint.integrations.langchain._resumes import DECISIONS, QUESTION
 from toolmint.integrations.langchain._storable import storable
 from toolmint.integrations.langchain._tasks import GraphTask

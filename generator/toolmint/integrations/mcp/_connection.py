@@ -16,7 +16,7 @@ from mcp.client.session import ElicitationFnT
 from mcp.types import Implementation
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
-from toolmint._schema.values import cut
+from toolmint._text import cut
 from toolmint.runtime._internal import BackgroundLoop
 
 from .._secrets import Secrets

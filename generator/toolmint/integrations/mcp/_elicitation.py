@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from mcp.client.session import ClientRequestContext
 from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorData
-from toolmint._schema.values import listing, visible
+from toolmint._text import listing, visible
 from toolmint.runtime._internal import in_thread, is_async
 
 from ._transport import EXCHANGE, Exchange

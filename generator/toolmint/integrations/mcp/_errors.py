@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolmint._catalog.problems import Problem
+from toolmint._problems import Problem
 
 
 class McpError(Exception):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
-from toolmint._schema.values import digest, parsed
+from toolmint._json import digest, parsed
 from toolmint.runtime import CallContext
 from toolmint.runtime._internal import fresh_id
 

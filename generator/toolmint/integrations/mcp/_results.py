@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
-from toolmint._schema.values import cut, json_text, parsed
+from toolmint._echoes import Echoes
+from toolmint._json import json_text, parsed
+from toolmint._text import cut
 from toolmint.runtime import CallContext, CallError, RichResult, ToolError, ToolResultInvalid
 from toolmint.runtime._internal import attach
 
-from .._echoes import Echoes
 from .._secrets import Secrets
 from ._messages import decoded
 

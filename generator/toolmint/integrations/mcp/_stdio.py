@@ -27,7 +27,7 @@ from mcp.types import (
     JSONRPCRequest,
     RequestId,
 )
-from toolmint._schema.values import digest, parsed
+from toolmint._json import digest, parsed
 
 from .._secrets import named_arguments
 from ._compat import terminate_posix_process_tree

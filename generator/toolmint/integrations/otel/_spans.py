@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from opentelemetry import context, trace
-from toolmint._schema.values import json_text, well_formed
+from toolmint._json import json_text
+from toolmint._text import well_formed
 from toolmint.runtime import ApprovalPending, Hook
 from toolmint.runtime._internal import Invocation, Responded, as_json_or_text, is_control_flow
 

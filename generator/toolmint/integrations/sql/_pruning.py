@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from toolmint._schema.values import digest
+from toolmint._json import digest
 from toolmint.runtime._internal import CLAIMS, NEW_KEYS_ONLY, ONCE
 
 from ._rows import column_value

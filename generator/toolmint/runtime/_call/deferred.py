@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from weakref import WeakValueDictionary
 
-from toolmint._schema.values import copy_json
+from toolmint._json import copy_json
 
 from .._approval import ApprovalRequest, Decision
 from .._errors import ApprovalPending, misconfigured

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from .._context import CallContext, current_context
 from .._errors import ToolResultInvalid, says_no_effect

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import copy_json
+from toolmint._json import copy_json
 
 from .._approval import ApprovalPort
 from .._context import CallContext, is_stable

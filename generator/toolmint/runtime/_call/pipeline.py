@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from uuid import UUID
 
-from toolmint._schema.values import NotJson, copy_json
+from toolmint._json import NotJson, copy_json
 
 from .._context import CURRENT, fresh_id
 from .._errors import (

@@ -9,7 +9,7 @@ from typing import Any, Generic
 from pydantic import create_model
 from toolmint._contract import CONTRACT
 from toolmint._credentials import names_a_credential
-from toolmint._schema.values import copy_json, digest
+from toolmint._json import copy_json, digest
 from typing_extensions import TypeVar
 
 from .model import Model

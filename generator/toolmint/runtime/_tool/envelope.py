@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from toolmint._schema.values import json_text, parsed
+from toolmint._json import json_text, parsed
 
 from .._context import CallContext
 from .._errors import ToolError, ToolResultInvalid

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
-from toolmint._schema.values import MAX_DEPTH, NotJson, Violation, copy_json
+from toolmint._json import MAX_DEPTH, NotJson, Violation, copy_json
 
 from .scalars import make_exact
 from .schema import Mismatch, Schema, accepted

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from toolmint._schema.values import brief, cut, listing, suggestion
+from toolmint._text import brief, cut, listing, suggestion
 
 from .._waiting.forking import fork_safe_lock
 from .definition import ToolDefinition

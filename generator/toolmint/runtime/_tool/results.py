@@ -11,15 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from toolmint._schema.values import (
-    MAX_INTEGER_BITS,
-    NotJson,
-    copy_json,
-    dotted,
-    json_text,
-    structured,
-    well_formed,
-)
+from toolmint._json import MAX_INTEGER_BITS, NotJson, copy_json, dotted, json_text, structured
+from toolmint._text import well_formed
 
 from .._errors import ToolResultInvalid
 from .definition import ToolDefinition

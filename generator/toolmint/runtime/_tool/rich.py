@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from toolmint._schema.values import json_text, parsed
+from toolmint._json import json_text, parsed
 
 _NOTHING = "(The tool returned no content.)"
 _NOT_FOR_MODEL = "(The tool returned content for the user alone.)"

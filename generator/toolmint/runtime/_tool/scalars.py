@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import PydanticKnownError, core_schema
-from toolmint._schema.values import cut, whole_number
+from toolmint._json import whole_number
+from toolmint._text import cut
 
 _VISITED = "toolmint_exact"
 _CHILDREN = ("schema", "items_schema", "values_schema", "choices", "fields")

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from toolmint._json import NotJson, Violation, copy_json
 from toolmint._schema.equality import SHORT
 from toolmint._schema.validators import Validators
-from toolmint._schema.values import NotJson, Violation, copy_json
 
 T = TypeVar("T")
 

@@ -9,7 +9,8 @@ from types import MethodType
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from toolmint._schema.values import Violation, digest, listing, suggestion
+from toolmint._json import Violation, digest
+from toolmint._text import listing, suggestion
 
 from .._context import CallContext, fresh_id
 from .definition import ToolDefinition

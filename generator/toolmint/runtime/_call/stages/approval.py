@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from toolmint._schema.values import copy_json, digest, json_text
+from toolmint._json import copy_json, digest, json_text
 
 from ..._approval import ApprovalRequest, Claimant, Decision, Response
 from ..._context import is_stable

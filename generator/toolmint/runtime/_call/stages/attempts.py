@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from toolmint._schema.values import copy_json
+from toolmint._json import copy_json
 
 from ..._context import CURRENT
 from ..._errors import (

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import cache
 from typing import Any
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ..._errors import CallError, ToolFailed, copy_of, is_pause
 from ..._scopes import Sharing

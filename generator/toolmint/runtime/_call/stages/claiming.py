@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ..._context import is_stable
 from ..._errors import OutcomeUnknown, wrong_principal

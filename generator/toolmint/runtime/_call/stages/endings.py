@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ... import _errors
 from ..._context import fresh_id

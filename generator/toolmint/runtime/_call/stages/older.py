@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ..._errors import CallError
 from ..._state.claims import CLAIMS, OPERATOR, Claim

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from toolmint._schema.values import copy_json, digest, whole_number
+from toolmint._json import copy_json, digest, whole_number
 
 from ..._errors import RunLimitExceeded, misconfigured
 from ..._state.claims import Claim, holder

@@ -6,7 +6,7 @@ gives the listed ones as long to be repeated as they took before, and a little m
 
 import time
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ..._errors import NotDelivered, OutcomeUnknown, misconfigured
 from ..._scopes import Scope, Writes

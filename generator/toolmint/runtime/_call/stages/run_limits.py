@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from toolmint._schema.values import digest
+from toolmint._json import digest
 
 from ..._context import is_stable
 from ..._errors import RunLimitExceeded

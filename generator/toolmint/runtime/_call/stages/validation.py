@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolmint._schema.values import Violation, brief, copy_json, listing
+from toolmint._json import Violation, copy_json
+from toolmint._text import brief, listing
 
 from ..._errors import ToolFailed, invalid_arguments, misconfigured
 from ..._tool.model import wire_value

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from toolmint._schema.values import Path, pointer
+from toolmint._json import Path, pointer
 
 Severity = Literal["error", "warning", "notice"]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from toolmint._schema.values import parsed
+from toolmint._json import parsed
 
 MASK = "***"
 

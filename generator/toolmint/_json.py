@@ -1,6 +1,5 @@
-"""Plain JSON values: checking them, pointing into them and quoting them in messages."""
+"""Plain JSON values: copy and check them, point into them, parse them and make keys of them."""
 
-import difflib
 import hashlib
 import json
 import math
@@ -9,20 +8,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
+from toolmint._text import brief
+
 MAX_DEPTH = 100
 MAX_VIOLATIONS = 20
 # Python refuses to print an integer of more than 4,300 digits.
 MAX_INTEGER_BITS = 14_000
 _OPENING = re.compile(r"\s*(?=[\[{])")
 _BARE_KEY = re.compile(r"[A-Za-z_$@][\w$@-]{0,79}", re.ASCII)
-# A fixed list, as repr() escapes different characters on different Python versions. It holds
-# controls, and characters that are invisible or that reorder the text around them.
-HIDDEN = (
-    "[\x00-\x1f\x7f-\xa0\xad\u061c\u180e\u2000-\u200f\u2028-\u202f\u205f-\u206f"
-    "\ud800-\udfff\ufeff\ufff9-\uffff\U000e0000-\U000e007f]"
-)
 
-Node = dict[str, Any] | bool
 Path = tuple[str | int, ...]
 
 
@@ -121,13 +115,6 @@ def _text(value: str) -> str:
         raise NotJson("the text is not valid Unicode: it holds half of a surrogate pair") from None
 
 
-def well_formed(text: str) -> str:
-    """Replace each half of a surrogate pair, which no checkpoint or request can hold."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def pointer(path: Iterable[str | int]) -> str:
     """Spell a path as a JSON Pointer."""
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
@@ -142,10 +129,6 @@ def dotted(path: Path) -> str:
         for step in path
     )
     return "".join(steps).removeprefix(".")
-
-
-def cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
 def json_text(value: Any) -> str:
@@ -185,35 +168,9 @@ def structured(result: Any, blocks: list[Any] | None = None) -> Any:
     return values[0] if len(values) == 1 else values or result
 
 
-def brief(value: Any, limit: int = 80) -> str:
-    """Quote a value as JSON, cut to fit in a message."""
-    return cut(json_text(value), limit)
-
-
-def listing(values: Iterable[Any], limit: int = 1500) -> str:
-    """Quote as many of the values as fit, and count the rest."""
-    quoted = [brief(value, 200) for value in values]
-    length = 0
-    for count, text in enumerate(quoted):
-        length += len(text) + 2
-        if length > limit:
-            return f"{', '.join(quoted[:count])} and {len(quoted) - count} more"
-    return ", ".join(quoted)
-
-
-def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
-    close = difflib.get_close_matches(name, sorted(known), n=1)
-    return f"Did you mean {brief(close[0])}?" if close else otherwise
-
-
 def digest(*values: Any) -> str:
     """A key for JSON values, whatever the order of their keys. Stored records depend on it."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def visible(text: str) -> str:
-    """Replace hidden characters with their Python escapes."""
-    return re.sub(HIDDEN, lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def whole_number(value: Any) -> Any:
