@@ -1,8 +1,10 @@
 """Credentials are added as a call leaves, so nothing that is kept or shown holds one."""
 
+import traceback
 from pathlib import Path
 
 import pytest
+from pydantic import RootModel
 from toolmint._credentials import names_a_credential
 from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import (
@@ -18,6 +20,7 @@ from toolmint.runtime import (
     ToolArgsInvalid,
     ToolDefinition,
     ToolError,
+    ToolFailed,
     ToolSpec,
 )
 from toolmint.testing import Recording
@@ -112,6 +115,18 @@ def test_a_result_or_an_error_that_quotes_it_is_masked():
     assert executor.run_sync("act", {}).text == '?t=***\n["***"]'
     with pytest.raises(ToolError, match=r"^Bad \*\*\*$"):
         executor.run_sync("act", {})
+
+
+@pytest.mark.parametrize("shape", [lambda text: (text,), lambda text: RootModel[str](text), Path])
+def test_so_is_a_result_of_any_type(shape):
+    result = Executor(Registry([needing(SECRET, Spy(shape(SECRET)))])).run_sync("act", {})
+    assert "***" in str(result) and SECRET not in str(result)
+
+
+def test_so_is_a_traceback():
+    with pytest.raises(ToolFailed) as raised:
+        Executor(Registry([needing(SECRET, Spy(OSError(f"GET /?t={SECRET}")))])).run_sync("act", {})
+    assert "GET /?t=***" in "".join(traceback.format_exception(raised.value))
 
 
 def test_an_idempotency_key_is_not():

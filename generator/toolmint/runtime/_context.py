@@ -133,5 +133,5 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         runtime=ambient.runtime or (outer.runtime if outer and parent else None),
         _task=task,
         _origin=given._origin,
-        _scope=CallScope(identity, parent, within, outer_principal or None),
+        _scope=CallScope(identity, parent, within, task, outer_principal or None),
     )

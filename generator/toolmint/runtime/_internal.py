@@ -18,6 +18,7 @@ from ._call.executor import executor_for
 from ._call.invocation import Extras, Invocation
 from ._call.stages import older
 from ._call.stages.approval import asking, require_stable_run
+from ._call.stages.replay import forget
 from ._context import fresh_id, fresh_run_id
 from ._errors import (
     Refusal,

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 from toolmint._json import NotJson, copy_json, digest
 
 from ._state.memory import MemoryStore
+from ._state.store import Store
 from ._waiting.forking import fork_safe_lock
 
 _LOCK = fork_safe_lock()
@@ -81,9 +82,15 @@ class Scope(ABC):
 
     replays = False
     """Whether calls made here now must come out the same when the code runs again."""
+    is_rerun = False
+    """The graphs that it starts begin anew, whatever they have saved."""
+    takes_over = False
+    """It runs in the stead of whichever run last had its `place`."""
     started_at = 0.0
 
-    def __init__(self) -> None:
+    def __init__(self, loose_reads: dict[str, Store]) -> None:
+        self.loose_reads = loose_reads
+        """The claims of reads that no write or question has followed, and so need no replay."""
         self.made: dict[str, int] = {}
         """How many of each call there have been."""
         self._callers: dict[str, list[str]] = {}
@@ -97,6 +104,11 @@ class Scope(ABC):
     @property
     def run_key(self) -> str:
         """Runs that share this must make the same writes."""
+        return self.id
+
+    @property
+    def place(self) -> str:
+        """Where its writes are listed."""
         return self.id
 
     @property
@@ -136,14 +148,14 @@ class Task(Scope):
     run_id: str
     """Names this invocation of the graph."""
     is_saved: bool
-    """The graph has a checkpointer."""
+    """The outermost graph has a checkpointer."""
+    has_checkpoints: bool
+    """Its own graph has one."""
+    parent: "Task | None"
+    """The task that started its graph."""
     is_resumed: bool
     doubts: dict[str, str]
     """The claims that this invocation has seen fall into doubt, by their tool and arguments."""
-
-    @abstractmethod
-    def memory_for(self, tool: str, own: MemoryStore) -> MemoryStore:
-        """The store for an executor that was given none."""
 
     @abstractmethod
     async def enter(self, call: Any) -> None:
@@ -155,6 +167,10 @@ class Task(Scope):
     @abstractmethod
     async def before_write(self, call: Any) -> None:
         """Return once a crash could no longer make the graph forget the call."""
+
+    @abstractmethod
+    def note_write(self, call: Any) -> None:
+        """Its handler is about to start."""
 
 
 class CallScope(Scope):
@@ -188,10 +204,12 @@ class CallScope(Scope):
         identity: Identity,
         parent: "CallScope | None",
         within: Scope | None,
+        task: Task | None,
         outer_principal: str | None,
     ) -> None:
-        super().__init__()
-        self.identity, self.parent, self.within = identity, parent, within
+        super().__init__(within.loose_reads if within else {})
+        self.identity, self.parent, self.within, self.task = identity, parent, within, task
+        self.is_rerun = task is not None and task.is_rerun
         self.outer_principal = outer_principal
         self.effects: dict[object, Effect] = {}
         """In the order that the handler began them."""
@@ -210,6 +228,18 @@ class CallScope(Scope):
         return [self.parent, *self.parent.outer] if self.parent else []
 
     @property
+    def enclosing(self) -> list[Scope]:
+        """The code that would make this call again: innermost first, and up to a handler."""
+        scopes, scope = [], self.within
+        while scope is not None and scope.replays:
+            scopes.append(scope)
+            if not isinstance(scope, Task):
+                break
+            is_in_handler = self.parent is not None and scope.parent is self.parent.task
+            scope = self.parent if is_in_handler else scope.parent
+        return scopes
+
+    @property
     def has_inner_write(self) -> bool:
         return Effect.INNER_WRITE in [*self.effects.values()]
 
@@ -222,7 +252,7 @@ class CallScope(Scope):
         """Its calls are repeats of the last attempt's, which may still be running."""
         scope = copy(self)
         scope._callers, scope._writes, scope.effects, scope.made = {}, None, {}, dict(made)
-        scope.started_at = time.monotonic()
+        scope.started_at, scope.is_rerun = time.monotonic(), True
         return scope
 
     def narrow(self, sharing: Sharing) -> None:

@@ -17,7 +17,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from toolmint.integrations.langchain import structured_tools
+from toolmint.integrations.langchain import _tasks, structured_tools
 from toolmint.integrations.langchain._tasks import current_task
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.runtime import (
@@ -112,21 +112,28 @@ def test_lasting_checkpoints_need_a_store_that_someone_chose(confirm):
         assert run(spec(read_only=True)) == run(spec(), store=MemoryStore()) == ["{}"]
 
 
-def test_an_executor_that_is_made_for_each_request_repeats_nothing(invoke):
+def test_an_executor_that_is_made_for_each_request_is_refused_a_repeat(invoke):
     def graph():
-        specs = [spec(spy), spec(name="gated", confirm=True)]
-        tools = tools_of(*specs, approval=InterruptApproval())
-        executors.append(tools[0].executor)
+        tools = tools_of(spec(spy), spec(name="gated", confirm=True), approval=InterruptApproval())
         return graph_of("node", tools, [CALL, request("gated", {}, "b")], checkpointer=saver)
 
-    spy, saver, executors = Spy(OutcomeUnknown("Lost.")), InMemorySaver(), []
-    for given in (INPUT, None):
-        with pytest.raises(OutcomeUnknown):
-            invoke(graph(), given, on_thread())
-    executors[-1].settle(executors[-1].unsettled()[0].id, result="paid")
-    (question,) = invoke(graph(), None, on_thread())["__interrupt__"]
-    state = invoke(graph(), Command(resume={question.id: {"type": "approve"}}), on_thread())
-    assert (replies(state), len(spy.calls)) == (["paid", "{}"], 1)
+    spy, saver = Spy(), InMemorySaver()
+    (question,) = invoke(graph(), INPUT, on_thread())["__interrupt__"]
+    with pytest.raises(ToolFailed) as raised:
+        invoke(graph(), Command(resume={question.id: {"type": "approve"}}), on_thread())
+    assert "Make the executor once" in advice(raised) and len(spy.calls) == 1
+
+
+def test_a_write_does_not_wait_for_good_on_a_loop_that_waits_for_it(database_store, monkeypatch):
+    async def node(state):
+        tool.batch([{"n": 1}, {"n": 2}])
+
+    monkeypatch.setattr(_tasks, "_SECONDS_FOR_A_LOOP", 0.05)
+    (tool,) = tools_of(spec(spy := Spy()), store=database_store)
+    graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile(Lasting())
+    with pytest.raises(ToolFailed) as raised:
+        asyncio.run(graph.ainvoke(INPUT, on_thread()))
+    assert "use ainvoke" in advice(raised) and spy.calls == []
 
 
 class Thread:

@@ -2,15 +2,17 @@
 
 import asyncio
 import operator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import task
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, RetryPolicy, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from toolmint.integrations.langchain import INTEGRATION, structured_tool, structured_tools
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.runtime import (
@@ -303,3 +305,171 @@ def test_a_busy_memory_store_forgets_nothing_of_a_thread_that_waits():
     assert go(graph, RESUME)["log"] == [large, {}, True] and len(spy.calls) == 11
     be_busy()
     assert (len(store._records["claims"]), store._holds) == (2, {})
+
+
+RETRY = RetryPolicy(retry_on=Exception, initial_interval=0, jitter=False)
+
+
+def failing_once(work):
+    def node(state):
+        work()
+        if not failed:
+            failed.append(True)
+            raise ConnectionError
+
+    failed = []
+    return node
+
+
+def paying(spy):
+    executor = Executor(Registry([spec(spy)]))
+    return lambda *_: executor.run_sync("act", {"n": 1}) and None
+
+
+def subgraph(work, saver=None):
+    graph = StateGraph(State).add_sequence([("first", work), ("second", work)])
+    return partial(graph.add_edge(START, "first").compile(saver).invoke, GO)
+
+
+def two_tasks(work):
+    return lambda: [task(work, name="work")().result() for _ in range(2)]
+
+
+@pytest.mark.parametrize("saver", [InMemorySaver, bool])
+@pytest.mark.parametrize("nested", [subgraph, two_tasks])
+def test_a_nodes_retry_repeats_no_write_of_its_subgraphs_or_tasks(nested, saver):
+    inner = nested(paying(spy := Spy()))
+    node = failing_once(lambda: [inner(), inner()])
+    graph = StateGraph(State).add_node("it", node, retry_policy=RETRY).add_edge(START, "it")
+    go(graph.compile(saver() or None), GO)
+    assert len(spy.calls) == 4
+
+
+def test_a_subgraph_with_no_checkpoints_repeats_no_write_on_a_resume():
+    inner = subgraph(paying(spy := Spy()), False)
+    go(around(lambda _: inner() and {"log": [interrupt("Go on?")]}), GO, RESUME)
+    assert len(spy.calls) == 2
+
+
+@pytest.mark.parametrize("cause", ["retry", "resume"])
+def test_an_agent_that_starts_anew_inside_a_node_is_stopped(impatient, cause):
+    def ask():
+        model = scripted([request("act", {}, next(ids))])
+        create_agent(model, [tool], checkpointer=cause == "retry" and None).invoke({"messages": []})
+
+    ids, tool = iter("abc"), structured_tool(spec(spy := Spy()), executor=Executor())
+    paused = around(lambda _: ask() or {"log": [interrupt("Go on?")]})
+    with pytest.raises(ToolFailed):
+        go(
+            paused if cause == "resume" else around(failing_once(ask), retry_policy=RETRY),
+            GO,
+            RESUME,
+        )
+    assert len(spy.calls) == 1
+
+
+def test_a_subgraph_that_goes_on_from_its_checkpoint_may_write_more():
+    pay = paying(spy := Spy())
+    inner = StateGraph(State).add_sequence(
+        [("first", pay), ("ask", lambda _: interrupt("Go on?") and None), ("second", pay)]
+    )
+    go(around(inner.add_edge(START, "first").compile()), GO, RESUME)
+    assert len(spy.calls) == 2
+
+
+@pytest.mark.parametrize("upset", ["update_state", "fork"])
+@pytest.mark.parametrize("shape", ["send", "task", "subgraph", "other write"])
+def test_a_new_task_id_pays_nothing_twice(impatient, shape, upset):
+    def work(state=None):
+        executor.run_sync("act", {"n": next(numbers) if shape == "other write" else 1})
+        interrupt("Go on?")
+
+    numbers, executor = iter([1, 2]), Executor(Registry([spec(spy := Spy())]))
+    nodes = {"task": lambda _: task(work)().result(), "subgraph": lambda _: subgraph(work)()}
+    graph = StateGraph(State).add_node("before", lambda _: None).add_edge(START, "before")
+    graph.add_node("it", nodes.get(shape, work))
+    graph.add_conditional_edges("before", lambda _: Send("it", GO) if shape == "send" else "it")
+    go(graph := graph.compile(InMemorySaver()), GO)
+    config = graph.get_state(on_thread()).config
+    if upset == "update_state":
+        config = graph.update_state(on_thread(), {"log": ["Hurry."]}, as_node="before")
+    is_stopped = shape == "other write" or (shape, upset) == ("send", "update_state")
+    with pytest.raises(ToolFailed) if is_stopped else nullcontext():
+        graph.invoke(None, config)
+    assert amounts(spy) == [1]
+
+
+def test_a_node_that_sends_itself_on_makes_its_writes_anew():
+    def node(state):
+        pay()
+        return Command(goto=Send("it", GO) if len(spy.calls) < 3 else [])
+
+    pay = paying(spy := Spy())
+    go(around(node), GO)
+    assert len(spy.calls) == 3
+
+
+@pytest.mark.parametrize("first", ["pending", ToolError("Not there yet.")])
+@pytest.mark.parametrize("retry", [RETRY, None], ids=["policy", "by hand"])
+def test_a_node_that_failed_reads_afresh_what_no_write_or_pause_followed(executor_of, first, retry):
+    def node(state):
+        before = executor.run_sync("balance", {})
+        interrupt("Go on?")
+        executor.run_sync("act", {"n": before + executor.run_sync("balance", {})})
+        assert executor.run_sync("status", {}) == "ready"
+
+    balance, status = Spy(1, 2, 3), Spy(first, "ready")
+    reads = [spec(balance, "balance", read_only=True), spec(status, "status", read_only=True)]
+    executor = executor_of(spec(spy := Spy()), *reads)
+    graph = around(node, retry_policy=retry)
+    with nullcontext() if retry else pytest.raises((AssertionError, ToolError)):
+        go(graph, GO, RESUME)
+    go(graph, None)
+    assert (amounts(spy), len(balance.calls), len(status.calls)) == ([3], 2, 2)
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+def test_so_does_a_handler(retries):
+    def outer(arguments, context):
+        if executor.run_sync("status", {}) == "busy":
+            raise NotDelivered("Busy.")
+        return "done"
+
+    status = spec(Spy("busy", "free"), "status", read_only=True)
+    executor = Executor(Registry([spec(outer, retries=retries, backoff=0), status]))
+    with nullcontext() if retries else pytest.raises(NotDelivered):
+        executor.run_sync("act", {}, context=in_run(call_id="a"))
+    assert executor.run_sync("act", {}, context=in_run(call_id="a")) == "done"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"), [({"question_id": 7}, "Blue."), ("Colour?", {"question_id": 7})]
+)
+def test_a_nodes_own_interrupt_may_have_a_question_id(question, answer):
+    pay = paying(Spy())
+    graph = around(lambda _: pay() or {"log": [interrupt(question)]})
+    assert go(graph, GO, Command(resume=answer)) == {"log": [answer]}
+
+
+def test_executors_with_the_same_tools_stay_apart_on_one_thread():
+    def node(state):
+        calls = [request("act", {}), request("read", {})]
+        return {
+            "log": [t.invoke(c).content for ts in tools for t, c in zip(ts, calls, strict=True)]
+        }
+
+    def tools_of(name):
+        read = spec(lambda *_: name, "read", read_only=True, cache_ttl=60)
+        registry = Registry([spec(lambda *_: name, once_per_run=True), read])
+        return structured_tools(Executor(registry).registry)
+
+    tools = [tools_of("US"), tools_of("EU")]
+    assert go(around(node), GO) == {"log": ["US", "US", "EU", "EU"]}
+
+
+def test_a_thread_that_failed_before_any_write_is_not_kept():
+    store = MemoryStore()
+    executor = Executor(Registry([spec(read_only=True)]), store=store)
+    with pytest.raises(ZeroDivisionError):
+        go(around(lambda _: executor.run_sync("act", {}) or 1 / 0), GO)
+    assert not any(store._records.values())

@@ -15,7 +15,7 @@ _SHORTEST_RANDOM_ID = 20
 
 def origin_of(call: Mapping[str, Any], steps: list[GraphStep]) -> Origin:
     """With no such message, the call is known by its task."""
-    turns, sent = turns_in(steps[0]), _sent_calls(steps[0])
+    turns, sent = turns_in(steps[0]), sent_calls(steps[0])
     saved = [*sent, *(own for turn in turns for own in turn.calls.get(call["id"], ()))]
     is_saved = any(all(own.get(k) == call.get(k) for k in ("id", "name", "args")) for own in saved)
     plain = [t for t in turns if t.key == "messages" and call["id"] in t.calls and t.is_id_unique]
@@ -27,7 +27,7 @@ def origin_of(call: Mapping[str, Any], steps: list[GraphStep]) -> Origin:
     )
 
 
-def _sent_calls(step: GraphStep) -> list[Mapping[str, Any]]:
+def sent_calls(step: GraphStep) -> list[Mapping[str, Any]]:
     """An agent sends each call to a task of its own: in a list, or beside the state."""
     match step.task_input if step.is_sent else None:
         case {"tool_call": dict(call)}:

@@ -3,20 +3,23 @@
 import asyncio
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 from toolmint._json import digest
-from toolmint.runtime import MemoryStore, WrongCaller
+from toolmint.runtime import MemoryStore, Store, WrongCaller
 from toolmint.runtime._internal import (
     Invocation,
     Record,
+    forget,
     fresh_id,
     has_lapsed,
     new_owner,
     older,
+    unchanged,
     wrong_principal,
 )
 
@@ -43,12 +46,10 @@ def by_interrupt(resume: Any) -> Mapping[str, Any] | None:
 def is_answer(value: Any, *, with_id: bool = False) -> bool:
     """Whether it has the form of a decision on a tool call."""
     match value:
-        case {"question_id": _}:
-            return True
-        case {"decisions": [first, *_]}:
-            return is_answer(first, with_id=with_id)
+        case {"decisions": [{**first}, *_], **beside}:
+            return is_answer({**beside, **first}, with_id=with_id)
         case {"type": str(kind)}:
-            return kind in DECISIONS and not with_id
+            return kind in DECISIONS and ("question_id" in value or not with_id)
     return False
 
 
@@ -58,7 +59,7 @@ def brings_answer(graph: Graph) -> bool:
 
 
 def is_question(interrupt: Any) -> bool:
-    return isinstance(interrupt.value, Mapping) and "question_id" in interrupt.value
+    return isinstance(interrupt.value, Mapping) and interrupt.value.get("type") == QUESTION
 
 
 class GraphRun:
@@ -66,34 +67,62 @@ class GraphRun:
         self.id, self.fault = f"toolmint-invocation-{fresh_id()}", fault
         self.tasks: dict[int, Any] = {}
         self.doubts: dict[str, str] = {}
+        self.loose_reads: dict[tuple[str, object], dict[str, Store]] = defaultdict(dict)
+        """For each node of the outermost graph, by its checkpoint and its path."""
+        self.has_written = self._tidies_reads = False
         self._entered: set[tuple[int, str | None]] = set()
         self._known_in: set[int] = set()
         """The stores in which it has shown itself to be the asker's."""
+        self._keeping: set[int] = set()
         self._locks: dict[int, _ResumeLock] = {}
         self._owner = new_owner()
 
-    async def enter(self, call: Invocation, root: GraphStep) -> None:
+    async def enter(self, call: Invocation, root: GraphStep, store: Store) -> None:
+        graph = root.graph
+        if call.spec.read_only and not (call.context._origin.is_alone or self._tidies_reads):
+            self._tidies_reads = True
+            graph.at_exit(partial(self._forget_reads, graph), blocks=True)
         if (entry := (id(call.store), call.context.principal)) in self._entered:
             return
-        graph, turn = root.graph, digest(call.context.thread_id, root.input_version)
+        turn = digest(call.context.thread_id, root.input_version)
         if call.context.principal:
-            await self._require_same_principal(call, turn, graph)
+            await self._require_same_principal(call, store, turn, graph)
         # To name a checkpoint with no answer to give is to fork the thread on purpose.
         is_fork = graph.names_checkpoint and (graph.resume is None or graph.is_superseded)
         if graph.is_resumed and (brings_answer(graph) or not is_fork):
-            lock = self._locks.setdefault(
-                id(call.store), _ResumeLock(call, turn, root, self._owner)
-            )
-            await lock.take(call)
-        if isinstance(call.store, MemoryStore):
-            _keep_until_finished(call.store, call, root)
+            lock = _ResumeLock(call, store, turn, root, self._owner)
+            await self._locks.setdefault(id(store), lock).take(call)
+        for each in (call.store, store):
+            if isinstance(each, MemoryStore) and id(each) not in self._keeping:
+                self._keeping.add(id(each))
+                self._keep_while_unfinished(each, call, graph)
         self._entered.add(entry)
 
-    async def _require_same_principal(self, call: Invocation, turn: str, graph: Graph) -> None:
+    def _forget_reads(self, graph: Graph) -> None:
+        paused = [(graph.checkpoint_id, path) for path in graph.paused_nodes()]
+        for node, reads in [*self.loose_reads.items()]:
+            if node not in paused:
+                forget(reads)
+
+    def _keep_while_unfinished(self, store: MemoryStore, call: Invocation, graph: Graph) -> None:
+        """A thread that pauses, or fails after a write, may be resumed however much later."""
+        key = digest(call.context.thread_id)
+        was_kept = store.update(_THREADS, key, unchanged) is not None
+
+        def let_go() -> None:
+            if graph.has_finished or not (was_kept or self.has_written or graph.is_paused):
+                store.update(_THREADS, key, lambda _: None)
+
+        store.update(_THREADS, key, lambda _: {"waits": True, **call.run_ids})
+        graph.at_exit(let_go)
+
+    async def _require_same_principal(
+        self, call: Invocation, store: Store, turn: str, graph: Graph
+    ) -> None:
         """Once a resume has come as one of the turn's principals, its nodes may serve others."""
-        principal, store = call.context.principal, id(call.store)
+        principal = call.context.principal
         first = await older.first_principal(call) if graph.is_resumed else None
-        is_known = store in self._known_in
+        is_known = id(store) in self._known_in
 
         def with_principal(record: Record | None) -> Record | None:
             seen = record["principals"] if record else [*filter(None, [first])]
@@ -104,15 +133,17 @@ class GraphRun:
                 return record
             return {"principals": [*seen, principal], "invocation": self.id, **call.run_ids}
 
-        await call.update(_PRINCIPALS, turn, with_principal)
-        self._known_in.add(store)
+        await call.update(_PRINCIPALS, turn, with_principal, store)
+        self._known_in.add(id(store))
 
 
 class _ResumeLock:
     """Two resumes would each ask the model what comes next, and its calls would be new ones."""
 
-    def __init__(self, call: Invocation, key: str, root: GraphStep, owner: str) -> None:
-        self._store, self._process = call.store, call.services.process()
+    def __init__(
+        self, call: Invocation, store: Store, key: str, root: GraphStep, owner: str
+    ) -> None:
+        self._store, self._process = store, call.services.process()
         self._key, self._root, self._owner = key, root, owner
         self._shown = root.graph.interrupts()
         self._is_taken = False
@@ -123,7 +154,8 @@ class _ResumeLock:
             self._is_taken, _LOCKS[self._owner] = True, self
             self._process.leases.keep(self._owner, _RESUMES, self._key)
             graph.at_exit(partial(self._release_when_saved, graph))
-        while record := await call.update(_RESUMES, self._key, partial(self._taken, call, graph)):
+        taken = partial(self._taken, call, graph)
+        while record := await call.update(_RESUMES, self._key, taken, self._store):
             if record["owner"] == self._owner:
                 return
             if (other := _LOCKS.get(record["owner"])) and other._has_paused():
@@ -184,15 +216,3 @@ class _ResumeLock:
         except Exception:
             logger.exception("The end of a resume is not stored yet")
             self._process.backlog.add(write)
-
-
-def _keep_until_finished(store: MemoryStore, call: Invocation, root: GraphStep) -> None:
-    """A thread that stops short of its end may be resumed, however long that takes."""
-    key, graph = digest(call.context.thread_id), root.graph
-
-    def let_go() -> None:
-        if graph.has_finished:
-            store.update(_THREADS, key, lambda _: None)
-
-    store.update(_THREADS, key, lambda _: {"waits": True, **call.run_ids})
-    graph.at_exit(let_go)

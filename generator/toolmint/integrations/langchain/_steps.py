@@ -3,15 +3,18 @@
 A tool has no public way to see the checkpoint that it runs under, or what resumed its graph.
 """
 
+import asyncio
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 _OF_A_LOOP = (
     "channels checkpoint checkpoint_ns checkpoint_pending_writes checkpointer config durability "
-    "input stack status _addressed_checkpoint_superseded _initial_checkpoint_config"
+    "checkpoint_metadata input stack status tasks "
+    "_addressed_checkpoint_superseded _initial_checkpoint_config"
 ).split()
 
 
@@ -29,6 +32,11 @@ class GraphStep:
         self.is_sent = bool(task.path[0] == "__pregel_push")
         """Whether the task was made by a `Send`, or is a `@task`."""
         self.path: tuple[Any, ...] = task.path[:2]
+        self.node_path = _node_path(task.path)
+        """For a `@task`, that of the node which it was called in."""
+        self.calls, self.is_retried_call = _calls_to(task, loop)
+        """For a `@task`, its number among those of its caller, and so on up to the node."""
+        self.is_updated = loop.checkpoint_metadata.get("source") in ("update", "fork")
         self.namespace: tuple[str, ...] = loop.checkpoint_ns
         self.checkpointer: Any = loop.checkpointer
         self.checkpoint_id: str = loop.checkpoint["id"]
@@ -55,6 +63,28 @@ class GraphStep:
     def merges_by_id(self, key: str) -> bool:
         reducer = getattr(self.graph.channels.get(key), "operator", None)
         return reducer is import_module("langgraph.graph").add_messages
+
+
+def _node_path(path: Sequence[Any]) -> tuple[Any, ...]:
+    return _node_path(path[1]) if isinstance(path[1], tuple | list) else tuple(path[:2])
+
+
+def _calls_to(task: Any, loop: Any) -> tuple[list[int], bool]:
+    """LangGraph goes on counting when it retries a caller. The attempt shows only in callbacks."""
+    if not isinstance(task.path[1], tuple | list):
+        return [], False
+    tasks = [*loop.tasks.values()]
+    caller = next(each for each in tasks if each.path[:3] == task.path[1][:3])
+    above, is_retried = _calls_to(caller, loop)
+    first = 0
+    if caller.retry_policy:
+        siblings = (each for each in tasks if each.path[1] == task.path[1])
+        first = min(each.path[2] for each in siblings if _attempt(each) == _attempt(task))
+    return [*above, task.path[2] - first], is_retried or first > 0
+
+
+def _attempt(task: Any) -> object:
+    return task.config["callbacks"].parent_run_id
 
 
 class Graph:
@@ -113,6 +143,10 @@ class Graph:
     def has_finished(self) -> bool:
         return bool(self.loop.status == "done")
 
+    @property
+    def is_paused(self) -> bool:
+        return self.loop.status.startswith("interrupt") or bool(self.interrupts())
+
     def interrupts(self, task_id: str | None = None) -> list[Any]:
         """Those that the current checkpoint shows, for one task or for all."""
         return [
@@ -122,11 +156,18 @@ class Graph:
             for each in (value if isinstance(value, list | tuple) else [value])
         ]
 
-    def at_exit(self, action: Callable[[], object]) -> None:
-        if self.loop.stack._exit_callbacks:
-            self.loop.stack.callback(action)
-        else:  # A node's thread has outlived its graph.
+    def paused_nodes(self) -> list[tuple[Any, ...]]:
+        tasks = [*self.loop.tasks.values()]
+        return [_node_path(task.path) for task in tasks if self.interrupts(task.id)]
+
+    def at_exit(self, action: Callable[[], object], *, blocks: bool = False) -> None:
+        stack = self.loop.stack
+        if not stack._exit_callbacks:  # A node's thread has outlived its graph.
             action()
+        elif blocks and isinstance(stack, AsyncExitStack):
+            stack.push_async_callback(asyncio.to_thread, action)
+        else:
+            stack.callback(action)
 
 
 def enclosing_loops(config: Mapping[str, Any]) -> list[tuple[Any, Any]]:
@@ -158,7 +199,7 @@ def read_steps(loops: list[tuple[Any, Any]], config: Mapping[str, Any]) -> list[
             len(graph.loop.stack._exit_callbacks)
         len(scratchpad_in(config).resume)
         scratchpad_in(config).get_null_resume(False)
-    except (AttributeError, LookupError, TypeError) as error:
+    except (AttributeError, LookupError, StopIteration, TypeError, ValueError) as error:
         raise Unreadable(repr(error)) from None
     return steps
 

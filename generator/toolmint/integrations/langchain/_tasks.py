@@ -12,9 +12,10 @@ from typing import Any
 from weakref import WeakKeyDictionary, finalize
 
 from toolmint._json import digest
-from toolmint.runtime import MemoryStore, WrongCaller
+from toolmint.runtime import MemoryStore, Store, WrongCaller
 from toolmint.runtime._internal import (
     Invocation,
+    Record,
     Task,
     as_json_or_text,
     fresh_id,
@@ -24,41 +25,76 @@ from toolmint.runtime._internal import (
 )
 
 from ._compat import ambient_config
+from ._origins import origin_of, sent_calls
 from ._resumes import GraphRun, is_answer, is_question
 from ._steps import GraphStep, Unreadable, enclosing_loops, read_steps, scratchpad_in
 
 _RUNS: WeakKeyDictionary[Any, GraphRun] = WeakKeyDictionary()
-_MEMORIES: dict[int, dict[tuple[str, str], MemoryStore]] = {}
-"""For each checkpointer, the store that first served each thread and tool."""
+_STORES: dict[int, MemoryStore] = {}
+"""One for each checkpointer that is itself in memory, and for each run that has none."""
+_SECONDS_FOR_A_LOOP = 5
 
 
 class GraphTask(Task):
+    parent: "GraphTask | None"
+
     def __init__(
-        self, execution: Any, run: GraphRun, steps: list[GraphStep], scratchpad: Any
+        self,
+        execution: Any,
+        run: GraphRun,
+        steps: list[GraphStep],
+        scratchpad: Any,
+        parent: "GraphTask | None",
     ) -> None:
-        super().__init__()
-        self.run, self.steps, self._scratchpad = run, steps, scratchpad
+        root = steps[-1] if steps else None
+        super().__init__(run.loose_reads[root.checkpoint_id, root.node_path] if root else {})
+        self.run, self.steps, self.parent, self._scratchpad = run, steps, parent, scratchpad
         self._execution = execution  # While this lives, no other execution can have its id().
         self.step_id: str = execution.checkpoint_id
         self.interrupts: Any = None
         self.started_at, self.replays = time.monotonic(), bool(steps)
         self.run_id, self.doubts = run.id, run.doubts
-        self.is_saved = bool(steps) and steps[-1].checkpointer is not None
+        self.is_saved = root is not None and root.checkpointer is not None
         self.is_resumed = self.is_saved and steps[-1].graph.is_resumed
         self.older_questions = 0
         """How many a release up to 0.2 has put in this task."""
-        self._has_sorted_answers = False
+        self._has_sorted_answers, self._token = False, fresh_id()
+        self._subgraphs: dict[tuple[str, ...], int] = {}
+        if steps:
+            step = steps[0]
+            self.has_checkpoints = step.checkpointer is not None
+            self.takes_over = step.is_updated or step.is_retried_call
+            is_first_since = self.takes_over and not step.graph.interrupts(step.task_id)
+            is_inherited = parent is not None and parent.is_rerun
+            self.is_rerun = execution.node_attempt > 1 or is_first_since or is_inherited
 
     @cached_property
     def id(self) -> str:
-        """A fork or an `update_state` gives a node another task id, but leaves it where it was."""
-        steps = self.steps
-        has_place = self.is_saved and isinstance(steps[-1].input_version, str)
-        if not has_place or any(step.is_sent for step in steps):
+        """A retry of an outer node, a fork or an `update_state` changes only LangGraph's own id."""
+        if not self.steps:
             return self.run_key
-        subgraphs = [part.partition(":")[0] for part in steps[0].namespace]
-        nodes = [(step.node, step.seen.get(step.node)) for step in steps]
-        return digest(steps[-1].input_version, subgraphs, nodes)
+        step = self.steps[0]
+        is_sent = step.node_path[0] == "__pregel_push"
+        calls = [call for call in sent_calls(step) if "id" in call]
+        if len(calls) == 1 and (message := origin_of(calls[0], self.steps).message):
+            return digest(message, calls[0]["id"], step.node)
+        progress = step.versions["__pregel_tasks"] if is_sent else step.seen.get(step.node_path[1])
+        position = step.node, step.node_path, step.calls
+        if self.parent is not None:
+            return digest(self.parent.id, self.parent._number_of(step), position, _counts(progress))
+        if self.is_saved and isinstance(step.input_version, str):
+            return digest(step.input_version, position, progress)
+        return digest(step.checkpoint_id, position)
+
+    @property
+    def place(self) -> str:
+        """`update_state` sends a node anew, so that only the state of all says where it stands."""
+        step = self.steps[0]
+        if self.parent or step.node_path[0] != "__pregel_push" or sent_calls(step):
+            return self.id
+        seen = {node: versions for node, versions in step.seen.items() if versions}
+        start = step.input_version if self.is_saved else self.run_id
+        return digest(self._execution.thread_id, start, seen, step.node_path, step.calls)
 
     @property
     def run_key(self) -> str:
@@ -68,24 +104,31 @@ class GraphTask(Task):
     def owner(self) -> str:
         """Two programs may name a thread alike, but each has its own checkpointer and input."""
         if not self.is_saved:
-            return self.run_key
+            return self.run_id
         root = self.steps[-1]
         version = root.input_version  # It has a random part, unless it is a count or is missing.
         return version if isinstance(version, str) else token_of(root.checkpointer)
 
-    def memory_for(self, tool: str, own: MemoryStore) -> MemoryStore:
-        """An executor that is made for each request would not know what the last one has run."""
-        if not self.is_saved or not _is_in_memory(saver := self.steps[-1].checkpointer):
-            return own
-        if id(saver) not in _MEMORIES:
-            finalize(saver, _MEMORIES.pop, id(saver), None)
-        memories = _MEMORIES.setdefault(id(saver), {})
-        return memories.setdefault((self._execution.thread_id, tool), own)
+    def _number_of(self, inner: GraphStep) -> int:
+        """Which of this task's graphs it is. LangGraph's count does not start again on a retry."""
+        if self._execution.node_attempt > 1:
+            return self._subgraphs.setdefault(inner.namespace, len(self._subgraphs))
+        return int(last) if (last := "".join(inner.namespace[-1:])).isdecimal() else 0
+
+    def thread_store(self, call: Invocation) -> Store:
+        """For what is the thread's own, which an executor that is made anew must find too."""
+        saver = self.steps[-1].checkpointer
+        if call.services.is_store_chosen or not (saver is None or _is_in_memory(saver)):
+            return call.store
+        saver = saver or self.run
+        if id(saver) not in _STORES:
+            finalize(saver, _STORES.pop, id(saver), None)
+        return _STORES.get(id(saver)) or _STORES.setdefault(id(saver), MemoryStore())
 
     async def enter(self, call: Invocation) -> None:
         if self.is_saved:
             await self._withhold_answers(call)
-            await self.run.enter(call, self.steps[-1])
+            await self.run.enter(call, self.steps[-1], self.thread_store(call))
 
     async def require_same_bound(self, call: Invocation, values: Mapping[str, Any]) -> None:
         """With other bound values it would be another call, and so run again."""
@@ -113,17 +156,43 @@ class GraphTask(Task):
                 f"({self.run.fault}), so it could not tell a repeat from a new call. Upgrade "
                 "toolmint, or name each call with CallContext(run_id=..., call_id=...)."
             )
-        for step in (each for each in self.steps if each.checkpointer is not None):
-            is_durable = not _is_in_memory(step.checkpointer)
-            if is_durable and not call.services.is_store_chosen:
+        self.run.has_written = True
+        for step in self.steps:
+            if step.checkpointer is None or _is_in_memory(step.checkpointer):
+                continue
+            if not call.services.is_store_chosen:
                 raise misconfigured(
                     f"{name} did not run: this graph's checkpoints outlast the process, but its "
                     "executor would forget which calls have run. Pass "
                     "Executor(store=SqlStore(...)), or store=MemoryStore() to accept that."
                 )
             obstacle = await _wait_for_checkpoint(call, step)
-            if obstacle and is_durable and not isinstance(call.store, MemoryStore):
+            if obstacle and not isinstance(call.store, MemoryStore):
                 raise misconfigured(f"{name} did not run: a crash could repeat it, as {obstacle}.")
+        if self.steps and not call.services.is_store_chosen:
+            self._require_same_executor(call, has_started=False)
+
+    def note_write(self, call: Invocation) -> None:
+        if self.steps and not call.services.is_store_chosen:
+            self._require_same_executor(call, has_started=True)
+
+    def _require_same_executor(self, call: Invocation, *, has_started: bool) -> None:
+        """One that is made for each request does not know which of this task's writes have run."""
+        mine = token_of(call.store)
+
+        def noted(record: Record | None) -> Record:
+            # For each store that has started a write, the run of this task that last showed it.
+            runs = record["runs"] if record else {}
+            if mine not in runs and {*runs.values()} - {None, self._token}:
+                raise misconfigured(
+                    f"{call.spec.name} did not run: only the executor that first ran this node "
+                    "knows whether it has run already. Make the executor once, or give each the "
+                    "same store=."
+                )
+            run = self._token if has_started or runs.get(mine) else None
+            return {"runs": {**runs, mine: run}, **call.run_ids}
+
+        self.thread_store(call).update("executors", digest(self.id, call.spec.name), noted)
 
     async def _withhold_answers(self, call: Invocation) -> None:
         """LangGraph would hand an answer that is meant for toolmint to the next `interrupt`."""
@@ -151,7 +220,8 @@ async def _wait_for_checkpoint(call: Invocation, step: GraphStep) -> str | None:
         saved: Future[Any] = saving
         if isinstance(saving, asyncio.Future):
             loop, saved = saving.get_loop(), Future()
-            if any(each.blocked_loop is loop for each in (call.scope, *call.scope.outer)):
+            is_blocked = any(each.blocked_loop is loop for each in (call.scope, *call.scope.outer))
+            if is_blocked or not await _has_turned(call, loop):
                 return (
                     "a sync call blocks the event loop that must first save its checkpoint. "
                     "In an async node, use ainvoke, acall or run"
@@ -161,6 +231,22 @@ async def _wait_for_checkpoint(call: Invocation, step: GraphStep) -> str | None:
     if saving.cancelled() or saving.exception() is not None:
         return "its checkpoint could not be saved"
     return None
+
+
+async def _has_turned(call: Invocation, loop: asyncio.AbstractEventLoop) -> bool:
+    """The loop may be waiting for this call's thread."""
+    if asyncio._get_running_loop() is loop:
+        return True
+    turned: Future[None] = Future()
+    loop.call_soon_threadsafe(turned.set_result, None)
+    return await call.driver.wait(turned, _SECONDS_FOR_A_LOOP)
+
+
+def _counts(versions: Any) -> Any:
+    """Without their random parts, which differ when a subgraph starts anew."""
+    if isinstance(versions, Mapping):
+        return {channel: _counts(each) for channel, each in versions.items()}
+    return str(versions).partition(".")[0]
 
 
 def _is_in_memory(checkpointer: Any) -> bool:
@@ -191,7 +277,9 @@ def task_in(config: Mapping[str, Any]) -> GraphTask | None:
             raise Unreadable("its task is not in the config")
         run = _RUNS.get(root := loops[-1][0]) or _RUNS.setdefault(root, GraphRun())
         if id(execution) not in run.tasks:
-            task = GraphTask(execution, run, read_steps(loops, config), scratchpad_in(config))
+            steps = read_steps(loops, config)
+            parent = task_in(loops[0][0].config) if len(loops) > 1 else None
+            task = GraphTask(execution, run, steps, scratchpad_in(config), parent)
             run.tasks.setdefault(id(execution), task)
         found: GraphTask = run.tasks[id(execution)]
         return found
@@ -199,4 +287,4 @@ def task_in(config: Mapping[str, Any]) -> GraphTask | None:
         if execution is None and "langgraph_node" not in (config.get("metadata") or {}):
             return None
         unknown = SimpleNamespace(task_id=fresh_id(), checkpoint_id="")
-        return GraphTask(unknown, GraphRun(fault=str(error)), [], None)
+        return GraphTask(unknown, GraphRun(fault=str(error)), [], None, None)

@@ -33,7 +33,9 @@ def answer_to(question: Question) -> dict[str, Any] | None:
     if own:
         return _checked(question, own[0])
     root = question.task.steps[-1].graph
-    shown = {each.id: is_question(each) and each.value["question_id"] for each in root.interrupts()}
+    shown = {
+        each.id: is_question(each) and each.value.get("question_id") for each in root.interrupts()
+    }
     is_first = _is_first(question, {*shown.values()})
     if keyed is not None:
         ids = [question.id, *(key for key, asked in shown.items() if asked == question.id)]
@@ -92,7 +94,7 @@ def _is_first(question: Question, shown: set[Any]) -> bool:
     is_answered = brings_answer(root)
     addresses = {None: is_answered, root.checkpoint_id: is_answered and bool(shown)}
     records = {
-        checkpoint: call.store.update(
+        checkpoint: question.task.thread_store(call).update(
             _FIRST_QUESTIONS, digest(call.context.thread_id, checkpoint), partial(noted, is_spent)
         )
         for checkpoint, is_spent in addresses.items()

@@ -45,15 +45,14 @@ class InterruptApproval:
             )
         require_stable_run(call)
         question, note = Question(_question_id(request, call), call, task), ""
+        store = task.thread_store(call)
         # An approver may ask again, or ask another, and this answer does not come back then.
-        if task.is_resumed and (stored := call.store.update(_ANSWERS, question.id, unchanged)):
+        if task.is_resumed and (stored := store.update(_ANSWERS, question.id, unchanged)):
             return decision_of(stored["answer"], request.name)
         try:
             if (answer := answer_to(question)) is not None:
                 decision = decision_of(answer, request.name)
-                call.store.update(
-                    _ANSWERS, question.id, lambda _: {"answer": answer, **call.run_ids}
-                )
+                store.update(_ANSWERS, question.id, lambda _: {"answer": answer, **call.run_ids})
                 return decision
         except Unusable as error:
             note = f"The last answer was not used: {error}.\n\n"

@@ -7,18 +7,17 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self
 from uuid import UUID
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 from .._approval import ApprovalPort
 from .._context import CallContext, filled_in
 from .._errors import misconfigured
 from .._hooks import Hook
 from .._state import settling
-from .._state.claims import CLAIMS
 from .._state.leases import Leases
 from .._state.memory import MemoryStore
 from .._state.settling import UnsettledCall
-from .._state.store import LedgerEntry, Outcome, Store, unchanged
+from .._state.store import LedgerEntry, Outcome, Store
 from .._tool.registry import Registry, find
 from .._tool.results import kept_copy
 from .._tool.spec import ToolSpec
@@ -95,8 +94,6 @@ class Executor:
             claim_wait=claim_wait,
             process=per_process(partial(_process_state, store, claim_lease)),
         )
-        self._borrowed: WeakSet[MemoryStore] = WeakSet()
-        """The stores of other executors, for the threads that those began."""
         for spec in self.registry._loaded():
             self._require_fit(spec)
         self.registry._join(self)
@@ -143,7 +140,7 @@ class Executor:
 
         Find out whether each had its effect, and pass its `id` to `settle` or `release`.
         """
-        calls = settling.unsettled([self._services.store, *self._borrowed])
+        calls = settling.unsettled(self._services.store)
         return [call for call in calls if principal is None or call.principal == str(principal)]
 
     def settle(self, claim_id: str, *, result: Any) -> None:
@@ -152,7 +149,7 @@ class Executor:
         A repeat of the call then gets `result`. `claim_id` is the `id` of an `UnsettledCall`.
         Raises `LookupError` if there is no such claim, or it needs no settling.
         """
-        settling.settle(self._store_with(claim_id), claim_id, "settle", kept_copy(result))
+        settling.settle(self._services.store, claim_id, "settle", kept_copy(result))
 
     def release(self, claim_id: str) -> None:
         """Record that a call which is in doubt, or failed, had no effect.
@@ -160,7 +157,7 @@ class Executor:
         A repeat of the call then runs it. `claim_id` is the `id` of an `UnsettledCall`. Raises
         `LookupError` if there is no such claim, or it needs no settling.
         """
-        settling.settle(self._store_with(claim_id), claim_id, "release")
+        settling.settle(self._services.store, claim_id, "release")
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -190,22 +187,15 @@ class Executor:
     def _invocation(
         self, driver: Driver, spec: ToolSpec, context: CallContext, extras: Extras | None
     ) -> Invocation:
-        services, scope, task = self._services, context._scope, context._task
+        scope = context._scope
         assert scope is not None
-        store, is_shared = services.store, self is _DEFAULT
-        if not services.is_store_chosen:
-            assert isinstance(store, MemoryStore)
-            try:
-                self._require_fit(spec)
-            except ValueError as error:
-                raise misconfigured(str(error)) from None
-            if (
-                task is not None
-                and (store := task.memory_for(spec.name, store)) is not services.store
-            ):
-                self._borrowed.add(store)
+        try:
+            self._require_fit(spec)
+        except ValueError as error:
+            raise misconfigured(str(error)) from None
         scope.spec, extras, now = spec, extras or Extras(), datetime.now(UTC)
-        return Invocation(services, store, driver, spec, context, scope, is_shared, extras, now)
+        is_shared = self is _DEFAULT
+        return Invocation(self._services, driver, spec, context, scope, is_shared, extras, now)
 
     def _require_fit(self, spec: ToolSpec) -> None:
         if spec.policy.once_per is not None and not self._services.is_store_chosen:
@@ -219,10 +209,6 @@ class Executor:
                 f"{spec.name} is in the registry of an executor, but would run without that "
                 "executor's hooks and limits. Pass it as Toolkit(..., executor=executor)."
             )
-
-    def _store_with(self, claim_id: str) -> Store:
-        having = (each for each in self._borrowed if each.update(CLAIMS, claim_id, unchanged))
-        return next(having, self._services.store)
 
 
 def _process_state(store: Store, claim_lease: float) -> ProcessState:

@@ -72,8 +72,6 @@ class Extras:
 @dataclass(slots=True)
 class Invocation:
     services: Services
-    store: Store
-    """The executor's, unless that chose none and its graph remembers another."""
     driver: Driver
     spec: ToolSpec
     context: CallContext
@@ -104,6 +102,10 @@ class Invocation:
     result: Any = None
     entry: LedgerEntry | None = None
     """Set as the call ends, like `result`."""
+
+    @property
+    def store(self) -> Store:
+        return self.services.store
 
     @property
     def whose(self) -> tuple[str, ...]:

@@ -162,7 +162,7 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
     if claimer is None:
         answer = await _admit(call, None) if has_checks else None
         return answer.result if answer else await _execute(call)
-    if not await claimer.take(has_checks=has_checks):
+    if not await replay.take(call, claimer, has_checks=has_checks):
         return claimer.replay()
     try:
         if (has_checks or call.scope.within) and (answer := await _admit(call, claimer)):
@@ -172,10 +172,14 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
             return claimer.replay()
         if claimer.once_key is not None:
             await once.reserve(call, claimer)
+        if call.context._task is not None and not call.spec.read_only:
+            call.context._task.note_write(call)
         result = await _execute(call, is_claimed=True)
     except BaseException as error:
         call.note_ending(error)
         await claimer.fail(error)
+        if call.scope.within is None and call.scope.loose_reads and not is_pause(error):
+            await call.finish(replay.forget, call.scope.loose_reads)
         raise
     return await claimer.succeed(result)
 

@@ -99,6 +99,7 @@ class MemoryStore:
                     self._uncount(*place)
                     if place[1] in self._records[place[0]] and place != (kind, key):
                         self._count(*place, None)
+                        self._forget(place[0])
 
     def _count(self, kind: str, key: str, size: int | None) -> None:
         self._recent[kind][key] = None

@@ -36,9 +36,8 @@ class UnsettledCall:
     """The user on whose behalf the call was made, if there is one."""
 
 
-def unsettled(stores: list[Store]) -> list[UnsettledCall]:
-    records = (each for store in stores for each in store.open_records(CLAIMS).items())
-    claims = {key: Claim.from_record(record) for key, record in records}
+def unsettled(store: Store) -> list[UnsettledCall]:
+    claims = {key: Claim.from_record(each) for key, each in store.open_records(CLAIMS).items()}
     calls = [
         UnsettledCall(
             id=key,

@@ -101,8 +101,8 @@ def _place(call: Invocation) -> tuple[Store, str]:
     spec, context = call.spec, call.context
     store, scope = call.run_store, ["run", context.run_id]
     if spec.policy.cache_scope == "global":
-        store, scope = call.services.store, []
+        store, scope = call.store, []
     elif spec.policy.cache_scope == "thread" and context.thread_id is not None:
-        store, scope = call.services.store, ["thread", context.thread_id]
+        store, scope = call.store, ["thread", context.thread_id]
     scope += filter(None, (spec._source, spec._backend_token if call.is_shared else None))
     return store, digest(scope, spec.name, spec.definition._fingerprint, call.args, *call.whose)

@@ -62,8 +62,9 @@ class Claimer:
             )
             if (claim := await self.read(self.key)) and claim.caller != self._caller:
                 self.key = digest(self.key, self._caller)
-        if scope.within is not None and scope.within.replays and not call.spec.read_only:
-            scope.within.writes.made.add(self.key)
+        if not call.spec.read_only:
+            for each in scope.enclosing:
+                each.writes.made.add(self.key)
 
     async def read(self, key: str) -> Claim | None:
         record = await self._call.read(CLAIMS, key)
@@ -139,9 +140,12 @@ class Claimer:
         if self.claim.state == "done":
             self._process.leases.stop(self._owner, CLAIMS, self.key)
             return False
-        if self.claim.owner != self._owner:
-            raise OutcomeUnknown(f"Another worker took this call of {call.spec.name} over.")
+        self.require_own(self.claim)
         return True
+
+    def require_own(self, claim: Claim | None) -> None:
+        if claim is not None and claim.owner != self._owner:
+            raise OutcomeUnknown(f"Another worker took this call of {self._call.spec.name} over.")
 
     async def succeed(self, result: Any) -> Any:
         """Return the result in its stored form, so that hooks see what they would on a replay."""

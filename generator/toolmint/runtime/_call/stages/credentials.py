@@ -1,11 +1,13 @@
 """Stage: add a call's credentials as it leaves, and keep them out of what comes back."""
 
-import json
 from typing import Any
-from urllib.parse import quote
+
+from toolmint._echoes import Echoes
+from toolmint._json import json_text
 
 from ..._errors import CallError, NotDelivered, ToolFailed, ToolResultInvalid
 from ..._scopes import Sharing
+from ..._tool.results import as_json_or_text
 from ..._tool.rich import RichResult
 from ..invocation import Invocation
 from .validation import values_of, whole_call
@@ -26,37 +28,37 @@ async def added(call: Invocation) -> Any:
     except ToolFailed as error:
         raise NotDelivered(str(error)) from error.__cause__
     # An idempotency key is no secret, and a result may be known by it.
-    secrets = [value for name, value in values.items() if "idempoten" not in name.lower()]
-    spellings = {
-        spelling
-        for text in _texts_in(secrets)
-        if len(text) >= _SHORTEST and text != call.context.idempotency_key
-        for spelling in (text, quote(text, safe=""), json.dumps(text)[1:-1])
-    }
-    call.secrets = sorted({*call.secrets, *spellings}, key=len, reverse=True)
+    texts = _texts_in([value for name, value in values.items() if "idempoten" not in name.lower()])
+    key = call.context.idempotency_key
+    call.secrets = [*call.secrets, *(t for t in texts if len(t) >= _SHORTEST and t != key)]
     return arguments
 
 
 def hidden(call: Invocation, value: Any) -> Any:
-    def hide(text: Any) -> Any:
-        for secret in call.secrets if isinstance(text, str) else ():
-            text = text.replace(secret, "***")
-        return text
-
+    """A value that holds a credential comes back as JSON, whatever its type was."""
     if not call.secrets:
         return value
+    echoes = Echoes(call.secrets)
     if isinstance(value, RichResult):
-        return value.map_text(hide)
-    return RichResult(data=value).map_text(hide).data
+        return value.map_text(echoes.hide)
+    plain = as_json_or_text(value)
+    if not echoes.may_be_in(json_text(plain)):
+        return value
+    masked = echoes.hide_in(plain)
+    return value if masked == plain else masked
 
 
 def hide_in(call: Invocation, error: CallError) -> None:
-    if call.secrets:
-        error.args = tuple(hidden(call, list(error.args)))
-        error._model_text = hidden(call, error._model_text)
-        error._artifact = hidden(call, error._artifact)
-        if isinstance(error, ToolResultInvalid):
-            error.result = hidden(call, error.result)
+    if not call.secrets:
+        return
+    error._model_text = hidden(call, error._model_text)
+    error._artifact = hidden(call, error._artifact)
+    if isinstance(error, ToolResultInvalid):
+        error.result = hidden(call, error.result)
+    chain: list[BaseException] = [error]
+    for each in chain:  # A traceback shows them all.
+        each.args = tuple(hidden(call, part) for part in each.args)
+        chain += [it for it in (each.__cause__, each.__context__) if it and it not in chain]
 
 
 def _texts_in(value: Any) -> list[str]:

@@ -43,6 +43,8 @@ async def reserve(call: Invocation, claimer: Claimer) -> None:
     assert key is not None
     while True:
         last = await _wait_until_free(call, claimer, key)
+        if last is not None and last["claim"] == claimer.key:  # It may be a later run's.
+            claimer.require_own(await claimer.read(claimer.key))
         if await call.update(ONCE, key, partial(_replacing, last, mine)) == mine:
             return
 
