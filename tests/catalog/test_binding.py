@@ -7,6 +7,7 @@ from contextlib import suppress
 import jsonschema
 import pytest
 from toolmint.runtime import ToolFailed
+from toolmint.runtime._internal import signature_of
 
 from random_schemas import SEED, TOOLS, Schemas, same_json
 from support import DRAFTS, exact, request, shown, tool
@@ -49,7 +50,7 @@ def test_a_call_runs_exactly_when_the_source_accepts_the_whole(build, draft):
             args = module.DEFINITION.args_model.from_wire(rest)
             assert same_json(args.to_wire(), rest), case
             # A value that passes only where no branch declares it is none of the field's type.
-            if all(module.DEFINITION._may_take(*each) for each in values.items()):
+            if all(signature_of(module.DEFINITION).may_take(*each) for each in values.items()):
                 echo = module.bind(lambda args, _: args.to_wire(), bound=values)
                 assert same_json(echo.call(args), whole), case
         assert not shown(built.tools[name])["properties"].keys() & {*bound}

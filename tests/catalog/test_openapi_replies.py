@@ -8,6 +8,7 @@ import pytest
 from toolmint._catalog.openapi.replies import MAX_RESULT_FIELDS
 from toolmint.codegen import GenerationError, generate_package
 from toolmint.runtime import Model, ToolResultInvalid
+from toolmint.runtime._internal import validators_of
 
 from openapi_parts import as_json, component, get, post, posting
 from random_schemas import SEED
@@ -81,7 +82,9 @@ def test_all_of_and_recursion(typed):
     ],
 )
 def test_when_the_result_may_be_none(typed, responses, takes_none):
-    assert typed(responses).definition.output_schema._validators.whole.is_valid(None) == takes_none
+    assert (
+        validators_of(typed(responses).definition.output_schema).whole.is_valid(None) == takes_none
+    )
 
 
 @pytest.mark.parametrize(

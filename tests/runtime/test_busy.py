@@ -12,7 +12,7 @@ from toolmint.runtime import (
     ToolError,
     ToolTimeout,
 )
-from toolmint.runtime._internal import busy
+from toolmint.runtime._internal import busy, with_default_policy
 from toolmint.runtime._waiting.drivers import SyncDriver
 
 from support import Spy, in_run, spec
@@ -74,7 +74,7 @@ def test_it_is_stored_and_replayed_as_a_plain_error(executor_of, run):
 def test_what_retries_apply_to_wherever_they_are_set(run, policy, error, attempts):
     handler = Spy(error(), error(), error())
     with pytest.raises(CallError):
-        run(alone(spec(handler, **policy)._under(DEFAULT)))
+        run(alone(with_default_policy(spec(handler, **policy), DEFAULT)))
     assert len(handler.calls) == attempts
 
 
@@ -83,7 +83,7 @@ def test_an_inner_calls_refusal_does_not_repeat_the_outer(run, idempotent):
     inner = Spy(turned_away())
     outer = spec(lambda *_: alone(spec(inner)).run_sync("act", {}), idempotent=idempotent)
     with pytest.raises(ToolError):
-        run(alone(outer._under(DEFAULT)))
+        run(alone(with_default_policy(outer, DEFAULT)))
     assert len(inner.calls) == 1
 
 
@@ -96,5 +96,5 @@ def test_a_handler_that_has_made_a_write_is_not_run_again(run, read_only, attemp
         raise turned_away()
 
     with pytest.raises(ToolError if read_only else OutcomeUnknown):
-        run(alone(spec(handler)._under(DEFAULT)))
+        run(alone(with_default_policy(spec(handler), DEFAULT)))
     assert len(inner.calls) == attempts

@@ -13,6 +13,7 @@ from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
 from toolmint.codegen.ir import ToolModule
 from toolmint.codegen.pipeline import load_tools
+from toolmint.runtime._internal import signature_of
 
 from .packages import package_option, to_read
 from .terminal import PATH, bind_option, credential_option, exit_on_errors, print_json, progress_bar
@@ -79,7 +80,9 @@ def shown_to_model(
     if provider and for_sdk:
         return sdk_definition(definition, provider, None)
     schema = (
-        view_of(definition, provider, for_sdk=False).schema if provider else definition._shown()
+        view_of(definition, provider, for_sdk=False).schema
+        if provider
+        else signature_of(definition).shown()
     )
     named: dict[str, Any] = {"name": definition.name, "description": definition.description}
     return convert_to_openai_function(StructuredTool(**named, args_schema=schema))

@@ -57,6 +57,10 @@ class ApprovalRequest:
     _claimant: str = field(default="", repr=False, compare=False)
 
 
+def claimant_of(request: ApprovalRequest) -> str:
+    return request._claimant
+
+
 @dataclass(frozen=True, kw_only=True)
 class Decision:
     """An approver's answer to an `ApprovalRequest`, where a plain `True` or `False` is too little.

@@ -99,6 +99,15 @@ def current_context() -> CallContext | None:
     return CURRENT.get()
 
 
+def scope_of(context: CallContext) -> CallScope | None:
+    """`None` unless an executor made this context."""
+    return context._scope
+
+
+def task_of(context: CallContext) -> Task | None:
+    return context._task
+
+
 def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallContext:
     """Make the context of a new call."""
     given, outer = given or CallContext(), current_context()
@@ -133,5 +142,5 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         runtime=ambient.runtime or (outer.runtime if outer and parent else None),
         _task=task,
         _origin=given._origin,
-        _scope=CallScope(identity, parent, within, task, outer_principal or None),
+        _scope=CallScope(identity, parent, within, task, given._origin, outer_principal or None),
     )

@@ -1,8 +1,8 @@
 """The ways a call can end without a result."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 from toolmint._json import MAX_VIOLATIONS, Violation
 from toolmint._text import well_formed
@@ -11,6 +11,9 @@ from ._approval import ApprovalRequest
 from ._state.store import Outcome
 
 IN_DOUBT = "The call may have had its effect. Do not make it again: tell the user instead."
+
+
+ErrorT = TypeVar("ErrorT", bound="CallError")
 
 
 class CallError(Exception):
@@ -25,20 +28,9 @@ class CallError(Exception):
 
     _outcome: ClassVar[Outcome] = "failed"
     _model_text: str | None = None
-    """What a model reads in place of a message that is meant for an operator."""
     _operator_text: str | None = None
     _retry_after: float | None = None
-    """Set if a server has said that the same call may succeed after so many seconds."""
     _artifact: dict[str, Any] | None = None
-    """JSON for the application, which goes into the message that tells a model of this error."""
-
-    def _telling_model(self, text: str) -> Self:
-        self._model_text = text
-        return self
-
-    def _carrying(self, artifact: dict[str, Any] | None) -> Self:
-        self._artifact = artifact
-        return self
 
 
 class Refusal(CallError):
@@ -190,7 +182,7 @@ def is_control_flow(error: BaseException) -> bool:
 
 
 def misconfigured(message: str) -> ToolFailed:
-    return ToolFailed(message)._telling_model("The call failed, through no fault of yours.")
+    return telling_model(ToolFailed(message), "The call failed, through no fault of yours.")
 
 
 def wrong_principal(tool: str) -> WrongCaller:
@@ -233,6 +225,50 @@ def says_no_effect(error: BaseException) -> bool:
 def is_pause(error: BaseException) -> bool:
     """Whether the call has not ended, and is to be made again."""
     return isinstance(error, ApprovalPending | WrongCaller) or is_control_flow(error)
+
+
+def telling_model(error: ErrorT, text: str) -> ErrorT:
+    """A model reads this in place of the message, which is for an operator."""
+    error._model_text = text
+    return error
+
+
+def with_artifact(error: ErrorT, artifact: dict[str, Any] | None) -> ErrorT:
+    """JSON for the application, which goes into the message that tells a model of the error."""
+    error._artifact = artifact
+    return error
+
+
+def artifact_of(error: CallError) -> dict[str, Any] | None:
+    return error._artifact
+
+
+def wait_of(error: CallError) -> float | None:
+    """The seconds after which the same call may succeed, if a server has said so."""
+    return error._retry_after
+
+
+def outcome_of(error: CallError) -> Outcome:
+    return error._outcome
+
+
+def instead_of(cause: CallError, error: CallError) -> CallError:
+    error._retry_after = cause._retry_after
+    return _caused_by(cause, error)
+
+
+def mask(error: CallError, hide: Callable[[Any], Any]) -> None:
+    error._model_text, error._artifact = hide(error._model_text), hide(error._artifact)
+    if isinstance(error, ToolResultInvalid):
+        error.result = hide(error.result)
+    chain: list[BaseException] = [error]
+    for each in chain:  # A traceback shows them all.
+        each.args = tuple(map(hide, each.args))
+        chain += [it for it in (each.__cause__, each.__context__) if it and it not in chain]
+
+
+def own_model_text(error: CallError) -> str | None:
+    return error._model_text
 
 
 def model_text(error: CallError) -> str:

@@ -1,6 +1,6 @@
 """Users' code before a call, after it, and on an error."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -46,4 +46,8 @@ class Hook:
     _around: Callable[[Any], AbstractContextManager[object]] | None = field(
         default=None, repr=False
     )
-    """For integrations: gets the `Invocation`, and encloses the whole of it."""
+
+
+def wrappers_in(hooks: Iterable[Hook]) -> list[Callable[[Any], AbstractContextManager[object]]]:
+    """For integrations: each gets the `Invocation`, and encloses the whole of it."""
+    return [hook._around for hook in hooks if hook._around is not None]

@@ -14,15 +14,16 @@ from ._call.delivery import (
     spec_of,
     was_in_doubt,
 )
-from ._call.executor import executor_for
+from ._call.executor import arun_spec, executor_for, require_fit, run_spec
 from ._call.invocation import Extras, Invocation
 from ._call.stages import older
 from ._call.stages.approval import asking, require_stable_run
 from ._call.stages.replay import forget
-from ._context import fresh_id, fresh_run_id
+from ._context import fresh_id, fresh_run_id, scope_of, task_of
 from ._errors import (
     Refusal,
     Responded,
+    artifact_of,
     busy,
     copy_of,
     invalid_arguments,
@@ -31,17 +32,22 @@ from ._errors import (
     misconfigured,
     model_text,
     operator_text,
+    own_model_text,
+    telling_model,
+    wait_of,
+    with_artifact,
     wrong_principal,
 )
 from ._scopes import NO_ORIGIN, Origin, Sharing, Task
 from ._state.claims import CLAIMS, has_lapsed, new_owner
 from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged
-from ._tool.definition import ArgsT, ResultT
-from ._tool.registry import find
+from ._tool.definition import ArgsT, ResultT, signature_of
+from ._tool.registry import add_lazily, find, hand_to
 from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy
 from ._tool.rich import is_for_model
-from ._tool.sessions import innermost, session_handler, typed_handler
-from ._tool.spec import token_of
+from ._tool.schema import validators_of
+from ._tool.sessions import index_of, innermost, session_handler, typed_handler
+from ._tool.spec import backend_token, token_of, with_default_policy
 from ._waiting.drivers import AsyncDriver, Expired, is_async, like, then
 from ._waiting.forking import fork_safe_lock
 from ._waiting.threads import BackgroundLoop, in_thread

@@ -205,12 +205,13 @@ class CallScope(Scope):
         parent: "CallScope | None",
         within: Scope | None,
         task: Task | None,
+        origin: Origin,
         outer_principal: str | None,
     ) -> None:
         super().__init__(within.loose_reads if within else {})
         self.identity, self.parent, self.within, self.task = identity, parent, within, task
         self.is_rerun = task is not None and task.is_rerun
-        self.outer_principal = outer_principal
+        self.origin, self.outer_principal = origin, outer_principal
         self.effects: dict[object, Effect] = {}
         """In the order that the handler began them."""
 

@@ -76,7 +76,7 @@ class FakeSession:
         Raises `AssertionError` if your function or handler fails an `assert` or returns a value
         that breaks the output schema, or if no value can be made up.
         """
-        if name not in self._index._by_source:
+        if name not in self._index.by_source:
             raise BadTest(f"{name} is not a tool of the toolkit that this FakeSession was given.")
         self.calls.append((name, copy.deepcopy(arguments)))
         if name in self._results:
@@ -92,30 +92,30 @@ class FakeSession:
 
     def _source_name(self, name: str) -> str:
         index = self._index
-        sources = {shown: source for source, shown in index._by_source.items()}
-        if name in index._by_source:
+        sources = {shown: source for source, shown in index.by_source.items()}
+        if name in index.by_source:
             return name
-        if shown := name if name in sources else index._by_module.get(name):
+        if shown := name if name in sources else index.by_module.get(name):
             return sources[shown]
-        hint = suggestion(str(name), index._by_source, f"Tools: {listing(index._by_source)}.")
+        hint = suggestion(str(name), index.by_source, f"Tools: {listing(index.by_source)}.")
         raise ValueError(f"results names {name!r}, but there is no such tool. {hint}")
 
     def _definition(self, source: str) -> ToolDefinition[Any, Any]:
-        return self._index._definition(self._index._by_source[source])
+        return self._index.definition(self._index.by_source[source])
 
     def _is_implemented(self, source: str) -> bool:
-        method = getattr(self._handlers, self._index._modules[self._index._by_source[source]])
+        method = getattr(self._handlers, self._index.modules[self._index.by_source[source]])
         return not getattr(method, "__isabstractmethod__", False)
 
     def _refuse_misspelt_methods(self) -> None:
         index, kind = self._index, type(self._handlers)
         lacking = {
-            _bare(spelling): index._modules[shown]
-            for source, shown in index._by_source.items()
+            _bare(spelling): index.modules[shown]
+            for source, shown in index.by_source.items()
             if not self._is_implemented(source)
-            for spelling in (source, index._modules[shown])
+            for spelling in (source, index.modules[shown])
         }
-        for name in sorted({*dir(kind)} - {*dir(BaseHandlers), *index._by_module}):
+        for name in sorted({*dir(kind)} - {*dir(BaseHandlers), *index.by_module}):
             is_method = not name.startswith("_") and inspect.isroutine(getattr(kind, name, None))
             if is_method and (close := get_close_matches(_bare(name), lacking, 1, _NEAR)):
                 raise ValueError(

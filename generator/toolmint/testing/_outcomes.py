@@ -19,7 +19,7 @@ from toolmint.runtime import (
     ToolArgsInvalid,
     ToolResultInvalid,
 )
-from toolmint.runtime._internal import as_json_or_text, attach
+from toolmint.runtime._internal import as_json_or_text, attach, wait_of, with_artifact
 
 from ._hiding import Placeholders, Redact, applied, redacted
 
@@ -47,8 +47,8 @@ def of_error(error: BaseException) -> Line:
     details: dict[str, Any] = {"message": str(error)}
     if isinstance(error, CallError):
         details["for_model"] = error._model_text
-        if error._retry_after is not None:  # The seconds, and whether nothing happened.
-            details["busy"] = [error._retry_after, not isinstance(error, OutcomeUnknown)]
+        if wait_of(error) is not None:  # The seconds, and whether nothing happened.
+            details["busy"] = [wait_of(error), not isinstance(error, OutcomeUnknown)]
         details |= {key: getattr(error, key, None) for key in ("violations", "result")}
     elif kind.__module__ == "builtins" and error.args != (str(error),):
         details["args"] = error.args  # A KeyError's message is not what it was made from.
@@ -111,7 +111,7 @@ def _error(given: dict[str, Any], artifact: dict[str, Any] | None, is_write: boo
     retry_after, had_no_effect = given.get("busy", (None, True))
     if name == "ToolError" and is_write and (given.get("may_have_run") or not had_no_effect):
         name = "OutcomeUnknown"  # Release 0.2 recorded some doubt as a ToolError.
-    error = _CALL_ERRORS[name](message)._carrying(artifact)
+    error = with_artifact(_CALL_ERRORS[name](message), artifact)
     error._model_text, error._retry_after = given.get("for_model", error._model_text), retry_after
     if isinstance(error, ToolArgsInvalid):
         error.violations = tuple(Violation((*p,), m) for p, m in given.get("violations", ()))

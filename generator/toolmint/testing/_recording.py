@@ -30,6 +30,7 @@ from toolmint.runtime._internal import (
     delivering,
     is_pause,
     like,
+    signature_of,
     spec_of,
 )
 
@@ -139,7 +140,7 @@ class Recording:
         if self._lines is None:
             raise BadTest(f"{name} did not run: a Recording works only inside `with`.")
         spec = context and spec_of(context)
-        names = spec.definition._supplied if spec else ()
+        names = signature_of(spec.definition).supplied if spec else ()
         bound = Placeholders({k: v for k, v in arguments.items() if k in names})
         kept = _in_order(redacted({k: v for k, v in arguments.items() if k not in names}, None))
         kept = _in_order(bound.hide(redacted(kept, self._redact)))

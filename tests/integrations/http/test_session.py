@@ -13,6 +13,7 @@ import httpx2
 import pytest
 from toolmint.integrations.http import HttpSession
 from toolmint.runtime import CallContext, EnvelopeSession, NotDelivered, OutcomeUnknown
+from toolmint.runtime._internal import signature_of
 
 from scripted_api import alone, answer, both, hang, operation
 from support import eventually, in_parallel
@@ -68,7 +69,7 @@ def test_it_sends_nothing_unless_the_call_says_what(api, session):
 
 def test_the_cache_tells_operations_apart(session):
     definitions = [operation(session, path=path).definition for path in ("/a", "/b")]
-    assert definitions[0]._fingerprint != definitions[1]._fingerprint
+    assert signature_of(definitions[0]).fingerprint != signature_of(definitions[1]).fingerprint
 
 
 def test_threads_and_loops_share_a_connection(api, session):

@@ -1,13 +1,14 @@
 """Run the tool calls of an assistant message."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from toolmint.integrations.langchain import TypedTool, structured_tool, structured_tools
 from toolmint.runtime import Executor, Registry, ToolSpec
-from toolmint.runtime._internal import find
+from toolmint.runtime._internal import add_lazily, find
 
 from ._callbacks import notify, require_sync
 from ._checks import checked, checked_history
@@ -84,8 +85,12 @@ class _Toolbox:
         if name in self._tools:
             return self._tools[name]
         offered = Registry()
-        offered._add([(known, tool.spec) for known, tool in self._tools.items()])
+        add_lazily(offered, {known: partial(_spec_of, t) for known, t in self._tools.items()})
         return structured_tool(find(offered, name), executor=self._executor)
+
+
+def _spec_of(tool: TypedTool[Any, Any]) -> ToolSpec:
+    return tool.spec
 
 
 def _runnable(tool: Tool, executor: Executor | None) -> TypedTool[Any, Any]:

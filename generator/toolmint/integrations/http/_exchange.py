@@ -13,6 +13,7 @@ from toolmint.runtime import (
     ToolSpec,
     ToolTimeout,
 )
+from toolmint.runtime._internal import telling_model
 
 from .._web import NO_CONNECTION, leaves_open, origin_of
 from ._connections import Closed, Connections
@@ -68,7 +69,7 @@ class Exchange:
                 return ToolTimeout(f"{waited} It may still have had its effect.")
             cause = f"no whole reply came from {server} ({kind})."
             if self._spec.read_only:
-                return ToolFailed(f"{name} failed: {cause}")._telling_model(f"{name} got no reply.")
+                return telling_model(ToolFailed(f"{name} failed: {cause}"), f"{name} got no reply.")
             return OutcomeUnknown(f"{name} may have run: {cause}")
         if isinstance(error, Closed):
             cause = "the session is closed"

@@ -20,7 +20,9 @@ from toolmint.runtime._internal import (
     delivering,
     invalid_arguments,
     note_login,
+    signature_of,
     spec_of,
+    telling_model,
     was_in_doubt,
 )
 
@@ -131,8 +133,12 @@ class HttpSession:
     ) -> Any:
         settings = self._settings
         additions = await settings.for_call(context, operation, arguments)
-        draft = Draft(operation, arguments, settings.base, additions, spec.definition._required)
-        mask = Mask(settings.base, additions, map(arguments.get, spec.definition._supplied))
+        draft = Draft(
+            operation, arguments, settings.base, additions, signature_of(spec.definition).required
+        )
+        mask = Mask(
+            settings.base, additions, map(arguments.get, signature_of(spec.definition).supplied)
+        )
         exchange = Exchange(spec, settings, additions, draft, mask)
         note_login(context, self, fixed=settings.has_login, per_call=settings.has_login_per_call)
         with delivering(context):
@@ -159,9 +165,9 @@ def _tool_of(name: str, context: CallContext) -> tuple[ToolSpec, Operation]:
 
 
 def _refusal(spec: ToolSpec, violation: Violation) -> CallError:
-    if violation.path and violation.path[0] in spec.definition._supplied:
+    if violation.path and violation.path[0] in signature_of(spec.definition).supplied:
         told = f"{spec.name} did not run, through no fault of yours."
         kind = "bound argument" if violation.path[0] in spec.definition.bound else "credential"
         fault = f"{spec.name} did not run: its {kind} {violation.path[0]} cannot be sent."
-        return ToolError(f"{fault} The reason: {violation.message}.")._telling_model(told)
+        return telling_model(ToolError(f"{fault} The reason: {violation.message}."), told)
     return invalid_arguments(spec.name, [violation])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolmint.runtime import CallContext, current_context
-from toolmint.runtime._internal import NO_ORIGIN
+from toolmint.runtime._internal import NO_ORIGIN, task_of
 
 from ._compat import ambient_config
 from ._origins import origin_of
@@ -51,7 +51,7 @@ def in_enclosing_graph(given: CallContext) -> CallContext:
     if "configurable" not in ambient_config() and "configurable" not in given.config:
         return given
     found = ambient_context({"id": given.call_id}, given.config)
-    if found._task is None:
+    if task_of(found) is None:
         return given
     return replace(
         found,

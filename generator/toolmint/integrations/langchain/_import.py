@@ -29,7 +29,13 @@ from toolmint.runtime import (
     ToolError,
     ToolSpec,
 )
-from toolmint.runtime._internal import Sharing, as_json_or_text, narrow_sharing
+from toolmint.runtime._internal import (
+    Sharing,
+    as_json_or_text,
+    narrow_sharing,
+    with_artifact,
+    with_default_policy,
+)
 
 from ._compat import call_id_parameters, injected_parameters, takes_config, with_errors_raised
 from ._injection import ask_for_runtime, from_graph, required_beside_schema
@@ -84,7 +90,7 @@ def import_langchain(
             _check=partial(_own_violations, tool, injected),
             _backend=tool,
         )
-        specs.append(spec._under(settings))
+        specs.append(with_default_policy(spec, settings))
     registry.add(*specs)
     return specs
 
@@ -195,7 +201,9 @@ def _handler(tool: BaseTool, injected: frozenset[str]) -> Callable[..., Any]:
     def outcome(result: Any) -> Any:
         if isinstance(result, ToolMessage) and result.status == "error":
             artifact = as_json_or_text(result.artifact)
-            raise ToolError(result.text)._carrying(artifact if isinstance(artifact, dict) else None)
+            raise with_artifact(
+                ToolError(result.text), artifact if isinstance(artifact, dict) else None
+            )
         # Given an id, LangChain makes the message, under a name that the model may not know.
         is_made = id_keys and isinstance(result, ToolMessage)
         return result.model_copy(update={"name": None}) if is_made else result

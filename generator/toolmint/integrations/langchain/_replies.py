@@ -27,6 +27,7 @@ from toolmint.runtime._internal import (
     is_for_model,
     model_text,
     operator_text,
+    own_model_text,
 )
 
 from ._compat import is_content_block, is_passed_on
@@ -72,7 +73,7 @@ def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, extras
     is_harmless = isinstance(error, OutcomeUnknown) and spec.idempotent
     is_failure = isinstance(error, ToolTimeout | ToolFailed) or is_harmless
     if isinstance(error, Refusal) or (is_failure and spec.policy.show_failures):
-        if error._model_text is not None:
+        if own_model_text(error) is not None:
             logger.warning("%s", visible(operator_text(error)))
         if extras.artifact and call_id is not None:  # LangChain's own error message has none.
             return _message(spec, call_id, text, extras.artifact, "error")

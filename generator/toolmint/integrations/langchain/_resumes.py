@@ -79,7 +79,7 @@ class GraphRun:
 
     async def enter(self, call: Invocation, root: GraphStep, store: Store) -> None:
         graph = root.graph
-        if call.spec.read_only and not (call.context._origin.is_alone or self._tidies_reads):
+        if call.spec.read_only and not (call.origin.is_alone or self._tidies_reads):
             self._tidies_reads = True
             graph.at_exit(partial(self._forget_reads, graph), blocks=True)
         if (entry := (id(call.store), call.context.principal)) in self._entered:

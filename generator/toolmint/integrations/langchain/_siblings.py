@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from toolmint.runtime import ApprovalPending, current_context
-from toolmint.runtime._internal import is_control_flow
+from toolmint.runtime._internal import is_control_flow, task_of
 
 from ._tasks import GraphTask, current_task
 
@@ -18,7 +18,7 @@ _running: dict[tuple[asyncio.AbstractEventLoop, str], dict[asyncio.Event, GraphT
 
 async def beside_siblings(call: Callable[[], Awaitable[Any]]) -> Any:
     task, outer = current_task(), current_context()
-    if task is None or (outer is not None and outer._task is task):
+    if task is None or (outer is not None and task_of(outer) is task):
         return await call()
     if task.interrupts is not None:  # Too late to start: this call runs when the task resumes.
         raise sys.modules["langgraph.errors"].GraphInterrupt(task.interrupts)

@@ -18,6 +18,7 @@ from toolmint.runtime._internal import (
     Record,
     Task,
     as_json_or_text,
+    backend_token,
     fresh_id,
     misconfigured,
     older,
@@ -137,7 +138,7 @@ class GraphTask(Task):
             return
         slot = digest(scope.identity, scope.parent and scope.parent.id)
         if call.is_shared and scope.within is not None:
-            slot = digest(slot, scope.within.caller(slot, call.spec._backend_token))
+            slot = digest(slot, scope.within.caller(slot, backend_token(call.spec)))
         else:
             slot = digest(slot, None)
         mine = {"mark": digest(as_json_or_text(values)), **call.run_ids}

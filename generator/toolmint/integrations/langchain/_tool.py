@@ -10,7 +10,15 @@ from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 from toolmint._json import NotJson, copy_json
 from toolmint.runtime import CallContext, CallError, Executor, ToolSpec
-from toolmint.runtime._internal import ArgsT, Extras, ResultT, as_typed
+from toolmint.runtime._internal import (
+    ArgsT,
+    Extras,
+    ResultT,
+    artifact_of,
+    arun_spec,
+    as_typed,
+    run_spec,
+)
 
 from ._callbacks import areported, has_callbacks, reported
 from ._compat import ambient_config
@@ -85,12 +93,12 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         return typed
 
     def _call(self, arguments: dict[str, Any], context: CallContext) -> ResultT:
-        result = self.executor._run(self.spec, arguments, context)
+        result = run_spec(self.executor, self.spec, arguments, context)
         typed: ResultT = as_typed(self.spec.definition, result)
         return typed
 
     async def _acall(self, arguments: dict[str, Any], context: CallContext) -> Any:
-        result = await self.executor._arun(self.spec, arguments, context)
+        result = await arun_spec(self.executor, self.spec, arguments, context)
         return as_typed(self.spec.definition, result)
 
     def invoke(
@@ -129,7 +137,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
         (arguments, call_id, context), extras = self._request(), Extras()
         try:
-            result = self.executor._run(self.spec, arguments, context, extras)
+            result = run_spec(self.executor, self.spec, arguments, context, extras)
         except CallError as error:
             return self._reply_to_error(error, call_id, extras)
         return reply_to(self.spec, result, call_id, extras)
@@ -137,7 +145,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     async def _arun(self, /, *args: Any, **kwargs: Any) -> Any:
         (arguments, call_id, context), extras = self._request(), Extras()
         try:
-            result = await self.executor._arun(self.spec, arguments, context, extras)
+            result = await arun_spec(self.executor, self.spec, arguments, context, extras)
         except CallError as error:
             return self._reply_to_error(error, call_id, extras)
         return reply_to(self.spec, result, call_id, extras)
@@ -151,7 +159,7 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
 
     def _reply_to_error(self, error: CallError, call_id: str | None, extras: Extras) -> Any:
         # Someone who has set `handle_tool_error` must still get the exception.
-        extras.artifact = error._artifact if self.handle_tool_error is True else None
+        extras.artifact = artifact_of(error) if self.handle_tool_error is True else None
         return reply_to_error(self.spec, error, call_id, extras)
 
     def _read(self, sent: object) -> tuple[object, object]:

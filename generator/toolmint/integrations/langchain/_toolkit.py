@@ -22,7 +22,15 @@ from toolmint.runtime import (
     ToolSpec,
     default_executor,
 )
-from toolmint.runtime._internal import find, innermost, session_handler
+from toolmint.runtime._internal import (
+    add_lazily,
+    find,
+    hand_to,
+    innermost,
+    require_fit,
+    session_handler,
+    with_default_policy,
+)
 
 from ._export import checked_values, structured_tool
 from ._sdk_calls import as_tool_call
@@ -68,10 +76,10 @@ class BaseToolkit(Generic[NameT]):
     ) -> None:
         if isinstance(session, type) or not callable(getattr(session, "execute", None)):
             raise TypeError("The session must be an instance with an execute method.")
-        names = list(self._index._modules)
+        names = list(self._index.modules)
         self._session = session
-        self._bound = checked_values("bound", _bound, self._index._bound)
-        self._credentials = checked_values("credentials", _credentials, self._index._credentials)
+        self._bound = checked_values("bound", _bound, self._index.bound)
+        self._credentials = checked_values("credentials", _credentials, self._index.credentials)
         self._default_policy = default_policy or Policy()
         self._policies: dict[Any, Policy] = dict(policies or {})
         for name in self._policies.keys() - names:
@@ -85,13 +93,13 @@ class BaseToolkit(Generic[NameT]):
         """The executor that runs the tools' calls, and has their ledger."""
         self.registry: Registry = Registry()
         """The specs of this toolkit's tools, by the name that a model sees."""
-        self.registry._add_lazily({name: partial(self._spec, name) for name in names})
+        add_lazily(self.registry, {name: partial(self._spec, name) for name in names})
         for name in names if self._default_policy.once_per else self._policies:
             if self._default_policy.once_per or self._policies[name].once_per:
-                self.executor._require_fit(self.registry[name])  # Sooner than the first call.
+                require_fit(self.executor, self.registry[name])  # Sooner than the first call.
         if executor is not None:
-            self.registry._join(executor)
-            executor.registry._add_lazily({n: partial(self.registry.__getitem__, n) for n in names})
+            hand_to(self.registry, executor)
+            add_lazily(executor.registry, {n: partial(self.registry.__getitem__, n) for n in names})
 
     def get_tools(self, provider: Provider | None = None) -> list[BaseTool]:
         """Return all of the tools, for `create_agent`, a `ToolNode` or `bind_tools`.
@@ -99,7 +107,7 @@ class BaseToolkit(Generic[NameT]):
         With a `provider`, each tool shows that provider's view of its schema. Calls are turned back
         from the view before they are validated, so the session sees no difference.
         """
-        return [self._tool(name, provider) for name in self._index._modules]
+        return [self._tool(name, provider) for name in self._index.modules]
 
     def definitions(
         self, provider: Provider, *, api: Literal["responses"] | None = None
@@ -151,14 +159,14 @@ class BaseToolkit(Generic[NameT]):
         return reply
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._index._by_module]
+        return [*super().__dir__(), *self._index.by_module]
 
     if not TYPE_CHECKING:  # mypy should know only the attributes that are generated.
 
         def __getattr__(self, attribute):
-            if attribute not in type(self)._index._by_module:
+            if attribute not in type(self)._index.by_module:
                 raise AttributeError(f"The toolkit has no tool or attribute {attribute!r}.")
-            return self._tool(self._index._by_module[attribute])
+            return self._tool(self._index.by_module[attribute])
 
     def _tool(
         self, name: str, provider: Provider | None = None, *, for_sdk: bool = False
@@ -180,7 +188,7 @@ class BaseToolkit(Generic[NameT]):
         handler = session_handler(self._session, self._index, name)
         policy = self._policies.get(name) or Policy()
         spec = ToolSpec(
-            self._index._definition(name),
+            self._index.definition(name),
             handler,
             policy=policy,
             kind="generated",
@@ -188,13 +196,13 @@ class BaseToolkit(Generic[NameT]):
             credentials=self._credentials,
             _backend=innermost(self._session),
         )
-        return spec._under(self._default_policy)
+        return with_default_policy(spec, self._default_policy)
 
 
 def _require_clear_names(index: ToolIndex, policies: Mapping[str, Policy]) -> None:
     """A vendor's new tool can take an old one's name, and must not take its policy unasked."""
-    sources = {name: source for source, name in index._by_source.items()}
-    for loser, names in index._contested.items():
+    sources = {name: source for source, name in index.by_source.items()}
+    for loser, names in index.contested.items():
         for name in (each for each in names if each in policies and loser not in policies):
             raise ValueError(
                 f"policies names {name!r}, which is now the tool {sources[name]!r}, but may have "

@@ -6,6 +6,7 @@ from pydantic import Field
 from toolmint._views.providers import Provider
 from toolmint._views.providers.views import View, build_view, restored
 from toolmint.runtime import Executor, ToolDefinition, ToolSpec
+from toolmint.runtime._internal import signature_of
 
 from ._export import tool_fields
 from ._tool import _OPAQUE, TypedTool
@@ -28,8 +29,10 @@ def viewed_tool(
 
 def view_of(definition: ToolDefinition[Any, Any], provider: Provider, *, for_sdk: bool) -> View:
     """LangChain inlines references, so only a view for a provider's own SDK keeps them."""
-    shown = definition._shown() if definition.shown_schema else None
-    return build_view(definition._for_callers.to_dict(), shown, provider, for_sdk=for_sdk)
+    shown = signature_of(definition).shown() if definition.shown_schema else None
+    return build_view(
+        signature_of(definition).for_callers.to_dict(), shown, provider, for_sdk=for_sdk
+    )
 
 
 def sdk_definition(

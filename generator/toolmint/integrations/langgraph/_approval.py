@@ -37,7 +37,7 @@ class InterruptApproval:
 
     def __call__(self, request: ApprovalRequest) -> Decision:
         call = asking(request)
-        task = call.context._task
+        task = call.task
         if not isinstance(task, GraphTask) or not task.steps:
             raise misconfigured(
                 f"{request.name} did not run: InterruptApproval works only inside a LangGraph "

@@ -26,7 +26,7 @@ _READ_ONLY, _IDEMPOTENT = "/annotations/readOnlyHint", "/annotations/idempotentH
 def check_tools(
     index: ToolIndex, tools: list[dict[str, Any]], label: str, accepted: Collection[str]
 ) -> None:
-    definitions = {each.source_name: each for each in map(index._definition, index._modules)}
+    definitions = {each.source_name: each for each in map(index.definition, index.modules)}
     wanted = [tool for tool in tools if tool["name"] in definitions]
     live = contracts_in([wanted], None, Path.cwd(), Report(label))
     generated = {name: _contract(each, live.get(name)) for name, each in definitions.items()}

@@ -16,7 +16,7 @@ from toolmint.runtime import (
     ToolResultInvalid,
     ToolTimeout,
 )
-from toolmint.runtime._internal import busy, spec_of
+from toolmint.runtime._internal import artifact_of, busy, spec_of, with_artifact
 
 from .._web import words_on_wait
 from ._connection import Connection
@@ -153,7 +153,7 @@ class Delivery:
             error = busy(str(answer), exchange.wait or 0)
         else:
             error = self._in_doubt(f"it got HTTP {exchange.http_status}.\n{answer}", exchange.wait)
-        return error._carrying(answer._artifact)
+        return with_artifact(error, artifact_of(answer))
 
     def _in_doubt(self, cause: str, wait: float | None) -> CallError:
         return busy(f"{self.name} may have run: {cause}", wait or 0, OutcomeUnknown)

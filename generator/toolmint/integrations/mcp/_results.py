@@ -7,7 +7,7 @@ from toolmint._echoes import Echoes
 from toolmint._json import json_text, parsed
 from toolmint._text import cut
 from toolmint.runtime import CallContext, CallError, RichResult, ToolError, ToolResultInvalid
-from toolmint.runtime._internal import attach
+from toolmint.runtime._internal import attach, telling_model, with_artifact
 
 from .._secrets import Secrets
 from ._messages import decoded
@@ -30,7 +30,7 @@ def result_of(
         error = ToolError(rich.text if has_reason else f"{name} failed without a reason.")
         if has_more or rich.data is not None:
             parts = {"content": rich.content, "structured_content": rich.data}
-            error._carrying(_masked(more, secrets) | parts)
+            with_artifact(error, _masked(more, secrets) | parts)
         raise error
     result = _simplest(rich)
     if more or (has_more and result is not rich):
@@ -57,7 +57,9 @@ def error_of(name: str, error: dict[str, Any], secrets: Secrets) -> CallError:
     )
     details = "" if data in message else cut(data, _MAX_ERROR_DATA)
     text = "\n".join(filter(None, (message, details))) or f"{name} failed: {json_text(error)}"
-    return ToolError(text)._carrying({"content": [], "structured_content": None, "error": error})
+    return with_artifact(
+        ToolError(text), {"content": [], "structured_content": None, "error": error}
+    )
 
 
 def advise_on_questions(error: ToolError) -> None:
@@ -65,7 +67,7 @@ def advise_on_questions(error: ToolError) -> None:
     if _ABOUT_ELICITATION.search(text := str(error)):
         text += "\n(The server cannot ask the user"
         error.args = (f"{text}: its McpSession has no on_elicit callback.)",)
-        error._telling_model(f"{text}.)")
+        telling_model(error, f"{text}.)")
 
 
 def _parts(name: str, reply: dict[str, Any], images: bool) -> tuple[RichResult, dict[str, Any]]:

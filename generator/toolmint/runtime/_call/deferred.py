@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from toolmint._json import copy_json
 
-from .._approval import ApprovalRequest, Decision
+from .._approval import ApprovalRequest, Decision, claimant_of
 from .._errors import ApprovalPending, misconfigured
 from .._state.memory import MemoryStore
 from .._state.store import Record, Store, unchanged
@@ -37,12 +37,12 @@ class DeferredApproval:
         self._others: WeakValueDictionary[int, Store] = WeakValueDictionary()
 
     def __call__(self, request: ApprovalRequest) -> Decision:
-        if self._is_given and getattr(request._claimant, "call", None) is None:
+        if self._is_given and getattr(claimant_of(request), "call", None) is None:
             (store,) = self._stores()
         else:
             call = asking(request)
             require_stable_run(call)
-            store = self._store_of(call.services)
+            store = store_for(self, call.services)
             if call.approvers.setdefault(id(store), self) is not self:
                 raise misconfigured(
                     f"{request.name} did not run: two DeferredApprovals that share a store were "
@@ -59,16 +59,6 @@ class DeferredApproval:
                 waiting,
             )
         return Decision(**record["decision"])
-
-    def _store_of(self, services: Services) -> Store:
-        """Executors that were given no store share one, through the approver."""
-        if self._first is None:
-            self._first = services.store if services.is_store_chosen else MemoryStore()
-        if self._is_given or not services.is_store_chosen or services.store is self._first:
-            return self._first
-        with suppress(TypeError):  # It takes no weak references.
-            self._others[id(services.store)] = services.store
-        return services.store
 
     def _stores(self) -> list[Store]:
         return [] if self._first is None else [self._first, *self._others.values()]
@@ -132,9 +122,20 @@ class DeferredApproval:
         next(iter(waiting.values()), found[0][0]).update(_KIND, key, decided)
 
 
+def store_for(approver: DeferredApproval, services: Services) -> Store:
+    """Executors that were given no store share one, through the approver."""
+    if approver._first is None:
+        approver._first = services.store if services.is_store_chosen else MemoryStore()
+    if approver._is_given or not services.is_store_chosen or services.store is approver._first:
+        return approver._first
+    with suppress(TypeError):  # It takes no weak references.
+        approver._others[id(services.store)] = services.store
+    return services.store
+
+
 def _asked(record: Record | None, request: ApprovalRequest) -> Record:
     """The first call to find a decision uses it up. It alone can read it again, if it resumes."""
-    if record is None or record["used_by"] not in (None, request._claimant):
+    if record is None or record["used_by"] not in (None, claimant_of(request)):
         return {
             **{name: getattr(request, name) for name in _TEXT_FIELDS},
             **({"round": record.get("round", 1) + 1} if record else {}),
@@ -146,7 +147,7 @@ def _asked(record: Record | None, request: ApprovalRequest) -> Record:
         }
     if record["decision"] is None or record["used_by"] is not None:
         return record
-    return {**record, "used_by": str(request._claimant), "args": None, "open": False}
+    return {**record, "used_by": str(claimant_of(request)), "args": None, "open": False}
 
 
 def _id(key: str, record: Record) -> str:

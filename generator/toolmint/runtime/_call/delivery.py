@@ -6,29 +6,28 @@ from typing import Any
 
 from toolmint._json import digest
 
-from .._context import CallContext, current_context
+from .._context import CallContext, current_context, scope_of
 from .._errors import ToolResultInvalid, says_no_effect
 from .._scopes import CallScope, Effect, Sharing
 from .._tool.results import kept_copy
-from .._tool.spec import ToolSpec
+from .._tool.spec import ToolSpec, runs_on
 
 
-def _scope_of(context: CallContext | None) -> CallScope | None:
-    if context is not None and context._scope is not None:
-        return context._scope
-    current = current_context()
-    return None if current is None else current._scope
+def _own_or_current(context: CallContext | None) -> CallScope | None:
+    scopes = (scope_of(each) for each in (context, current_context()) if each is not None)
+    return next(filter(None, scopes), None)
 
 
 def spec_of(context: CallContext) -> ToolSpec | None:
     """The tool that is being called, if an executor made this context."""
-    spec: ToolSpec | None = context._scope.spec if context._scope else None
+    scope = scope_of(context)
+    spec: ToolSpec | None = scope.spec if scope else None
     return spec
 
 
 def request_key(context: CallContext, arguments: Mapping[str, Any]) -> str:
     """A wrapper may make other requests of one call. Their keys begin as the call's own does."""
-    key, scope = context.idempotency_key, context._scope
+    key, scope = context.idempotency_key, scope_of(context)
     if scope is None:
         return key
     request = {k: v for k, v in arguments.items() if k not in scope.spec.credentials}
@@ -37,13 +36,14 @@ def request_key(context: CallContext, arguments: Mapping[str, Any]) -> str:
 
 def was_in_doubt(context: CallContext) -> bool:
     """Whether an earlier attempt at this call may have reached the server."""
-    return context._scope is not None and context._scope.was_in_doubt
+    scope = scope_of(context)
+    return scope is not None and scope.was_in_doubt
 
 
 @contextmanager
 def delivering(context: CallContext | None) -> Iterator[None]:
     """Wraps a session's request, so that no handler around it can deny what came of it."""
-    scope, request = _scope_of(context), object()
+    scope, request = _own_or_current(context), object()
     effects = scope.effects if scope else {}
     effects[request] = Effect.UNKNOWN
     try:
@@ -61,10 +61,10 @@ def note_login(
     context: CallContext | None, session: object, *, fixed: bool, per_call: bool
 ) -> None:
     """A session's `_source` keeps its fixed credentials apart, but only for a tool that sees it."""
-    if (scope := _scope_of(context)) is None:
+    if (scope := _own_or_current(context)) is None:
         return
     for each in (scope, *scope.outer):
-        is_own = each.spec._backend is session
+        is_own = runs_on(each.spec, session)
         each.is_wrapped = each.is_wrapped or not is_own
         if per_call or (fixed and not is_own):
             each.sharing = max(each.sharing, Sharing.SAME_PRINCIPAL)
@@ -72,7 +72,7 @@ def note_login(
 
 def narrow_sharing(context: CallContext, sharing: Sharing) -> None:
     """For a handler whose result depends on more than its arguments."""
-    if scope := _scope_of(context):
+    if scope := _own_or_current(context):
         scope.narrow(sharing)
 
 
@@ -81,12 +81,12 @@ def attach(result: Any, artifact: dict[str, Any], context: CallContext | None) -
 
     No hook sees the artifact, so none could redact it. It is dropped if the result is changed.
     """
-    if scope := _scope_of(context):
+    if scope := _own_or_current(context):
         scope.attached = kept_copy(result), artifact
 
 
 def attached_to(result: Any, context: CallContext | None) -> dict[str, Any] | None:
-    scope = _scope_of(context)
+    scope = _own_or_current(context)
     if scope and scope.attached and is_same(scope.attached[0], result):
         return scope.attached[1]
     return None

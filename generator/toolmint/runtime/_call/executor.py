@@ -10,7 +10,7 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from .._approval import ApprovalPort
-from .._context import CallContext, filled_in
+from .._context import CallContext, filled_in, scope_of
 from .._errors import misconfigured
 from .._hooks import Hook
 from .._state import settling
@@ -18,14 +18,14 @@ from .._state.leases import Leases
 from .._state.memory import MemoryStore
 from .._state.settling import UnsettledCall
 from .._state.store import LedgerEntry, Outcome, Store
-from .._tool.registry import Registry, find
+from .._tool.registry import Registry, executors_of, find, hand_to, loaded_specs
 from .._tool.results import kept_copy
-from .._tool.spec import ToolSpec
+from .._tool.spec import ToolSpec, add_holders, holders_of
 from .._waiting.drivers import AsyncDriver, Driver, SyncDriver, run_without_loop
 from .._waiting.forking import per_process
 from .._waiting.threads import Pool
 from . import pipeline
-from .deferred import DeferredApproval
+from .deferred import DeferredApproval, store_for
 from .invocation import Extras, Invocation, ProcessState, Services
 
 _Name = str | int | UUID | None
@@ -94,11 +94,11 @@ class Executor:
             claim_wait=claim_wait,
             process=per_process(partial(_process_state, store, claim_lease)),
         )
-        for spec in self.registry._loaded():
-            self._require_fit(spec)
-        self.registry._join(self)
+        for spec in loaded_specs(self.registry):
+            require_fit(self, spec)
+        hand_to(self.registry, self)
         if isinstance(approval, DeferredApproval):
-            approval._store_of(self._services)
+            store_for(approval, self._services)
 
     async def run(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
         """Run the tool of this name in `registry` on JSON arguments, and return its result.
@@ -107,11 +107,11 @@ class Executor:
         thread. Elsewhere, give a `context` with a `run_id` and a `call_id` where run limits,
         pending approvals or protection from repeats matter.
         """
-        return await self._arun(find(self.registry, name), args, context)
+        return await arun_spec(self, find(self.registry, name), args, context)
 
     def run_sync(self, name: str, args: object, *, context: CallContext | None = None) -> Any:
         """Do the same as `run`, from sync code."""
-        return self._run(find(self.registry, name), args, context)
+        return run_spec(self, find(self.registry, name), args, context)
 
     def ledger(
         self,
@@ -162,53 +162,59 @@ class Executor:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def _run(
-        self,
-        spec: ToolSpec,
-        args: object,
-        context: CallContext | None,
-        extras: Extras | None = None,
-    ) -> Any:
-        """`extras` gets what the reply to a model needs besides the outcome."""
-        call = self._invocation(SyncDriver(), spec, filled_in(context, spec.name, args), extras)
-        call.scope.blocked_loop = _get_running_loop()
-        return run_without_loop(pipeline.run(call, args))
 
-    async def _arun(
-        self,
-        spec: ToolSpec,
-        args: object,
-        context: CallContext | None,
-        extras: Extras | None = None,
-    ) -> Any:
-        call = self._invocation(AsyncDriver(), spec, filled_in(context, spec.name, args), extras)
-        return await pipeline.run(call, args)
+def run_spec(
+    executor: Executor,
+    spec: ToolSpec,
+    args: object,
+    context: CallContext | None,
+    extras: Extras | None = None,
+) -> Any:
+    """`extras` gets what the reply to a model needs besides the outcome."""
+    call = _invocation(executor, SyncDriver(), spec, filled_in(context, spec.name, args), extras)
+    call.scope.blocked_loop = _get_running_loop()
+    return run_without_loop(pipeline.run(call, args))
 
-    def _invocation(
-        self, driver: Driver, spec: ToolSpec, context: CallContext, extras: Extras | None
-    ) -> Invocation:
-        scope = context._scope
-        assert scope is not None
-        try:
-            self._require_fit(spec)
-        except ValueError as error:
-            raise misconfigured(str(error)) from None
-        scope.spec, extras, now = spec, extras or Extras(), datetime.now(UTC)
-        is_shared = self is _DEFAULT
-        return Invocation(self._services, driver, spec, context, scope, is_shared, extras, now)
 
-    def _require_fit(self, spec: ToolSpec) -> None:
-        if spec.policy.once_per is not None and not self._services.is_store_chosen:
-            raise ValueError(
-                f"{spec.name} has once_per, but its executor was given no store, so a restart "
-                "would forget its keys. Pass Executor(store=SqlStore(...)), or "
-                "store=MemoryStore() if this one process is enough."
-            )
-        if spec._executors and self is _DEFAULT and self not in spec._executors:
-            raise ValueError(
-                f"{spec.name} is in the registry of an executor, but would run without that "
-                "executor's hooks and limits. Pass it as Toolkit(..., executor=executor)."
-            )
+async def arun_spec(
+    executor: Executor,
+    spec: ToolSpec,
+    args: object,
+    context: CallContext | None,
+    extras: Extras | None = None,
+) -> Any:
+    call = _invocation(executor, AsyncDriver(), spec, filled_in(context, spec.name, args), extras)
+    return await pipeline.run(call, args)
+
+
+def _invocation(
+    executor: Executor, driver: Driver, spec: ToolSpec, context: CallContext, extras: Extras | None
+) -> Invocation:
+    try:
+        require_fit(executor, spec)
+    except ValueError as error:
+        raise misconfigured(str(error)) from None
+    scope = scope_of(context)
+    assert scope is not None
+    scope.spec = spec
+    is_shared, now = executor is _DEFAULT, datetime.now(UTC)
+    return Invocation(
+        executor._services, driver, spec, context, scope, is_shared, extras or Extras(), now
+    )
+
+
+def require_fit(executor: Executor, spec: ToolSpec) -> None:
+    if spec.policy.once_per is not None and not executor._services.is_store_chosen:
+        raise ValueError(
+            f"{spec.name} has once_per, but its executor was given no store, so a restart "
+            "would forget its keys. Pass Executor(store=SqlStore(...)), or "
+            "store=MemoryStore() if this one process is enough."
+        )
+    if executor is _DEFAULT and (holders := holders_of(spec)) and executor not in holders:
+        raise ValueError(
+            f"{spec.name} is in the registry of an executor, but would run without that "
+            "executor's hooks and limits. Pass it as Toolkit(..., executor=executor)."
+        )
 
 
 def _process_state(store: Store, claim_lease: float) -> ProcessState:
@@ -230,14 +236,14 @@ def default_executor() -> Executor:
 
 def executor_for(spec: ToolSpec, given: Executor | None, among: Registry | None = None) -> Executor:
     """The executor that was asked for; or else the registry's, the spec's own, or the default."""
-    holders = {given} if given else (among and among._executors) or spec._executors
+    holders = {given} if given else (among and executors_of(among)) or holders_of(spec)
     if len(holders) > 1:
         raise ValueError(
             f"The tool {spec.name} was given to several executors, so it is not clear whose hooks "
             "and limits apply. Pass executor=."
         )
     found: Executor = next(iter(holders), _DEFAULT)
-    found._require_fit(spec)
+    require_fit(found, spec)
     if found is not _DEFAULT:
-        spec._join([found])
+        add_holders(spec, [found])
     return found

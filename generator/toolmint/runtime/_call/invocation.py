@@ -16,7 +16,7 @@ from .._approval import ApprovalPort
 from .._context import CallContext, is_stable
 from .._errors import CallError, ToolFailed, ToolTimeout, as_call_error
 from .._hooks import Hook
-from .._scopes import CallScope, Effect, Sharing
+from .._scopes import CallScope, Effect, Origin, Sharing, Task
 from .._state.leases import Backlog, Leases
 from .._state.memory import MemoryStore
 from .._state.store import Approval, Change, LedgerEntry, Record, Store, unchanged
@@ -106,6 +106,30 @@ class Invocation:
     @property
     def store(self) -> Store:
         return self.services.store
+
+    @property
+    def task(self) -> Task | None:
+        return self.scope.task
+
+    @property
+    def origin(self) -> Origin:
+        return self.scope.origin
+
+    @property
+    def may_repeat(self) -> bool:
+        """Whether it may simply run again if it is in doubt."""
+        return self.spec.idempotent and self.spec.policy.once_per is None
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether it can never be in doubt."""
+        return self.spec.read_only and self.spec.policy.once_per is None
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether it may need approval."""
+        confirm = self.spec.policy.confirm
+        return not self.spec.read_only if confirm == "unless_read_only" else bool(confirm)
 
     @property
     def whose(self) -> tuple[str, ...]:

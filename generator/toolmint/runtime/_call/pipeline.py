@@ -19,7 +19,8 @@ from .._errors import (
     is_pause,
     misconfigured,
 )
-from .._hooks import Answer
+from .._hooks import Answer, wrappers_in
+from .._tool.definition import signature_of
 from .._tool.registry import MissingTool
 from .invocation import Invocation
 from .stages import approval, hooks, ledger, once, replay, run_limits
@@ -35,14 +36,13 @@ async def run(call: Invocation, arguments: object) -> Any:
     if not call.services.hooks:
         return await _recorded(call, arguments)
     with ExitStack() as stack:
-        for hook in call.services.hooks:
-            if hook._around is not None:
-                stack.enter_context(hook._around(call))
+        for wrapper in wrappers_in(call.services.hooks):
+            stack.enter_context(wrapper(call))
         return await _recorded(call, arguments)
 
 
 async def _recorded(call: Invocation, arguments: object) -> Any:
-    if call.context._task is not None:
+    if call.task is not None:
         call.scope.variables = copy_context()
     token = CURRENT.set(call.context)
     try:
@@ -67,8 +67,8 @@ async def _with_hooks(call: Invocation, sent: object) -> Any:
     try:
         if call.services.principal or call.context.principal:
             await _identify(call)
-        if call.context._task is not None:
-            await call.context._task.enter(call)
+        if call.task is not None:
+            await call.task.enter(call)
         result = await _outcome(call, sent)
         return await hooks.after(call, result) if call.services.hooks else result
     except CallError as error:
@@ -105,7 +105,7 @@ async def _from_context(call: Invocation, finding: Awaitable[T]) -> T:
     try:
         return await finding
     except ToolFailed as error:
-        if call.context._task is None or not call.context._task.is_resumed:
+        if call.task is None or not call.task.is_resumed:
             raise
         raise WrongCaller(
             f"{call.spec.name} did not run: the context no longer says whose call it is. "
@@ -119,14 +119,14 @@ async def _outcome(call: Invocation, sent: object) -> Any:
     if spec.definition.bound:
         values = await _from_context(call, values_of(call, spec.definition.bound, spec.bound))
         whole = {**sent, **values} if isinstance(sent, dict) else sent
-        if call.context._task is not None:
-            await call.context._task.require_same_bound(call, values)
-    has_checks = run_limits.is_limited(call) or spec._is_gated or spec.policy.once_per is not None
+        if call.task is not None:
+            await call.task.require_same_bound(call, values)
+    has_checks = run_limits.is_limited(call) or call.is_gated or spec.policy.once_per is not None
     claimer = Claimer(call) if needs_claim(call, has_checks) else None
     try:
         if isinstance(spec, MissingTool):
             raise ToolNotFound(spec.definition.description)
-        if spec.definition._refuses_keys:
+        if signature_of(spec.definition).refuses_keys:
             refuse_supplied(spec, sent)
         call.args = call.scope.arguments = validated(spec, whole)
         if claimer:
@@ -157,8 +157,8 @@ async def _has_run(call: Invocation, claimer: Claimer, sent: object, whole: obje
 
 
 async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> Any:
-    if call.context._task is not None and not call.spec.read_only:
-        await call.context._task.before_write(call)
+    if call.task is not None and not call.spec.read_only:
+        await call.task.before_write(call)
     if claimer is None:
         answer = await _admit(call, None) if has_checks else None
         return answer.result if answer else await _execute(call)
@@ -172,8 +172,8 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
             return claimer.replay()
         if claimer.once_key is not None:
             await once.reserve(call, claimer)
-        if call.context._task is not None and not call.spec.read_only:
-            call.context._task.note_write(call)
+        if call.task is not None and not call.spec.read_only:
+            call.task.note_write(call)
         result = await _execute(call, is_claimed=True)
     except BaseException as error:
         call.note_ending(error)
@@ -192,7 +192,7 @@ async def _admit(call: Invocation, claimer: Claimer | None) -> Answer | None:
     claim, claim_id = (claimer.claim, claimer.key) if claimer else (None, None)
     must_count = run_limits.is_limited(call) and not (claim and claim.counted)
     # A rule may change its mind, but a question that was put must have its answer.
-    was_asked = bool(claim and claim.asked and call.spec._is_gated)
+    was_asked = bool(claim and claim.asked and call.is_gated)
     must_ask = was_asked or await approval.is_needed(call)
     if must_ask or replay.is_checked(call):
         if must_count:
@@ -214,7 +214,7 @@ async def _admit(call: Invocation, claimer: Claimer | None) -> Answer | None:
 
 
 async def _execute(call: Invocation, *, is_claimed: bool = False) -> Any:
-    call.scope.replays = is_claimed or call.context._task is not None
+    call.scope.replays = is_claimed or call.task is not None
     try:
         return await (attempts if call.spec.policy.cache_ttl is None else cached)(call)
     finally:

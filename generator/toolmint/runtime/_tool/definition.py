@@ -13,7 +13,7 @@ from toolmint._json import copy_json, digest
 from typing_extensions import TypeVar
 
 from .model import Model
-from .schema import Schema
+from .schema import Schema, validators_of
 
 ArgsT = TypeVar("ArgsT", bound=Model, default=Any)
 ResultT = TypeVar("ResultT", default=Any)
@@ -104,55 +104,70 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
             object.__setattr__(self, "source_name", self.name)
 
     @cached_property
-    def _refuses_keys(self) -> bool:
-        return bool(self._supplied or self.reserved)
+    def _signature(self) -> "Signature":
+        return Signature(self)
+
+
+def signature_of(definition: ToolDefinition[Any, Any]) -> "Signature":
+    return definition._signature
+
+
+class Signature:
+    """What follows from a definition about its arguments and its result."""
+
+    def __init__(self, tool: ToolDefinition[Any, Any]) -> None:
+        self._tool = tool
 
     @cached_property
-    def _supplied(self) -> tuple[str, ...]:
+    def refuses_keys(self) -> bool:
+        return bool(self.supplied or self._tool.reserved)
+
+    @cached_property
+    def supplied(self) -> tuple[str, ...]:
         """The arguments that come from the application."""
-        return (*self.bound, *self.credentials)
+        return (*self._tool.bound, *self._tool.credentials)
 
     @property
-    def _for_callers(self) -> Schema:
-        return self.caller_schema or self.input_schema
+    def for_callers(self) -> Schema:
+        return self._tool.caller_schema or self._tool.input_schema
 
     @cached_property
-    def _required(self) -> list[str]:
-        return list(self.input_schema.to_dict().get("required", ()))
+    def required(self) -> list[str]:
+        return list(self._tool.input_schema.to_dict().get("required", ()))
 
     @cached_property
-    def _argument_names(self) -> list[str]:
+    def argument_names(self) -> list[str]:
         from toolmint._schema import graph, queries  # Few programs need them.
 
-        root = self.input_schema.to_dict()
+        root = self._tool.input_schema.to_dict()
         return queries.named_keys(graph.possible(root, [root]))
 
-    def _is_kept_from_callers(self, key: object) -> bool:
+    def is_kept_from_callers(self, key: object) -> bool:
         """A server that ignores case, or a handler's `model_dump`, could mistake a lookalike."""
-        if key in self._supplied or key in self.reserved:
+        if key in self.supplied or key in self._tool.reserved:
             return True
         is_alike = isinstance(key, str) and _folded(key) in self._lookalikes
-        return is_alike and key not in self._argument_names
+        return is_alike and key not in self.argument_names
 
     @cached_property
     def _lookalikes(self) -> set[str]:
-        fields = self.handler_model.model_fields if self.handler_model else {}
-        in_python = [name for name, each in fields.items() if each.alias in self._supplied]
-        return {_folded(name) for name in (*self._supplied, *self.reserved, *in_python)}
+        fields = self._tool.handler_model.model_fields if self._tool.handler_model else {}
+        in_python = [name for name, each in fields.items() if each.alias in self.supplied]
+        return {_folded(name) for name in (*self.supplied, *self._tool.reserved, *in_python)}
 
-    def _may_take(self, name: str, value: Any) -> bool:
+    def may_take(self, name: str, value: Any) -> bool:
         """Whether some branch of the schema takes this value for the argument."""
         from toolmint._schema import graph, queries
 
-        validators = self.input_schema._validators
+        validators = validators_of(self._tool.input_schema)
         rules = queries.declarations(name, graph.possible(validators.root, [validators.root]))
         return not rules or any(validators.accepts(rule, value) for rule in rules)
 
-    def _with_defaults(self, arguments: Any) -> Any:
+    def with_defaults(self, arguments: Any) -> Any:
         """The arguments as the tool will take them, where the schema says what it fills in."""
         from toolmint._schema import graph, queries
 
-        root = self.input_schema._validators.root
+        root = validators_of(self._tool.input_schema).root
 
         def filled(value: Any, rules: list[Any]) -> Any:
             nodes = graph.possible(root, rules)
@@ -172,23 +187,26 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
 
         return copy_json(filled(arguments, [root]))
 
-    def _shown(self) -> dict[str, Any]:
-        shown = json.loads(self.shown_schema) if self.shown_schema else self._for_callers.to_dict()
+    def shown(self) -> dict[str, Any]:
+        text = self._tool.shown_schema
+        shown = json.loads(text) if text else self.for_callers.to_dict()
         # LangChain mistakes a schema without these two for a single string argument.
         return {"type": "object", "properties": {}} | shown
 
     @cached_property
-    def _fingerprint(self) -> str:
+    def fingerprint(self) -> str:
         # An inferred schema says nothing of the tool, and must not change its stored keys.
-        declared = None if self.inferred_result else self.output_schema
-        schemas = filter(None, (self.input_schema, declared))
-        operation = [] if self.http is None else [self.http]  # Other tools keep their stored keys.
-        return digest(self.source_name, [schema.to_dict() for schema in schemas], *operation)
+        declared = None if self._tool.inferred_result else self._tool.output_schema
+        schemas = filter(None, (self._tool.input_schema, declared))
+        operation = (
+            [] if self._tool.http is None else [self._tool.http]
+        )  # Other tools keep their stored keys.
+        return digest(self._tool.source_name, [schema.to_dict() for schema in schemas], *operation)
 
     @cached_property
-    def _result_holder(self) -> type[Model]:
+    def result_holder(self) -> type[Model]:
         """A model with one field, so that a result of any type is read as exactly as a model."""
-        return create_model("Result", __base__=Model, value=(self.result_type, ...))
+        return create_model("Result", __base__=Model, value=(self._tool.result_type, ...))
 
 
 def _folded(key: str) -> str:

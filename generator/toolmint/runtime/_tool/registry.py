@@ -1,6 +1,6 @@
 """The tools that an executor can find by name."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from toolmint._text import brief, cut, listing, suggestion
@@ -8,7 +8,7 @@ from toolmint._text import brief, cut, listing, suggestion
 from .._waiting.forking import fork_safe_lock
 from .definition import ToolDefinition
 from .schema import Schema
-from .spec import ToolSpec
+from .spec import ToolSpec, add_holders
 
 
 class Registry:
@@ -32,7 +32,7 @@ class Registry:
         if isinstance(entry, ToolSpec):
             return entry
         loaded = entry()
-        loaded._join(self._executors)
+        add_holders(loaded, self._executors)
         with self._lock:
             if not isinstance(self._entries[name], ToolSpec):
                 self._entries[name] = loaded
@@ -51,18 +51,6 @@ class Registry:
         """Return the tools' names, in the order they were added."""
         return list(self._entries)
 
-    def _loaded(self) -> list[ToolSpec]:
-        return [entry for entry in list(self._entries.values()) if isinstance(entry, ToolSpec)]
-
-    def _join(self, executor: object) -> None:
-        if len(self._executors) < 2:
-            self._executors = {*self._executors, executor}
-        for spec in self._loaded():
-            spec._join([executor])
-
-    def _add_lazily(self, loaders: Mapping[str, Callable[[], ToolSpec]]) -> None:
-        self._add(list(loaders.items()))
-
     def _add(self, entries: Sequence[tuple[str, ToolSpec | Callable[[], ToolSpec]]]) -> None:
         with self._lock:
             new: dict[str, ToolSpec | Callable[[], ToolSpec]] = {}
@@ -73,7 +61,27 @@ class Registry:
             self._entries.update(new)
         for entry in new.values():
             if isinstance(entry, ToolSpec):
-                entry._join(self._executors)
+                add_holders(entry, self._executors)
+
+
+def add_lazily(registry: Registry, loaders: Mapping[str, Callable[[], ToolSpec]]) -> None:
+    registry._add(list(loaders.items()))
+
+
+def loaded_specs(registry: Registry) -> list[ToolSpec]:
+    return [entry for entry in list(registry._entries.values()) if isinstance(entry, ToolSpec)]
+
+
+def hand_to(registry: Registry, executor: object) -> None:
+    """From now on its tools, and those that are added, belong to this executor."""
+    if len(registry._executors) < 2:
+        registry._executors = {*registry._executors, executor}
+    for spec in loaded_specs(registry):
+        add_holders(spec, [executor])
+
+
+def executors_of(registry: Registry) -> Set[Any]:
+    return registry._executors
 
 
 def find(registry: Registry, name: str) -> ToolSpec:

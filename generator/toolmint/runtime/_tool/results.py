@@ -15,7 +15,7 @@ from toolmint._json import MAX_INTEGER_BITS, NotJson, copy_json, dotted, json_te
 from toolmint._text import well_formed
 
 from .._errors import ToolResultInvalid
-from .definition import ToolDefinition
+from .definition import ToolDefinition, signature_of
 from .model import Model, view
 from .rich import RichResult
 from .schema import Mismatch, Schema, accepted, require_accepted
@@ -96,7 +96,7 @@ def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
         kind = definition.result_type
         if isinstance(kind, type) and issubclass(kind, Model):
             return view(kind, data)
-        return view(definition._result_holder, {"value": data}).__dict__["value"]
+        return view(signature_of(definition).result_holder, {"value": data}).__dict__["value"]
     except (ValueError, RecursionError) as error:
         message = f"{definition.name} ran, but its result breaks the output schema: {error}"
         raise ToolResultInvalid(message, result) from None

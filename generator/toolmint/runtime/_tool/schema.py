@@ -58,6 +58,10 @@ class Schema:
         return Validators(root, **self._options)
 
 
+def validators_of(schema: Schema) -> Validators:
+    return schema._validators
+
+
 def accepted(schema: Schema, value: object) -> Any:
     """Return a private copy of `value` if the schema accepts it, or raise `Mismatch`."""
     try:

@@ -54,13 +54,13 @@ class ToolIndex:
         bound: Sequence[str] = (),
         credentials: Sequence[str] = (),
     ) -> None:
-        self._package, self._bound, self._credentials = package, bound, credentials
-        self._modules, self._contested = modules, contested or {}
-        self._by_module = {module: name for name, module in modules.items()}
-        self._by_source = {(source_names or {}).get(name, name): name for name in modules}
+        self._package, self.bound, self.credentials = package, bound, credentials
+        self.modules, self.contested = modules, contested or {}
+        self.by_module = {module: name for name, module in modules.items()}
+        self.by_source = {(source_names or {}).get(name, name): name for name in modules}
 
-    def _definition(self, name: str) -> ToolDefinition[Any, Any]:
-        module = importlib.import_module(f"{self._package}.{self._modules[name]}")
+    def definition(self, name: str) -> ToolDefinition[Any, Any]:
+        module = importlib.import_module(f"{self._package}.{self.modules[name]}")
         definition: ToolDefinition[Any, Any] = module.DEFINITION
         return definition
 
@@ -80,13 +80,13 @@ class BaseHandlers(ABC):
         If the handler is `async def`, await the result. Raises `ToolError` for an unknown name, and
         Pydantic's `ValidationError` for invalid arguments.
         """
-        if name not in self._index._by_source:
+        if name not in self._index.by_source:
             raise ToolError(f"There is no tool named {name!r}.")
-        tool = self._index._by_source[name]
-        definition = self._index._definition(tool)
+        tool = self._index.by_source[name]
+        definition = self._index.definition(tool)
         model = definition.handler_model or definition.args_model
         assert model is not None
-        result = getattr(self, self._index._modules[tool])(model.from_wire(arguments), context)
+        result = getattr(self, self._index.modules[tool])(model.from_wire(arguments), context)
         return then(result, wire_value)
 
 
@@ -104,15 +104,21 @@ def typed_handler(
 
 
 def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:
-    definition = index._definition(name)
+    definition = index.definition(name)
     dispatches = getattr(session.execute, "__func__", None) is BaseHandlers.execute
-    if dispatches and getattr(session, "_index", None) is index:
+    if dispatches and index_of(session) is index:
         # Going straight to the method saves a second validation, and a thread if it is async.
-        method = index._modules[name]
+        method = index.modules[name]
         typed = typed_handler(definition, lambda *given: getattr(session, method)(*given))
         return like(getattr(session, method), typed)
     source = definition.source_name
     return like(session.execute, lambda *given: session.execute(source, *given))
+
+
+def index_of(generated: object) -> ToolIndex | None:
+    """That of a generated `Toolkit` or `Handlers`, which are free to name a tool `index`."""
+    index = getattr(generated, "_index", None)
+    return index if isinstance(index, ToolIndex) else None
 
 
 def innermost(session: object) -> object:

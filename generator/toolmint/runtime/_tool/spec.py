@@ -2,18 +2,18 @@
 
 import weakref
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from types import MethodType
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from toolmint._json import Violation, digest
+from toolmint._json import Violation, copy_json, digest
 from toolmint._text import listing, suggestion
 
 from .._context import CallContext, fresh_id
-from .definition import ToolDefinition
+from .definition import ToolDefinition, signature_of
 
 T = TypeVar("T")
 
@@ -139,11 +139,9 @@ class ToolSpec:
     attempt."""
 
     _check: Callable[[dict[str, Any]], list[Violation]] | None = field(default=None, repr=False)
-    """Rules beyond the schema, such as an imported tool's own validators."""
     _backend: object = field(default=None, repr=False)
     """The session or function behind the handler, if that is a wrapper."""
     _executors: set[Any] = field(default_factory=set, repr=False)
-    """Those whose registries hold it. Two are enough to know that it has no single one."""
 
     def __post_init__(self) -> None:
         if isinstance(self.tags, str) or isinstance(self.targets, str):
@@ -153,26 +151,17 @@ class ToolSpec:
         if missing := [n for n in self.definition.credentials if n not in self.credentials]:
             raise ValueError(f"{self.name} needs {listing(missing)} in credentials=.")
         if isinstance(names := self.policy.once_per, Sequence):
-            known = [n for n in self.definition._argument_names if n not in self.credentials]
+            known = [
+                n for n in signature_of(self.definition).argument_names if n not in self.credentials
+            ]
             for name in (each for each in names if each not in known):
                 hint = suggestion(name, known, f"Its arguments: {listing(known)}.")
                 raise ValueError(
                     f"once_per names {name!r}, which {self.name} does not take. {hint}"
                 )
 
-    @property
-    def _may_repeat(self) -> bool:
-        """Whether a call that is in doubt may simply run again."""
-        return self.idempotent and self.policy.once_per is None
-
-    @property
-    def _is_harmless(self) -> bool:
-        """Whether a call can never be in doubt."""
-        return self.read_only and self.policy.once_per is None
-
     @cached_property
     def _source(self) -> str | None:
-        """Stands for the server and the fixed credentials that results come from, if known."""
         server = getattr(self._backend, "_source", None)
         fixed = {name: repr(each) for name, each in self.credentials.items() if not callable(each)}
         server = server if isinstance(server, str) else None
@@ -197,15 +186,9 @@ class ToolSpec:
         """Whether running a call twice is declared harmless, as it is for a read-only tool."""
         return self.read_only or self._declared(self.policy.idempotent, "idempotentHint")
 
-    @property
-    def _is_gated(self) -> bool:
-        """Whether a call may need approval."""
-        confirm = self.policy.confirm
-        return not self.read_only if confirm == "unless_read_only" else bool(confirm)
-
     def json_schema(self) -> dict[str, Any]:
         """Return a fresh copy of the schema that a model is shown."""
-        return self.definition._shown()
+        return signature_of(self.definition).shown()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -213,19 +196,45 @@ class ToolSpec:
     def _declared(self, override: bool | None, hint: str) -> bool:
         return self.definition.annotations.get(hint) is True if override is None else override
 
-    def _under(self, default: Policy) -> Self:
-        """Apply a toolkit's default to the settings that this tool's policy does not name."""
-        merged = replace(self, policy=default._overridden_by(self.policy))
-        if merged.read_only:
-            return merged
-        # A cached write would be reported, and never made.
-        own_cache = Policy(cache_ttl=self.policy.cache_ttl)
-        return replace(merged, policy=merged.policy._overridden_by(own_cache))
 
-    def _join(self, executors: Iterable[object]) -> None:
-        for executor in executors:
-            if len(self._executors) < 2:
-                self._executors.add(executor)
+def with_default_policy(spec: ToolSpec, default: Policy) -> ToolSpec:
+    """Apply a toolkit's default to the settings that this tool's policy does not name."""
+    merged = replace(spec, policy=default._overridden_by(spec.policy))
+    if merged.read_only:
+        return merged
+    # A cached write would be reported, and never made.
+    own_cache = Policy(cache_ttl=spec.policy.cache_ttl)
+    return replace(merged, policy=merged.policy._overridden_by(own_cache))
+
+
+def own_violations(spec: ToolSpec, arguments: dict[str, Any]) -> list[Violation]:
+    """By rules beyond the schema, such as an imported tool's own validators."""
+    return [] if spec._check is None else spec._check(copy_json(arguments))
+
+
+def holders_of(spec: ToolSpec) -> Set[Any]:
+    """The executors whose registries hold it. Two are enough to know that it has no single one."""
+    return spec._executors
+
+
+def add_holders(spec: ToolSpec, executors: Iterable[object]) -> None:
+    for executor in executors:
+        if len(spec._executors) < 2:
+            spec._executors.add(executor)
+
+
+def source_of(spec: ToolSpec) -> str | None:
+    """Stands for the server and the fixed credentials that results come from, if known."""
+    return spec._source
+
+
+def backend_token(spec: ToolSpec) -> str:
+    """Stands for the session or function that runs the tool."""
+    return spec._backend_token
+
+
+def runs_on(spec: ToolSpec, session: object) -> bool:
+    return spec._backend is session
 
 
 def token_of(backend: object) -> str:

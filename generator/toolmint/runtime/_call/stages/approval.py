@@ -5,7 +5,7 @@ from typing import Any
 
 from toolmint._json import copy_json, digest, json_text
 
-from ..._approval import ApprovalRequest, Claimant, Decision, Response
+from ..._approval import ApprovalRequest, Claimant, Decision, Response, claimant_of
 from ..._context import is_stable
 from ..._errors import (
     ApprovalDenied,
@@ -14,6 +14,7 @@ from ..._errors import (
     Responded,
     is_control_flow,
     misconfigured,
+    telling_model,
 )
 from ..._hooks import Answer
 from ..._state.store import Record
@@ -24,7 +25,7 @@ from .validation import refuse_supplied, validated
 
 async def is_needed(call: Invocation) -> bool:
     if not callable(rule := call.spec.policy.confirm):
-        return call.spec._is_gated
+        return call.is_gated
     verdict = await call.consult("confirm function", rule, call.as_seen())
     if not isinstance(verdict, bool):
         kind = type(verdict).__name__
@@ -63,7 +64,7 @@ async def approve(call: Invocation, claimant: str, stored: Record | None) -> Ans
 
 def asking(request: ApprovalRequest) -> Invocation:
     """The call behind a request, however many functions have passed that on."""
-    call: Invocation | None = getattr(request._claimant, "call", None)
+    call: Invocation | None = getattr(claimant_of(request), "call", None)
     if call is None:
         raise misconfigured(
             f"{request.name} did not run: its approver got a request that no executor is "
@@ -73,12 +74,16 @@ def asking(request: ApprovalRequest) -> Invocation:
 
 
 def require_stable_run(call: Invocation) -> None:
-    run_id, task = call.context.run_id, call.context._task
+    run_id, task = call.context.run_id, call.task
     if not is_stable(run_id) or (task is not None and run_id == task.run_id):
-        raise ApprovalPending(
-            f"{call.spec.name} needs approval, but the call has no stable run id, so a decision "
-            'could never find it. Set "thread_id" or "run_id" in config["configurable"].'
-        )._telling_model("The call did not run: it needs approval, which cannot be asked for.")
+        raise telling_model(
+            ApprovalPending(
+                f"{call.spec.name} needs approval, but the call has no stable run id, so a "
+                'decision could never find it. Set "thread_id" or "run_id" in '
+                'config["configurable"].'
+            ),
+            "The call did not run: it needs approval, which cannot be asked for.",
+        )
 
 
 async def _through_hooks(call: Invocation) -> Answer | None:

@@ -19,10 +19,13 @@ from ..._errors import (
     ToolResultInvalid,
     ToolTimeout,
     as_call_error,
+    instead_of,
     is_pause,
     misconfigured,
     model_text,
     says_no_effect,
+    telling_model,
+    wait_of,
 )
 from ..._scopes import Effect
 from ..._tool.spec import Policy
@@ -51,24 +54,24 @@ async def attempts(call: Invocation) -> Any:
                 raise doubt if doubt and _never_left(error) else error  # noqa: B904
             if not says_no_effect(error) and not call.spec.read_only:
                 doubt, call.scope.was_in_doubt = error, True
-            await call.driver.sleep(max(pause, error._retry_after or 0))
+            await call.driver.sleep(max(pause, wait_of(error) or 0))
         call.scope = call.scope.for_retry(from_hooks)
         call.context = replace(call.context, _scope=call.scope)
         CURRENT.set(call.context)
 
 
 def _never_left(error: CallError) -> bool:
-    is_turned_away = isinstance(error, Refusal) and error._retry_after is not None
+    is_turned_away = isinstance(error, Refusal) and wait_of(error) is not None
     return is_turned_away or isinstance(error, NotDelivered)
 
 
 def _may_retry(call: Invocation, error: CallError) -> bool:
-    if (error._retry_after or 0) > call.spec.policy.max_backoff:
+    if (wait_of(error) or 0) > call.spec.policy.max_backoff:
         return False
     if _never_left(error):
         return error.call_id is None  # An inner call has had its own retries.
     is_passing = isinstance(error, ToolTimeout | ToolFailed | OutcomeUnknown)
-    return is_passing and call.spec._may_repeat and not isinstance(error, ToolResultInvalid)
+    return is_passing and call.may_repeat and not isinstance(error, ToolResultInvalid)
 
 
 def pauses(policy: Policy) -> Iterator[float]:
@@ -138,19 +141,19 @@ def judged(call: Invocation, raised: BaseException) -> BaseException:
     error = as_call_error(raised, failure)
     if isinstance(error, CallError):
         credentials.hide_in(call, error)
-    if call.spec._is_harmless and isinstance(error, OutcomeUnknown):
-        return _instead_of(error, ToolFailed(f"{failure} {error}")._telling_model(failure))
-    if call.spec._is_harmless or isinstance(error, ToolResultInvalid) or _is_true(call, error):
+    if call.is_harmless and isinstance(error, OutcomeUnknown):
+        return instead_of(error, telling_model(ToolFailed(f"{failure} {error}"), failure))
+    if call.is_harmless or isinstance(error, ToolResultInvalid) or _did_nothing(call, error):
         return error
     call.is_in_doubt = True
     if isinstance(error, Refusal | NotDelivered):
-        return _instead_of(error, OutcomeUnknown(f"{name} failed after part of it ran: {error}"))
-    if type(error) is ToolFailed and not call.spec._may_repeat and error.call_id is None:
-        error._telling_model(f"{model_text(error)} {IN_DOUBT}")
+        return instead_of(error, OutcomeUnknown(f"{name} failed after part of it ran: {error}"))
+    if type(error) is ToolFailed and not call.may_repeat and error.call_id is None:
+        telling_model(error, f"{model_text(error)} {IN_DOUBT}")
     return error
 
 
-def _is_true(call: Invocation, error: BaseException) -> bool:
+def _did_nothing(call: Invocation, error: BaseException) -> bool:
     """Whether the error's word that the call can be made again agrees with what the handler did."""
     effects = [*call.scope.effects.values()]
     if is_pause(error):
@@ -160,9 +163,3 @@ def _is_true(call: Invocation, error: BaseException) -> bool:
     if is_own_refusal and effects[-1:] == [Effect.REPLY]:
         effects.pop()
     return says_no_effect(error) and {*effects} <= {Effect.NONE} and not call.scope.is_partial
-
-
-def _instead_of(cause: CallError, error: CallError) -> CallError:
-    error.__cause__ = cause
-    error._retry_after = cause._retry_after
-    return error

@@ -11,7 +11,9 @@ from toolmint._json import digest
 from ..._errors import CallError, ToolFailed, copy_of, is_pause
 from ..._scopes import Sharing
 from ..._state.store import Change, Record, Store, unchanged
+from ..._tool.definition import signature_of
 from ..._tool.results import is_reusable, kept_copy
+from ..._tool.spec import backend_token, source_of
 from ..._waiting.drivers import SyncDriver
 from ..invocation import Invocation, SharedRun, logger
 from .attempts import attempts
@@ -24,7 +26,7 @@ async def cached(call: Invocation) -> Any:
     runs, mine = call.services.process().shared_runs, SharedRun(
         Future(), threading.get_ident(), call
     )
-    here = (key, call.spec._backend_token)
+    here = (key, backend_token(call.spec))
     while (leader := runs.setdefault(here, mine)) is not mine:
         if leader.thread == mine.thread and isinstance(call.driver, SyncDriver):
             return await attempts(call)  # Waiting would block the loop that the leader needs.
@@ -56,7 +58,7 @@ def _result_in(record: Record, call: Invocation) -> Any:
 
 async def _stored_or_fresh(call: Invocation, store: Store, key: str) -> tuple[Record, bool]:
     """Return the record, and whether it could answer another call."""
-    ttl, backend = call.spec.policy.cache_ttl or 0, call.spec._backend_token
+    ttl, backend = call.spec.policy.cache_ttl or 0, backend_token(call.spec)
     stored = await _update(call, store, key, unchanged)
     is_ours = stored is not None and stored.get("backend", backend) == backend
     if stored is not None and is_ours and time.time() - stored["stored_at"] < ttl:
@@ -104,5 +106,7 @@ def _place(call: Invocation) -> tuple[Store, str]:
         store, scope = call.store, []
     elif spec.policy.cache_scope == "thread" and context.thread_id is not None:
         store, scope = call.store, ["thread", context.thread_id]
-    scope += filter(None, (spec._source, spec._backend_token if call.is_shared else None))
-    return store, digest(scope, spec.name, spec.definition._fingerprint, call.args, *call.whose)
+    scope += filter(None, (source_of(spec), backend_token(spec) if call.is_shared else None))
+    return store, digest(
+        scope, spec.name, signature_of(spec.definition).fingerprint, call.args, *call.whose
+    )

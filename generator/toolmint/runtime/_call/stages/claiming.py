@@ -15,6 +15,7 @@ from ..._state.claims import CLAIMS, Claim, Event, new_owner, update_once_key
 from ..._state.memory import MemoryStore
 from ..._state.store import Change, LedgerEntry, Record, together_in, unchanged
 from ..._tool.results import kept_copy
+from ..._tool.spec import backend_token
 from ..invocation import Invocation, logger
 from . import credentials, endings, ledger, older
 from .attempts import judged
@@ -30,8 +31,8 @@ def needs_claim(call: Invocation, has_checks: bool) -> bool:
     if not call.spec.read_only or callable(call.spec.policy.confirm):
         return True
     within = call.scope.within
-    is_replayed = within is not None and within.replays and not call.context._origin.is_alone
-    return is_replayed or (has_checks and call.context._task is not None)
+    is_replayed = within is not None and within.replays and not call.origin.is_alone
+    return is_replayed or (has_checks and call.task is not None)
 
 
 def request_of(call: Invocation) -> str:
@@ -56,7 +57,7 @@ class Claimer:
         call, scope = self._call, self._call.scope
         scope.adopted_id = self.key = await older.claim_key(call, sent) or scope.id
         if call.is_shared:
-            backend = call.spec._backend_token
+            backend = backend_token(call.spec)
             self._caller = scope.owner = (
                 backend if scope.within is None else scope.within.caller(self.key, backend)
             )
@@ -99,7 +100,7 @@ class Claimer:
                 continue
             if call.context.principal and claim.principal not in (None, call.context.principal):
                 raise wrong_principal(call.spec.name)
-            state = claim.by_now(is_idempotent=call.spec._may_repeat).state
+            state = claim.by_now(is_idempotent=call.may_repeat).state
             self._call.tell_outer_calls(claim.may_have_run)
             if state in ("done", "failed", "unknown"):
                 return True
@@ -162,7 +163,7 @@ class Claimer:
     async def fail(self, error: BaseException | None) -> None:
         """A `def` handler runs on after its caller has left, and its outcome still counts."""
         call, thread = self._call, self._call.abandoned
-        is_in_doubt = call.is_in_doubt or (thread is not None and not call.spec._is_harmless)
+        is_in_doubt = call.is_in_doubt or (thread is not None and not call.is_harmless)
         ending = endings.of_failure(call, self.claim, error, is_in_doubt=is_in_doubt)
         if ending.event == "doubt":
             self._note_doubt()
@@ -238,10 +239,10 @@ class Claimer:
             caller=self._caller,
             principal=context.principal,
             within=[scope.id for scope in call.scope.outer],
-            read_only=call.spec._is_harmless,
+            read_only=call.is_harmless,
         )
         if record is not None:
-            old = older.claim_of(record).by_now(is_idempotent=call.spec._may_repeat)
+            old = older.claim_of(record).by_now(is_idempotent=call.may_repeat)
             is_anothers = context.principal and old.principal not in (None, context.principal)
             if old.state != "free" or old.caller != self._caller or is_anothers:
                 return record
@@ -259,7 +260,7 @@ class Claimer:
         return change
 
     def _note_doubt(self) -> None:
-        if (task := self._call.context._task) is not None:
+        if (task := self._call.task) is not None:
             task.doubts[request_of(self._call)] = self.key
 
     def _saw(self, record: Record | None) -> None:

@@ -1,11 +1,12 @@
 """Stage: add a call's credentials as it leaves, and keep them out of what comes back."""
 
+from functools import partial
 from typing import Any
 
 from toolmint._echoes import Echoes
 from toolmint._json import json_text
 
-from ..._errors import CallError, NotDelivered, ToolFailed, ToolResultInvalid
+from ..._errors import CallError, NotDelivered, ToolFailed, mask
 from ..._scopes import Sharing
 from ..._tool.results import as_json_or_text
 from ..._tool.rich import RichResult
@@ -49,16 +50,8 @@ def hidden(call: Invocation, value: Any) -> Any:
 
 
 def hide_in(call: Invocation, error: CallError) -> None:
-    if not call.secrets:
-        return
-    error._model_text = hidden(call, error._model_text)
-    error._artifact = hidden(call, error._artifact)
-    if isinstance(error, ToolResultInvalid):
-        error.result = hidden(call, error.result)
-    chain: list[BaseException] = [error]
-    for each in chain:  # A traceback shows them all.
-        each.args = tuple(hidden(call, part) for part in each.args)
-        chain += [it for it in (each.__cause__, each.__context__) if it and it not in chain]
+    if call.secrets:
+        mask(error, partial(hidden, call))
 
 
 def _texts_in(value: Any) -> list[str]:

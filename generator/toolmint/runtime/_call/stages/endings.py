@@ -15,12 +15,17 @@ from ..._errors import (
     ToolFailed,
     ToolResultInvalid,
     ToolTimeout,
+    artifact_of,
     is_pause,
     model_text,
     operator_text,
+    telling_model,
+    wait_of,
+    with_artifact,
 )
 from ..._state.claims import OPERATOR, Claim, Event
 from ..._tool.results import kept_copy
+from ..._tool.spec import source_of
 from ..invocation import Invocation
 
 HOW_TO_SETTLE = "Check whether it had its effect, then settle or release the claim {}."
@@ -31,13 +36,13 @@ class Ending(NamedTuple):
     fields: dict[str, Any]
 
 
-def source_of(call: Invocation, claim_id: str) -> str | None:
-    source = call.spec._source
+def source_mark(call: Invocation, claim_id: str) -> str | None:
+    source = source_of(call.spec)
     return source and digest(claim_id, source)
 
 
 def of_success(call: Invocation, claim_id: str, result: Any, artifact: Any) -> Ending:
-    source = source_of(call, claim_id) if call.is_shareable else fresh_id()
+    source = source_mark(call, claim_id) if call.is_shareable else fresh_id()
     return Ending("succeed", {"result": kept_copy(result), "artifact": artifact, "source": source})
 
 
@@ -45,8 +50,8 @@ def of_failure(
     call: Invocation, claim: Claim, error: BaseException | None, *, is_in_doubt: bool
 ) -> Ending:
     """`error` is `None` if a hook has answered in the tool's place."""
-    spec, task = call.spec, call.context._task
-    if is_in_doubt and not spec._may_repeat:
+    spec, task = call.spec, call.task
+    if is_in_doubt and not call.may_repeat:
         told = _stored(error) if isinstance(error, ToolTimeout | ToolFailed) else {}
         return Ending("doubt", {"was_in_doubt": True, **told})
     paused = error is not None and is_pause(error)
@@ -59,12 +64,12 @@ def of_failure(
         "is_partial": claim.is_partial or (paused and has_written),
         "was_in_doubt": claim.was_in_doubt or is_in_doubt,
     }
-    if isinstance(error, ToolResultInvalid) and call.attempts and not spec._may_repeat:
+    if isinstance(error, ToolResultInvalid) and call.attempts and not call.may_repeat:
         return Ending("fail", _stored(error))
     if not isinstance(error, Refusal):
         return Ending("give up", kept)
     if call.attempts:
-        may_pass = spec.read_only and error._retry_after is not None
+        may_pass = spec.read_only and wait_of(error) is not None
         return Ending("give up", kept) if may_pass else Ending("fail", _stored(error))
     is_bad_edit = call.approval == "edited" and call.decision is None
     if not (isinstance(error, ApprovalDenied) or is_bad_edit):
@@ -89,12 +94,12 @@ def replayed(call: Invocation, claim_id: str, claim: Claim) -> Any:
         kind = kind if kind in (ToolTimeout, ToolFailed) else OutcomeUnknown
         message += f" It was not run again. {HOW_TO_SETTLE.format(claim_id)}"
     if issubclass(kind, Refusal):
-        raise kind(message)._carrying(claim.artifact)
-    raise kind(message)._telling_model(IN_DOUBT)
+        raise with_artifact(kind(message), claim.artifact)
+    raise telling_model(kind(message), IN_DOUBT)
 
 
 def _stored(error: CallError) -> dict[str, Any]:
     """Users' subclasses are stored as the nearest error of ours."""
     kind = next(each for each in type(error).__mro__ if each.__module__ == _errors.__name__)
     text = model_text(error) if isinstance(error, Refusal) else operator_text(error)
-    return {"error": [kind.__name__, text], "artifact": error._artifact}
+    return {"error": [kind.__name__, text], "artifact": artifact_of(error)}

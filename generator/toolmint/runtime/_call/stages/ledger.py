@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from ..._errors import CallError, is_control_flow
+from ..._errors import CallError, is_control_flow, outcome_of
 from ..._state.store import LedgerEntry, Outcome
 from ..._tool.results import as_json_or_text
 from ..invocation import Invocation, Services, logger
@@ -57,7 +57,7 @@ def _outcome(call: Invocation, error: BaseException | None) -> Outcome:
     if error is None:
         return "answered" if call.answered else "ok"
     if isinstance(error, CallError):
-        return error._outcome
+        return outcome_of(error)
     if is_control_flow(error):
         return "pending" if call.approval == "pending" else "interrupted"
     return "failed" if isinstance(error, Exception) else "cancelled"

@@ -14,6 +14,7 @@ from ..._errors import CallError
 from ..._state.claims import CLAIMS, OPERATOR, Claim
 from ..._state.memory import MemoryStore
 from ..._state.store import NEW_KEYS_ONLY, Record
+from ..._tool.definition import signature_of
 from ..._tool.results import as_json_or_text
 from ..invocation import Invocation
 from .validation import values_of
@@ -23,7 +24,7 @@ _MAX_SPELLINGS = 64
 
 
 async def claim_key(call: Invocation, sent: object) -> str | None:
-    scope, task, origin = call.scope, call.context._task, call.context._origin
+    scope, task, origin = call.scope, call.task, call.origin
     is_resumed = task is not None and task.is_resumed and scope.identity.origin is not None
     if not (is_resumed or scope.principal or call.spec.credentials or origin.older_arguments):
         return None
@@ -64,7 +65,7 @@ async def once_keys(call: Invocation, key_of: Callable[[Any], Awaitable[Any]]) -
     if not await _has_older_keys(call):
         return []
     rule, args = call.spec.policy.once_per, call.args
-    filled, defaults = map(call.spec.definition._with_defaults, (args, {}))
+    filled, defaults = map(signature_of(call.spec.definition).with_defaults, (args, {}))
     if callable(rule):
         bare = {k: v for k, v in args.items() if k not in defaults or v != defaults[k]}
         found = []
@@ -88,10 +89,10 @@ async def once_keys(call: Invocation, key_of: Callable[[Any], Awaitable[Any]]) -
 
 async def first_principal(call: Invocation) -> str | None:
     """Whose a paused thread is was kept for each message or task."""
-    task = call.context._task
+    task = call.task
     if task is None or not await _has_older_keys(call):
         return None
-    for origin in filter(None, (call.context._origin.message, task.run_key)):
+    for origin in filter(None, (call.origin.message, task.run_key)):
         if record := await call.read(_ASKERS, digest((call.scope.identity.run, origin))):
             return str(record["mark"])
     return None
@@ -99,7 +100,7 @@ async def first_principal(call: Invocation) -> str | None:
 
 async def questions_of_task(call: Invocation) -> int:
     """How many the task put through `interrupt`, which keeps their answers in the checkpoint."""
-    task = call.context._task
+    task = call.task
     if task is None or not await _has_older_keys(call):
         return 0
     record = await call.read(_QUESTIONS, digest(task.run_key))

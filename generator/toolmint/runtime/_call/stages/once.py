@@ -8,21 +8,22 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from toolmint._json import copy_json, digest, whole_number
 
-from ..._errors import RunLimitExceeded, misconfigured
+from ..._errors import RunLimitExceeded, misconfigured, telling_model
 from ..._state.claims import Claim, holder
 from ..._state.store import ONCE, Record
+from ..._tool.definition import signature_of
 from ..._tool.results import as_text, kept_copy
 from ..invocation import Invocation
 from . import hooks, older
 from .claiming import Claimer
-from .endings import source_of
+from .endings import source_mark
 
 
 async def check(call: Invocation, claimer: Claimer) -> None:
     """Give the claimer the call's key, unless that is taken."""
     if (rule := call.spec.policy.once_per) is None:
         return
-    name, args = call.spec.name, call.spec.definition._with_defaults(call.args)
+    name, args = call.spec.name, signature_of(call.spec.definition).with_defaults(call.args)
     bound = {each: call.args[each] for each in call.spec.definition.bound}
     if callable(rule):
         key = digest(name, await _own_key(call, args), *([_plain(bound)] if bound else []))
@@ -104,7 +105,7 @@ async def _wait_until_free(
                 "that had its effect is not known yet."
             )
             advice = f"The claim {record['claim']} holds the key until it ends, or is released."
-            raise RunLimitExceeded(f"{told} {advice}")._telling_model(told)
+            raise telling_model(RunLimitExceeded(f"{told} {advice}"), told)
         await call.driver.sleep(pause)
     return None
 
@@ -112,7 +113,7 @@ async def _wait_until_free(
 async def _first_result(call: Invocation, claim_id: str, claim: Claim | None) -> str:
     if claim is None or claim.state != "done" or claim.error:
         return ""
-    if (claim.principal, claim.source) != (call.context.principal, source_of(call, claim_id)):
+    if (claim.principal, claim.source) != (call.context.principal, source_mark(call, claim_id)):
         return ""
     result = await hooks.after(call, kept_copy(claim.result))
     if hasattr(result, "goto"):  # A LangGraph `Command` holds state that no model was shown.

@@ -8,7 +8,7 @@ import time
 
 from toolmint._json import digest
 
-from ..._errors import CallError, NotDelivered, OutcomeUnknown, misconfigured
+from ..._errors import CallError, NotDelivered, OutcomeUnknown, misconfigured, telling_model
 from ..._scopes import Scope, Task, Writes
 from ..._state.claims import CLAIMS
 from ..._state.store import Record, Store
@@ -23,7 +23,7 @@ _SECONDS_OF_JITTER = 3.0
 async def take(call: Invocation, claimer: Claimer, *, has_checks: bool) -> bool:
     """A read is replayed only if a write or a pause has followed it, so that a retry can poll."""
     spec, scope = call.spec, call.scope
-    is_plain_read = spec.read_only and not spec._is_gated and spec.policy.once_per is None
+    is_plain_read = spec.read_only and not call.is_gated and spec.policy.once_per is None
     if is_plain_read and claimer.key in scope.loose_reads:
         await call.update(CLAIMS, claimer.key, lambda _: None)
     if not await claimer.take(has_checks=has_checks):
@@ -47,7 +47,7 @@ def forget(reads: dict[str, Store]) -> None:
 
 
 def is_checked(call: Invocation) -> bool:
-    scopes = call.scope.enclosing[1:] if call.context._origin.is_saved else call.scope.enclosing
+    scopes = call.scope.enclosing[1:] if call.origin.is_saved else call.scope.enclosing
     return bool(scopes) and not call.spec.read_only
 
 
@@ -59,7 +59,7 @@ async def require_same_writes(call: Invocation, claimer: Claimer) -> None:
     for scope in call.scope.enclosing:
         # A graph that goes on from its checkpoint skips the writes of its finished nodes.
         may_skip = isinstance(inner, Task) and inner.has_checkpoints and not scope.is_rerun
-        is_fixed = inner is None and call.context._origin.is_saved
+        is_fixed = inner is None and call.origin.is_saved
         if not is_fixed:
             is_listed = await _add_to_list(call, scope, claimer.key)
             has_passed = claimer.claim.paused or claimer.claim.asked
@@ -80,11 +80,14 @@ async def _missed(call: Invocation, claimer: Claimer, scope: Scope) -> str | Non
 
 def _in_place_of(claim_id: str, tool: str, is_listed: bool) -> CallError:
     if is_listed:  # It ends as it did the first time.
-        return NotDelivered(
-            f"{tool} did not run: it did not get through when this code first ran, and the write "
-            f"with the claim {claim_id} may have been made in its place. To retry a write by "
-            "itself, give it a node or a task of its own."
-        )._telling_model("The call did not run: another write may have been made in its place.")
+        return telling_model(
+            NotDelivered(
+                f"{tool} did not run: it did not get through when this code first ran, and the "
+                f"write with the claim {claim_id} may have been made in its place. To retry a "
+                "write by itself, give it a node or a task of its own."
+            ),
+            "The call did not run: another write may have been made in its place.",
+        )
     return misconfigured(
         f"{tool} did not run: this code has run before, and then made another write in its place, "
         f"whose claim is {claim_id}. Make the code do the same each time: take the time, random "
@@ -94,7 +97,7 @@ def _in_place_of(claim_id: str, tool: str, is_listed: bool) -> CallError:
 
 async def _refuse_retry_of_doubt(call: Invocation, claimer: Claimer) -> None:
     """Middleware can turn `OutcomeUnknown` into a message that tells the model to try again."""
-    task = call.context._task
+    task = call.task
     if task is not None and task.doubts and (key := task.doubts.get(request_of(call))):
         claim = await claimer.read(key)
         if claim is not None and claim.state == "unknown":

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolmint._json import Violation, copy_json
+from toolmint._json import Violation
 from toolmint._text import brief, listing
 
 from ..._errors import ToolFailed, invalid_arguments, misconfigured
+from ..._tool.definition import signature_of
 from ..._tool.model import wire_value
 from ..._tool.schema import Mismatch, Schema, accepted
-from ..._tool.spec import ToolSpec
+from ..._tool.spec import ToolSpec, own_violations
 from ..invocation import Invocation
 
 _REQUIRED = "is required"
@@ -26,7 +27,7 @@ def validated(spec: ToolSpec, arguments: object, changed_by: str = "") -> Any:
             bound = {name: arguments[name] for name in definition.bound}
             rest = {key: value for key, value in arguments.items() if key not in bound}
             refuse_supplied(spec, rest, changed_by)
-            if violations := _violations(definition._for_callers, rest):
+            if violations := _violations(signature_of(definition).for_callers, rest):
                 raise invalid_arguments(spec.name, violations, changed_by)
             return _accepted(spec, _ANY_JSON, arguments, changed_by)
     return whole_call(spec, arguments, changed_by)
@@ -54,7 +55,7 @@ async def values_of(
 
 def refuse_supplied(spec: ToolSpec, sent: object, changed_by: str = "") -> None:
     keys = sent if isinstance(sent, dict) else ()
-    if taken := [key for key in keys if spec.definition._is_kept_from_callers(key)]:
+    if taken := [key for key in keys if signature_of(spec.definition).is_kept_from_callers(key)]:
         reasons = [Violation((key,), "is set by the application, so leave it out") for key in taken]
         raise invalid_arguments(spec.name, reasons, changed_by)
 
@@ -73,17 +74,21 @@ def _accepted(spec: ToolSpec, schema: Schema, arguments: object, changed_by: str
 def _for_the_caller(spec: ToolSpec, arguments: Any, found: list[Violation]) -> list[Violation]:
     """A reason may quote any value of the call, and a model must read none of the application's."""
     definition = spec.definition
-    if not definition._supplied or not isinstance(arguments, dict):
+    if not signature_of(definition).supplied or not isinstance(arguments, dict):
         return found
-    values = {name: arguments[name] for name in definition._supplied if name in arguments}
+    values = {
+        name: arguments[name] for name in signature_of(definition).supplied if name in arguments
+    }
     # What is also wrong without the caller's part is none of its doing.
     lasting = [each for each in _violations(definition.input_schema, values) if each in found]
     if not any(each.path and each.path[0] in values for each in lasting):
         rest = {key: value for key, value in arguments.items() if key not in values}
-        if own := _violations(definition._for_callers, rest):
+        if own := _violations(signature_of(definition).for_callers, rest):
             return own
         is_hopeless = any(not path and _REQUIRED not in message for path, message in lasting)
-        if not is_hopeless and all(definition._may_take(*each) for each in values.items()):
+        if not is_hopeless and all(
+            signature_of(definition).may_take(*each) for each in values.items()
+        ):
             return list(dict.fromkeys(_vague(each, list(values)) for each in found))
     if definition.credentials:  # Not even an operator reads those.
         names = [name for name in values if any(each.path[:1] == (name,) for each in found)]
@@ -113,9 +118,7 @@ def _vague(violation: Violation, supplied: Sequence[str]) -> Violation:
 def _further_violations(spec: ToolSpec, arguments: Any) -> list[Violation]:
     if not isinstance(arguments, dict):
         return [Violation((), f"expected object, got {brief(arguments)}")]
-    if spec._check is None:
-        return []
     try:
-        return spec._check(copy_json(arguments))
+        return own_violations(spec, arguments)
     except Exception as error:
         raise ToolFailed(f"{spec.name} failed while checking its arguments.") from error
