@@ -7,12 +7,13 @@ thread waits at the stops that it was given. To stall it is to leave it there, a
 import asyncio
 import queue
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from types import SimpleNamespace
 
 from toolmint.runtime import Executor, ToolTimeout
-from toolmint.runtime._call.stages.claiming import Claimer
+from toolmint.runtime._call.claiming import Claimer
 from toolmint.runtime._state import claims, leases
 from toolmint.runtime._state.claims import CLAIMS, TRANSITIONS, Claim
 from toolmint.runtime._state.store import NEW_KEYS_ONLY, ONCE, together_in
@@ -46,7 +47,7 @@ class Stage:
             end_late(claimer, thread)
             claimer._call.store.worker.signals.put("ended")
 
-        clock = SimpleNamespace(time=lambda: self.now)
+        clock = SimpleNamespace(time=lambda: self.now, monotonic=time.monotonic, sleep=time.sleep)
         monkeypatch.setattr(claims, "time", clock)
         monkeypatch.setattr(leases, "time", clock)
         monkeypatch.setattr(leases.Leases, "_work", lambda _: None)

@@ -18,7 +18,7 @@ from toolmint.runtime import (
     ToolTimeout,
     current_context,
 )
-from toolmint.runtime._call.stages.attempts import pauses
+from toolmint.runtime._call.attempts import pauses
 
 from support import HELPERS, Spy, eventually, in_parallel, spec
 

@@ -110,7 +110,7 @@ async def as_if_alone(real, claimer, sent):
     await real(claimer, sent)
 
 
-STAGES, STATE = "runtime._call.stages", "runtime._state"
+STAGES, STATE = "runtime._call", "runtime._state"
 CLAIMER = f"{STAGES}.claiming.Claimer"
 WITHOUT = {
     "the owner check": (f"{CLAIMER}._changed", as_if_the_owner, model.TWICE),
@@ -141,7 +141,7 @@ WITHOUT = {
         model.UNAPPROVED,
     ),
     "the limit on answers without an id": (
-        "integrations.langgraph._answers._is_first",
+        "integrations.langgraph._approval._is_first",
         lambda *_: True,
         model.UNAPPROVED,
     ),

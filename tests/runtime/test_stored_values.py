@@ -13,7 +13,6 @@ RELEASED_MODULES = {
     "_hooks": ["Answer"],
     "_policy": ["Policy"],
     "_rich": ["RichResult"],
-    "_schema": ["Schema"],
     "_settling": ["UnsettledCall"],
     "_store": ["LedgerEntry"],
 }

@@ -30,12 +30,11 @@ from ._state.memory import MemoryStore
 from ._state.settling import UnsettledCall
 from ._state.store import LedgerEntry, Store
 from ._tool.definition import ToolDefinition
-from ._tool.envelope import EnvelopeSession
 from ._tool.model import Model, Nullable, Sent
 from ._tool.registry import Registry
 from ._tool.rich import RichResult
 from ._tool.schema import Schema
-from ._tool.sessions import BaseHandlers, Handler, Session, ToolIndex
+from ._tool.sessions import BaseHandlers, EnvelopeSession, Handler, Session, ToolIndex
 from ._tool.spec import BoundValue, Call, Policy, ToolSpec
 
 __all__ = [
@@ -85,6 +84,7 @@ __all__ = [
 ]
 
 
-# Pickles and checkpoints name a value's class by the module that held it when they were written.
-for _former in ("_policy", "_rich", "_schema", "_settling", "_store"):
+# Stored data names these. A checkpoint of release 0.1 that holds a Policy, a RichResult, an
+# UnsettledCall or a LedgerEntry finds its class by the module that had it then.
+for _former in ("_policy", "_rich", "_settling", "_store"):
     sys.modules[f"{__name__}.{_former}"] = sys.modules[__name__]

@@ -4,6 +4,8 @@
 # ruff: noqa: F401
 
 from ._approval import Response
+from ._call import older
+from ._call.approval import asking, require_stable_run
 from ._call.delivery import (
     attach,
     attached_to,
@@ -16,9 +18,7 @@ from ._call.delivery import (
 )
 from ._call.executor import arun_spec, executor_for, require_fit, run_spec
 from ._call.invocation import Extras, Invocation
-from ._call.stages import older
-from ._call.stages.approval import asking, require_stable_run
-from ._call.stages.replay import forget
+from ._call.replay import forget
 from ._context import fresh_id, fresh_run_id, scope_of, task_of
 from ._errors import (
     Refusal,

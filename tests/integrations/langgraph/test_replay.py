@@ -28,7 +28,7 @@ from toolmint.runtime import (
     ToolError,
     ToolFailed,
 )
-from toolmint.runtime._call.stages import replay
+from toolmint.runtime._call import replay
 from toolmint.runtime._internal import busy
 
 from support import Spy, eventually, graph_of, in_run, on_thread, replies, request, scripted, spec

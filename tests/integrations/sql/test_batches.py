@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
-from toolmint.integrations.sql import SqlStore, _batches, _rounds
+from toolmint.integrations.sql import SqlStore, _batches
 from toolmint.runtime import Executor, Hook, Registry
 from toolmint.runtime._state.claims import CLAIMS, Claim
 from toolmint.runtime._state.leases import Leases
@@ -17,13 +17,13 @@ from support import eventually, in_run, spec
 @pytest.fixture
 def commits(monkeypatch):
     """The rows of each commit."""
-    sizes, write = [], _rounds.write_rows
+    sizes, write = [], _batches.write_rows
 
     def counted(connection, writes, entries, now):
         sizes.append(len(writes) + len(entries))
         return write(connection, writes, entries, now)
 
-    monkeypatch.setattr(_rounds, "write_rows", counted)
+    monkeypatch.setattr(_batches, "write_rows", counted)
     return sizes
 
 

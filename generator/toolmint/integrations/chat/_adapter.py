@@ -2,18 +2,18 @@
 
 from collections.abc import AsyncGenerator, Generator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables.config import merge_configs
 
 from ._binding import LangChainModel, with_stream_usage, with_tools
 from ._blocks import as_blocks, text_of
-from ._callbacks import notify, require_sync
-from ._checks import checked_history
-from ._hidden_stream import HiddenStream
-from ._messages import to_langchain_messages
+from ._callbacks import Signal, cancelled_on, check, discarded_on, notify, require_sync
+from ._messages import checked_history, to_langchain_messages
 from ._replies import merged, to_model_result
-from ._signal import Signal, cancelled_on, check, discarded_on
 from ._types import ChatModel, ModelResult, Msg, OnChunk, Tool
 
 
@@ -119,3 +119,36 @@ def _text(chunk: object) -> str:
     if not isinstance(chunk, BaseMessage):
         raise TypeError(f"A chat model replies with an AIMessage, not a {type(chunk).__name__}.")
     return text_of(as_blocks(chunk.content))
+
+
+class HiddenStream(BaseCallbackHandler):
+    """Recovers the arguments as they were sent, when `invoke` streams behind the scenes.
+
+    It does so under `streaming=True`, or inside a graph that is streamed, and then returns broken
+    JSON completed by guesswork.
+    """
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self._chunks: list[AIMessageChunk] = []
+
+    def config(self) -> RunnableConfig:
+        """The enclosing runnable's config, with this listener added."""
+        return merge_configs(ensure_config(), {"callbacks": [self]})
+
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        self._chunks.clear()  # A retry or a fallback starts again.
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
+            self._chunks.append(message)
+
+    def as_sent(self, reply: BaseMessage) -> BaseMessage:
+        if not isinstance(reply, AIMessage) or not any(c.tool_call_chunks for c in self._chunks):
+            return reply
+        whole = merged(self._chunks)
+        assert isinstance(whole, AIMessageChunk)
+        fields: dict[str, Any] = {key: value for key, value in reply if key != "type"}
+        fields["tool_call_chunks"] = whole.tool_call_chunks
+        return AIMessageChunk(**fields)

@@ -10,12 +10,11 @@ from langchain_core.messages import (
     SystemMessage,
     ToolMessage,
 )
+from langchain_core.messages.ai import add_ai_message_chunks
 from toolmint.runtime._internal import as_json
 
 from ._blocks import as_blocks, text_of, thinking_of
-from ._calls import read_calls
-from ._compat import add_ai_message_chunks
-from ._endings import REASON_KEYS, finish_reason_of
+from ._calls import REASON_KEYS, finish_reason_of, read_calls
 from ._provider_data import kept
 from ._types import META_KEY, Block, ModelResult, Msg, Usage
 

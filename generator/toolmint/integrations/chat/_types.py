@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool
 from toolmint.runtime import ToolSpec
 from typing_extensions import TypedDict  # Pydantic refuses typing's own before Python 3.12.
 
-from ._signal import Signal
+from ._callbacks import Signal
 
 META_KEY = "toolmint"
 """Our entry in a message's `meta`. The rest is the user's."""

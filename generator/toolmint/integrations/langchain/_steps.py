@@ -18,7 +18,7 @@ _OF_A_LOOP = (
 ).split()
 
 
-class Unreadable(Exception):
+class UnknownRelease(Exception):
     """This release of LangGraph keeps one of the parts elsewhere."""
 
 
@@ -180,9 +180,9 @@ def enclosing_loops(config: Mapping[str, Any]) -> list[tuple[Any, Any]]:
             found.append((loop := call.keywords["schedule_task"].__self__, call.args[0]()))
             config = loop.config
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise Unreadable(repr(error)) from None
+        raise UnknownRelease(repr(error)) from None
     if not found:
-        raise Unreadable("its loop is not in the config")
+        raise UnknownRelease("its loop is not in the config")
     return found
 
 
@@ -195,12 +195,12 @@ def read_steps(loops: list[tuple[Any, Any]], config: Mapping[str, Any]) -> list[
                 getattr(graph.loop, name)
             is_unsaved = graph.checkpoint_id != graph.loaded_id and not graph.saves_only_at_exit
             if graph.loop.checkpointer and is_unsaved and graph.saving is None:
-                raise Unreadable("the saving of its checkpoint cannot be found")
+                raise UnknownRelease("the saving of its checkpoint cannot be found")
             len(graph.loop.stack._exit_callbacks)
         len(scratchpad_in(config).resume)
         scratchpad_in(config).get_null_resume(False)
     except (AttributeError, LookupError, StopIteration, TypeError, ValueError) as error:
-        raise Unreadable(repr(error)) from None
+        raise UnknownRelease(repr(error)) from None
     return steps
 
 

@@ -28,7 +28,7 @@ from toolmint.runtime._internal import (
 from ._compat import ambient_config
 from ._origins import origin_of, sent_calls
 from ._resumes import GraphRun, is_answer, is_question
-from ._steps import GraphStep, Unreadable, enclosing_loops, read_steps, scratchpad_in
+from ._steps import GraphStep, UnknownRelease, enclosing_loops, read_steps, scratchpad_in
 
 _RUNS: WeakKeyDictionary[Any, GraphRun] = WeakKeyDictionary()
 _STORES: dict[int, MemoryStore] = {}
@@ -275,7 +275,7 @@ def task_in(config: Mapping[str, Any]) -> GraphTask | None:
         if any(task is None for _, task in loops):  # This code has outlived its node.
             return None
         if execution is None:
-            raise Unreadable("its task is not in the config")
+            raise UnknownRelease("its task is not in the config")
         run = _RUNS.get(root := loops[-1][0]) or _RUNS.setdefault(root, GraphRun())
         if id(execution) not in run.tasks:
             steps = read_steps(loops, config)
@@ -284,7 +284,7 @@ def task_in(config: Mapping[str, Any]) -> GraphTask | None:
             run.tasks.setdefault(id(execution), task)
         found: GraphTask = run.tasks[id(execution)]
         return found
-    except Unreadable as error:
+    except UnknownRelease as error:
         if execution is None and "langgraph_node" not in (config.get("metadata") or {}):
             return None
         unknown = SimpleNamespace(task_id=fresh_id(), checkpoint_id="")

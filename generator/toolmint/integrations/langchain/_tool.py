@@ -22,12 +22,11 @@ from toolmint.runtime._internal import (
 
 from ._callbacks import areported, has_callbacks, reported
 from ._compat import ambient_config
-from ._context import ambient_context
+from ._context import ambient_context, beside_siblings
 from ._injection import REQUEST, asking_function, request_of
 from ._replies import reply_to, reply_to_error
-from ._siblings import beside_siblings
 
-_OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
+OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
 
 
 class _AnyArguments(NamedTuple):
@@ -47,10 +46,10 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     The constructor takes the fields of `StructuredTool` too.
     """
 
-    spec: Annotated[ToolSpec, _OPAQUE] = Field(exclude=True, repr=False)
+    spec: Annotated[ToolSpec, OPAQUE] = Field(exclude=True, repr=False)
     """The tool's definition, handler and policy."""
 
-    executor: Annotated[Executor, _OPAQUE] = Field(exclude=True, repr=False)
+    executor: Annotated[Executor, OPAQUE] = Field(exclude=True, repr=False)
     """The executor that runs the tool's calls."""
 
     def model_post_init(self, context: Any, /) -> None:

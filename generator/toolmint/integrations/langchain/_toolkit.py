@@ -3,6 +3,7 @@
 # Pydantic would build a class for each `TypedTool[...]` in an annotation.
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
@@ -25,6 +26,7 @@ from toolmint.runtime import (
 from toolmint.runtime._internal import (
     add_lazily,
     find,
+    fresh_id,
     hand_to,
     innermost,
     require_fit,
@@ -33,7 +35,6 @@ from toolmint.runtime._internal import (
 )
 
 from ._export import checked_values, structured_tool
-from ._sdk_calls import as_tool_call
 from ._tool import TypedTool
 
 NameT = TypeVar("NameT", bound=str)
@@ -209,3 +210,29 @@ def _require_clear_names(index: ToolIndex, policies: Mapping[str, Policy]) -> No
                 f"been {sources[loser]!r}, which is now {loser!r}. Give each of the two a policy, "
                 "or choose their names under renames."
             )
+
+
+def as_tool_call(given: Mapping[str, Any] | BaseModel) -> ToolCall:
+    """From LangChain's form, or that of one of OpenAI's two APIs."""
+    call = given.model_dump() if isinstance(given, BaseModel) else given
+    if "args" in call:
+        call_id, name, args = call.get("id"), call["name"], call["args"]
+    else:
+        function = call.get("function") or call
+        if "name" not in function or "arguments" not in function:
+            raise ValueError(
+                "A tool call has a name and args, or is a function call of one of OpenAI's APIs."
+            )
+        # An item of the Responses API has an id too, but its reply must name the call_id.
+        call_id, name = call.get("call_id") or call.get("id"), function["name"]
+        is_whole = call.get("status") in (None, "completed")
+        args = _parsed(function["arguments"]) if is_whole else str(function["arguments"])
+    return ToolCall(type="tool_call", id=call_id or fresh_id(), name=name, args=args)
+
+
+def _parsed(arguments: Any) -> Any:
+    """Text that is not JSON stays text, which the executor refuses with a message for the model."""
+    try:
+        return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return arguments

@@ -9,12 +9,12 @@ from toolmint.runtime import Executor, ToolDefinition, ToolSpec
 from toolmint.runtime._internal import signature_of
 
 from ._export import tool_fields
-from ._tool import _OPAQUE, TypedTool
+from ._tool import OPAQUE, TypedTool
 
 
 # With type arguments, Pydantic would build one more class.
 class ViewedTool(TypedTool):
-    view: Annotated[View, _OPAQUE] = Field(exclude=True, repr=False)
+    view: Annotated[View, OPAQUE] = Field(exclude=True, repr=False)
 
     def _read(self, sent: object) -> tuple[object, object]:
         return restored(self.view, sent)

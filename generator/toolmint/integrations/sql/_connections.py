@@ -1,10 +1,84 @@
-"""Lend an engine's connections. SQLite has one, which threads take in turn."""
+"""Connect to SQLite or PostgreSQL with settings that suit many workers, and lend connections."""
 
+import os
+import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+from weakref import WeakSet
 
 import sqlalchemy as sa
 from toolmint.runtime._internal import fork_safe_lock
+
+_WAIT_SECONDS = 30
+# About 16 MB. Calls write the same few pages again and again, and a checkpoint copies each once.
+_LOG_PAGES = 4000
+_POSTGRES_LIMITS = {"connect_timeout": "10", "tcp_user_timeout": str(_WAIT_SECONDS * 1000)}
+_SHARED_OPTIONS: dict[str, Any] = {
+    "isolation_level": "AUTOCOMMIT",
+    "hide_parameters": True,  # Arguments and results stay out of error messages.
+    "poolclass": sa.QueuePool,
+    "pool_timeout": _WAIT_SECONDS,
+}
+
+_server_engines: WeakSet[sa.Engine] = WeakSet()
+
+
+def create_engine(location: str | os.PathLike[str]) -> sa.Engine:
+    url = _parsed(os.fspath(location))
+    if url.get_backend_name() == "sqlite":
+        options = {"timeout": _WAIT_SECONDS, "check_same_thread": False}
+        engine = sa.create_engine(url, connect_args=options, **_SHARED_OPTIONS)
+        sa.event.listen(engine, "connect", _use_write_ahead_log)
+    else:
+        url = url.set(query={**_POSTGRES_LIMITS, **url.query})
+        # PgBouncer may give each statement to another server, which has not prepared it.
+        unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+        engine = sa.create_engine(
+            url, pool_pre_ping=True, connect_args=unprepared, **_SHARED_OPTIONS
+        )
+        _server_engines.add(engine)
+    return engine
+
+
+def _parsed(location: str) -> sa.URL:
+    if not location.strip() or "=" in location.partition("?")[0].partition("://")[0]:
+        raise ValueError("The store must be a URL, or the path of a SQLite file.")
+    if "://" not in location:
+        return sa.URL.create("sqlite", database=os.path.abspath(location))
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ValueError("The store's URL is not valid.") from None  # It may hold a password.
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername not in ("sqlite", "sqlite+pysqlite") and "+psycopg" not in url.drivername:
+        raise ValueError(f"The store must be sqlite:// or postgresql://, not {url.drivername}://.")
+    return url
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection, _: object) -> None:
+    """SQLite does not wait for a lock when it changes the journal, so racing processes retry."""
+    connection.execute(f"PRAGMA wal_autocheckpoint={_LOG_PAGES}")
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _forget_connections() -> None:
+    for engine in list(_server_engines):
+        engine.dispose(close=False)
+
+
+if hasattr(os, "register_at_fork"):  # A child must neither use nor close its parent's connections.
+    os.register_at_fork(after_in_child=_forget_connections)
 
 
 class ServerConnections:

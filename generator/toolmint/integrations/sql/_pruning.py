@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from toolmint._json import digest
 from toolmint.runtime._internal import CLAIMS, NEW_KEYS_ONLY, ONCE
 
-from ._rows import column_value
-from ._tables import LEDGER, RECORDS
+from ._tables import LEDGER, RECORDS, column_value
 
 _BATCH = 500
 _PLACE = sa.tuple_(RECORDS.c.kind, RECORDS.c.key)

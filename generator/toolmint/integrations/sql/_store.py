@@ -11,15 +11,12 @@ import sqlalchemy as sa
 from toolmint.runtime import LedgerEntry
 from toolmint.runtime._internal import Change, Record, Together, Update
 
-from ._batches import Batches, Job
-from ._connections import connections_of
-from ._engines import create_engine
+from ._batches import Batches, Ticket, run_batch
+from ._connections import connections_of, create_engine
 from ._pruning import prune
-from ._rounds import run_batch
-from ._rows import column_value, load_entry, load_record
-from ._tables import LEDGER, RECORDS, prepare, stored_version
+from ._tables import LEDGER, RECORDS, column_value, load_entry, load_record, prepare, stored_version
 
-_POSTGRES_LANES = 10
+_POSTGRES_BATCHES_AT_ONCE = 10
 
 
 class SqlStore:
@@ -88,16 +85,16 @@ class SqlStore:
         return self._together if is_own == _OWN_WRITES else None
 
     def _together(self, updates: Sequence[Update], entries: Sequence[LedgerEntry]) -> list[Any]:
-        jobs, process = [*map(Job, updates), *map(Job, entries)], os.getpid()
+        tickets, process = [*map(Ticket, updates), *map(Ticket, entries)], os.getpid()
         if process not in self._batches:
-            lanes = 1 if self._engine.dialect.name == "sqlite" else _POSTGRES_LANES
-            self._batches.setdefault(process, Batches(lanes))
-        self._batches[process].do(jobs, self._run)
-        return [job.outcome for job in jobs]
+            at_once = 1 if self._engine.dialect.name == "sqlite" else _POSTGRES_BATCHES_AT_ONCE
+            self._batches.setdefault(process, Batches(at_once))
+        self._batches[process].do(tickets, self._run)
+        return [ticket.outcome for ticket in tickets]
 
-    def _run(self, jobs: list[Job]) -> None:
+    def _run(self, tickets: list[Ticket]) -> None:
         with self._connection() as connection:
-            run_batch(connection, jobs)
+            run_batch(connection, tickets)
 
     def _rows(self, query: sa.Executable) -> Sequence[Any]:
         """All at once: a cursor left half read would keep SQLite's connection in the past."""

@@ -13,8 +13,8 @@ from .._approval import ApprovalRequest, Decision, claimant_of
 from .._errors import ApprovalPending, misconfigured
 from .._state.memory import MemoryStore
 from .._state.store import Record, Store, unchanged
+from .approval import asking, require_stable_run
 from .invocation import Services, logger
-from .stages.approval import asking, require_stable_run
 
 _KIND = "approvals"
 _NO_STORE = "This DeferredApproval knows no store until it is asked. Pass it the executor's store."

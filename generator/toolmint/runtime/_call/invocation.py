@@ -21,8 +21,7 @@ from .._state.leases import Backlog, Leases
 from .._state.memory import MemoryStore
 from .._state.store import Approval, Change, LedgerEntry, Record, Store, unchanged
 from .._tool.spec import Call, ToolSpec
-from .._waiting.drivers import Driver, LeftBehind
-from .._waiting.semaphore import Semaphore
+from .._waiting.drivers import Driver, LeftBehind, Semaphore
 from .._waiting.threads import Job, Pool
 
 logger = logging.getLogger("toolmint")

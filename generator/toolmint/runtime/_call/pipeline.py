@@ -22,12 +22,12 @@ from .._errors import (
 from .._hooks import Answer, wrappers_in
 from .._tool.definition import signature_of
 from .._tool.registry import MissingTool
+from . import approval, hooks, ledger, once, replay, run_limits
+from .attempts import attempts
+from .cache import cached
+from .claiming import Claimer, needs_claim
 from .invocation import Invocation
-from .stages import approval, hooks, ledger, once, replay, run_limits
-from .stages.attempts import attempts
-from .stages.cache import cached
-from .stages.claiming import Claimer, needs_claim
-from .stages.validation import refuse_supplied, validated, values_of
+from .validation import refuse_supplied, validated, values_of
 
 T = TypeVar("T")
 

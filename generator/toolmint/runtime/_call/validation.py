@@ -6,12 +6,12 @@ from typing import Any
 from toolmint._json import Violation
 from toolmint._text import brief, listing
 
-from ..._errors import ToolFailed, invalid_arguments, misconfigured
-from ..._tool.definition import signature_of
-from ..._tool.model import wire_value
-from ..._tool.schema import Mismatch, Schema, accepted
-from ..._tool.spec import ToolSpec, own_violations
-from ..invocation import Invocation
+from .._errors import ToolFailed, invalid_arguments, misconfigured
+from .._tool.definition import signature_of
+from .._tool.model import wire_value
+from .._tool.schema import Mismatch, Schema, accepted
+from .._tool.spec import ToolSpec, own_violations
+from .invocation import Invocation
 
 _REQUIRED = "is required"
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from toolmint._json import copy_json
 
-from ..._context import CURRENT
-from ..._errors import (
+from .._context import CURRENT
+from .._errors import (
     IN_DOUBT,
     CallError,
     NotDelivered,
@@ -27,13 +27,12 @@ from ..._errors import (
     telling_model,
     wait_of,
 )
-from ..._scopes import Effect
-from ..._tool.spec import Policy
-from ..._waiting.drivers import Expired
-from ..._waiting.semaphore import Semaphore, WouldDeadlock
-from ..delivery import attached_to
-from ..invocation import Invocation
+from .._scopes import Effect
+from .._tool.spec import Policy
+from .._waiting.drivers import Expired, Semaphore, WouldDeadlock
 from . import credentials
+from .delivery import attached_to
+from .invocation import Invocation
 
 _jitter = random.SystemRandom()
 

@@ -8,15 +8,15 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from toolmint._json import copy_json, digest, whole_number
 
-from ..._errors import RunLimitExceeded, misconfigured, telling_model
-from ..._state.claims import Claim, holder
-from ..._state.store import ONCE, Record
-from ..._tool.definition import signature_of
-from ..._tool.results import as_text, kept_copy
-from ..invocation import Invocation
+from .._errors import RunLimitExceeded, misconfigured, telling_model
+from .._state.claims import Claim, holder
+from .._state.store import ONCE, Record
+from .._tool.definition import signature_of
+from .._tool.results import as_text, kept_copy
 from . import hooks, older
 from .claiming import Claimer
 from .endings import source_mark
+from .invocation import Invocation
 
 
 async def check(call: Invocation, claimer: Claimer) -> None:

@@ -9,17 +9,17 @@ from typing import Any
 
 from toolmint._json import digest
 
-from ..._context import is_stable
-from ..._errors import OutcomeUnknown, wrong_principal
-from ..._state.claims import CLAIMS, Claim, Event, new_owner, update_once_key
-from ..._state.memory import MemoryStore
-from ..._state.store import Change, LedgerEntry, Record, together_in, unchanged
-from ..._tool.results import kept_copy
-from ..._tool.spec import backend_token
-from ..invocation import Invocation, logger
+from .._context import is_stable
+from .._errors import OutcomeUnknown, wrong_principal
+from .._state.claims import CLAIMS, Claim, Event, new_owner, update_once_key
+from .._state.memory import MemoryStore
+from .._state.store import Change, LedgerEntry, Record, together_in, unchanged
+from .._tool.results import kept_copy
+from .._tool.spec import backend_token
 from . import credentials, endings, ledger, older
 from .attempts import judged
 from .endings import Ending
+from .invocation import Invocation, logger
 
 
 def needs_claim(call: Invocation, has_checks: bool) -> bool:

@@ -4,10 +4,10 @@ from functools import partial
 
 from toolmint._json import digest
 
-from ..._context import is_stable
-from ..._errors import RunLimitExceeded
-from ..._state.store import Record
-from ..invocation import Invocation, logger
+from .._context import is_stable
+from .._errors import RunLimitExceeded
+from .._state.store import Record
+from .invocation import Invocation, logger
 
 _KIND = "counts"
 _MARK, _RECENT = 16, 64

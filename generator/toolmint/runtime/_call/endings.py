@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from toolmint._json import digest
 
-from ... import _errors
-from ..._context import fresh_id
-from ..._errors import (
+from .. import _errors
+from .._context import fresh_id
+from .._errors import (
     IN_DOUBT,
     ApprovalDenied,
     CallError,
@@ -23,10 +23,10 @@ from ..._errors import (
     wait_of,
     with_artifact,
 )
-from ..._state.claims import OPERATOR, Claim, Event
-from ..._tool.results import kept_copy
-from ..._tool.spec import source_of
-from ..invocation import Invocation
+from .._state.claims import OPERATOR, Claim, Event
+from .._tool.results import kept_copy
+from .._tool.spec import source_of
+from .invocation import Invocation
 
 HOW_TO_SETTLE = "Check whether it had its effect, then settle or release the claim {}."
 

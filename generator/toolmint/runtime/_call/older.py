@@ -10,13 +10,13 @@ from typing import Any
 
 from toolmint._json import digest
 
-from ..._errors import CallError
-from ..._state.claims import CLAIMS, OPERATOR, Claim
-from ..._state.memory import MemoryStore
-from ..._state.store import NEW_KEYS_ONLY, Record
-from ..._tool.definition import signature_of
-from ..._tool.results import as_json_or_text
-from ..invocation import Invocation
+from .._errors import CallError
+from .._state.claims import CLAIMS, OPERATOR, Claim
+from .._state.memory import MemoryStore
+from .._state.store import NEW_KEYS_ONLY, Record
+from .._tool.definition import signature_of
+from .._tool.results import as_json_or_text
+from .invocation import Invocation
 from .validation import values_of
 
 _ASKERS, _QUESTIONS = "askers", "questions"

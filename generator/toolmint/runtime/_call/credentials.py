@@ -6,11 +6,11 @@ from typing import Any
 from toolmint._echoes import Echoes
 from toolmint._json import json_text
 
-from ..._errors import CallError, NotDelivered, ToolFailed, mask
-from ..._scopes import Sharing
-from ..._tool.results import as_json_or_text
-from ..._tool.rich import RichResult
-from ..invocation import Invocation
+from .._errors import CallError, NotDelivered, ToolFailed, mask
+from .._scopes import Sharing
+from .._tool.results import as_json_or_text
+from .._tool.rich import RichResult
+from .invocation import Invocation
 from .validation import values_of, whole_call
 
 # A shorter value would turn up in results by chance.

@@ -8,15 +8,15 @@ from typing import Any
 
 from toolmint._json import digest
 
-from ..._errors import CallError, ToolFailed, copy_of, is_pause
-from ..._scopes import Sharing
-from ..._state.store import Change, Record, Store, unchanged
-from ..._tool.definition import signature_of
-from ..._tool.results import is_reusable, kept_copy
-from ..._tool.spec import backend_token, source_of
-from ..._waiting.drivers import SyncDriver
-from ..invocation import Invocation, SharedRun, logger
+from .._errors import CallError, ToolFailed, copy_of, is_pause
+from .._scopes import Sharing
+from .._state.store import Change, Record, Store, unchanged
+from .._tool.definition import signature_of
+from .._tool.results import is_reusable, kept_copy
+from .._tool.spec import backend_token, source_of
+from .._waiting.drivers import SyncDriver
 from .attempts import attempts
+from .invocation import Invocation, SharedRun, logger
 
 _KIND = "cache"
 

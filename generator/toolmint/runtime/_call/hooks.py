@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..._errors import CallError, ToolFailed, misconfigured
-from ..._hooks import Answer
-from ..._tool.results import kept_copy
-from ..delivery import is_same
-from ..invocation import Invocation
+from .._errors import CallError, ToolFailed, misconfigured
+from .._hooks import Answer
+from .._tool.results import kept_copy
+from .delivery import is_same
+from .invocation import Invocation
 from .validation import validated
 
 

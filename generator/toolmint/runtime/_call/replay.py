@@ -8,13 +8,13 @@ import time
 
 from toolmint._json import digest
 
-from ..._errors import CallError, NotDelivered, OutcomeUnknown, misconfigured, telling_model
-from ..._scopes import Scope, Task, Writes
-from ..._state.claims import CLAIMS
-from ..._state.store import Record, Store
-from ..invocation import Invocation, logger
+from .._errors import CallError, NotDelivered, OutcomeUnknown, misconfigured, telling_model
+from .._scopes import Scope, Task, Writes
+from .._state.claims import CLAIMS
+from .._state.store import Record, Store
 from .claiming import Claimer, request_of
 from .endings import HOW_TO_SETTLE
+from .invocation import Invocation, logger
 
 _KIND, _PAGE = "writes", 100
 _SECONDS_OF_JITTER = 3.0

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from ..._errors import CallError, is_control_flow, outcome_of
-from ..._state.store import LedgerEntry, Outcome
-from ..._tool.results import as_json_or_text
-from ..invocation import Invocation, Services, logger
+from .._errors import CallError, is_control_flow, outcome_of
+from .._state.store import LedgerEntry, Outcome
+from .._tool.results import as_json_or_text
+from .invocation import Invocation, Services, logger
 
 
 async def record(call: Invocation, result: Any, error: BaseException | None) -> None:

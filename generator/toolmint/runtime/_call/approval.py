@@ -5,9 +5,9 @@ from typing import Any
 
 from toolmint._json import copy_json, digest, json_text
 
-from ..._approval import ApprovalRequest, Claimant, Decision, Response, claimant_of
-from ..._context import is_stable
-from ..._errors import (
+from .._approval import ApprovalRequest, Claimant, Decision, Response, claimant_of
+from .._context import is_stable
+from .._errors import (
     ApprovalDenied,
     ApprovalPending,
     GuardrailBlocked,
@@ -16,10 +16,10 @@ from ..._errors import (
     misconfigured,
     telling_model,
 )
-from ..._hooks import Answer
-from ..._state.store import Record
-from ..invocation import Invocation
+from .._hooks import Answer
+from .._state.store import Record
 from . import hooks
+from .invocation import Invocation
 from .validation import refuse_supplied, validated
 
 

@@ -1,1 +1,0 @@
-"""The stages of a call, one in each module."""
