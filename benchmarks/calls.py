@@ -74,20 +74,20 @@ async def awaiting(tool: BaseTool, call: Any, count: int = CALLS) -> float:
 def local_rows() -> Iterator[Row]:
     ours, ours_async = Toolkit(Session()).refund_order, Toolkit(AsyncSession()).refund_order
     unvalidated = stock_tool(ours.args_schema)
-    for label, peer, target in (
-        ("an unvalidated dict schema", unvalidated, 0.95),
-        ("a Pydantic schema", stock_tool(Refund), 1),
+    for label, peer in (
+        ("an unvalidated dict schema", unvalidated),
+        ("a Pydantic schema", stock_tool(Refund)),
     ):
         pairs = interleaved(ROUNDS, calling(ours.invoke, REFUND), calling(peer.invoke, REFUND))
-        yield Row("`invoke`", label, target, "µs", pairs)
+        yield Row("`invoke`", label, "µs", pairs)
         pairs = [
             (asyncio.run(awaiting(ours_async, REFUND)), asyncio.run(awaiting(peer, REFUND)))
             for _ in range(ROUNDS)
         ]
-        yield Row("`ainvoke`", label, target, "µs", pairs)
+        yield Row("`ainvoke`", label, "µs", pairs)
     typed = calling(ours.call, RefundOrderArgs.from_wire(ARGS))
     pairs = interleaved(ROUNDS, typed, calling(unvalidated.invoke, REFUND))
-    yield Row("Typed `call`", "that unvalidated `invoke`", 0.2, "µs", pairs)
+    yield Row("Typed `call`", "that unvalidated `invoke`", "µs", pairs)
 
 
 async def mcp_row() -> Row:
@@ -101,4 +101,4 @@ async def mcp_row() -> Row:
             (await awaiting(ours, LOOK_UP, 50), await awaiting(theirs, LOOK_UP, 50))
             for _ in range(ROUNDS)
         ]
-    return Row("A call to a stdio MCP server", "`langchain.mcp`", 1, "µs", pairs)
+    return Row("A call to a stdio MCP server", "`langchain.mcp`", "µs", pairs)

@@ -21,8 +21,12 @@ def rows(folder: Path) -> Iterator[Row]:
         # No round to warm up: each is so long that starting does not count.
         rounds = [(cold(file, folder), models_only(file, folder, "openapi", out)) for _ in range(3)]
         times = [(ours.seconds, peer.seconds) for ours, peer in rounds]
-        yield Row(f"Cold `generate`, OpenAPI {name}", PEER, 1, "s", times)
-        memory = [(ours.megabytes, 700) for ours, _ in rounds]
-        yield Row(f"Its peak memory, OpenAPI {name}", "700 MB", 1, "MB", memory)
-        written = sum(path.stat().st_size for path in (folder / "out").rglob("*")) / 1e6
-        yield Row(f"Its output, OpenAPI {name}", "30 MB", 1, "MB", [(written, 30)] * len(rounds))
+        yield Row(f"Cold `generate`, OpenAPI {name}", PEER, "s", times)
+        memory = [(ours.megabytes, peer.megabytes) for ours, peer in rounds]
+        yield Row(f"Its peak memory, OpenAPI {name}", PEER, "MB", memory)
+        written = [(_megabytes(folder / "out"), _megabytes(folder / out))] * len(rounds)
+        yield Row(f"Its output, OpenAPI {name}", PEER, "MB", written)
+
+
+def _megabytes(path: Path) -> float:
+    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file()) / 1e6

@@ -1,58 +1,106 @@
-"""Compare durable calls a second with those of an earlier commit, and print a table.
+"""Compare durable calls a second with what the database alone can do, and print a table.
 
 Usage: python benchmarks/durable.py [--rounds N] [--seconds S] [POSTGRES_URL]
 """
 
 import argparse
+import asyncio
+import itertools
 import os
-import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
-from databases import ROOT, URL_HELP, empty_database, postgres
-from measure import interleaved
+import sqlalchemy as sa
+from toolmint.integrations.sql import SqlStore
+from toolmint.integrations.sql._connections import create_engine
+from toolmint.runtime import CallContext, Executor, Registry, Schema, ToolDefinition, ToolSpec
 
-BASELINE = "349acff"
+from databases import URL_HELP, empty_database, postgres
+from measure import HEADING, Row, interleaved
 
-
-class Work(NamedTuple):
-    store: str
-    callers: int
-    kind: str
-    target: float
-
-    def __str__(self) -> str:
-        callers = "one thread" if self.callers == 1 else f"{self.callers} {self.kind}"
-        return f"Durable calls on {self.store}, {callers}"
-
-
+REFUND: ToolDefinition[Any, Any] = ToolDefinition(
+    name="refund", input_schema=Schema({"type": "object"})
+)
 WORK = [
-    Work("SQLite", 1, "threads", 1.4),
-    Work("SQLite", 32, "threads", 2.5),
-    Work("SQLite", 32, "tasks", 2.5),
-    Work("PostgreSQL", 32, "threads", 2.5),
-    Work("PostgreSQL", 32, "tasks", 2.5),
+    ("SQLite", 1, "thread"),
+    ("SQLite", 32, "threads"),
+    ("SQLite", 32, "tasks"),
+    ("PostgreSQL", 1, "thread"),
+    ("PostgreSQL", 32, "threads"),
+    ("PostgreSQL", 32, "tasks"),
 ]
+_numbers = itertools.count()
 
 
-def old_source(folder: Path) -> Path | None:
-    archive = folder / "old.zip"
-    command: list[str | Path] = ["git", "archive", "--output", archive, BASELINE, "generator"]
-    if not shutil.which("git") or subprocess.run(command, cwd=ROOT, capture_output=True).returncode:
-        return None
-    shutil.unpack_archive(archive, folder)
-    return folder / "generator"
+def refund(arguments: dict[str, Any], context: CallContext) -> dict[str, str]:
+    return {"refundId": context.call_id}
+
+
+async def refund_async(arguments: dict[str, Any], context: CallContext) -> dict[str, str]:
+    return refund(arguments, context)
+
+
+def context_of(number: int) -> CallContext:
+    """The thread gives the call a stable run id, without which it would not be claimed."""
+    return CallContext(call_id=f"call_{number}", thread_id=f"thread_{number // 10}")
+
+
+def numbers_for(seconds: float) -> Iterator[int]:
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        yield next(_numbers)
+
+
+def in_threads(executor: Executor, callers: int, seconds: float) -> int:
+    def caller(_: int) -> int:
+        calls = 0
+        for number in numbers_for(seconds):
+            executor.run_sync("refund", {"amountCents": number}, context=context_of(number))
+            calls += 1
+        return calls
+
+    with ThreadPoolExecutor(callers) as pool:
+        return sum(pool.map(caller, range(callers)))
+
+
+def in_tasks(executor: Executor, callers: int, seconds: float) -> int:
+    async def caller() -> int:
+        calls = 0
+        for number in numbers_for(seconds):
+            await executor.run("refund", {"amountCents": number}, context=context_of(number))
+            calls += 1
+        return calls
+
+    async def together() -> int:
+        return sum(await asyncio.gather(*(caller() for _ in range(callers))))
+
+    return asyncio.run(together())
+
+
+def bare_commits(connection: sa.Connection, seconds: float) -> int:
+    """The least that a durable call needs: one commit before its handler, and one after."""
+    calls = 0
+    for number in numbers_for(seconds):
+        connection.exec_driver_sql(f"INSERT INTO bare VALUES ({number}, 'running')")
+        connection.exec_driver_sql(f"UPDATE bare SET state = 'done' WHERE id = {number}")
+        calls += 1
+    return calls
+
+
+def per_second(work: Callable[[], int], counts: list[int]) -> float:
+    start = time.perf_counter()
+    counts.append(work())
+    return counts[-1] / (time.perf_counter() - start)
 
 
 @contextmanager
-def empty_store(work: Work, server: str | None) -> Iterator[str]:
-    if work.store == "SQLite":
+def empty_store(database: str, server: str | None) -> Iterator[str]:
+    if database == "SQLite":
         with tempfile.TemporaryDirectory() as folder:
             yield os.path.join(folder, "store.db")
     else:
@@ -61,63 +109,37 @@ def empty_store(work: Work, server: str | None) -> Iterator[str]:
             yield url
 
 
-@contextmanager
-def side(source: Path, store: str, work: Work, seconds: float) -> Iterator[Callable[[], float]]:
-    """A function that runs one round. The process lasts, so that it is warm after the first."""
-    script = Path(__file__).with_name("durable_side.py")
-    command = [sys.executable, script, source, store, work.kind, work.callers, seconds]
-    with subprocess.Popen(
-        [*map(str, command)],
-        env=os.environ | {"PYTHONPATH": str(source)},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-
-        def calls_per_second() -> float:
-            assert process.stdin and process.stdout
-            print(file=process.stdin, flush=True)
-            return float(process.stdout.readline() or sys.exit(f"{work} failed in {source}."))
-
-        yield calls_per_second
-    if process.returncode:
-        sys.exit(f"{work} failed in {source}.")
-
-
-def row(work: Work, pairs: list[tuple[float, float]]) -> str:
-    low, middle, high = statistics.quantiles([new / old for new, old in pairs], method="inclusive")
-    rates = " / ".join(f"{statistics.median(each):,.0f}" for each in zip(*pairs, strict=True))
-    ratio = f"**{middle:.2f}** ({low:.2f} to {high:.2f})"
-    target = f"{work.target:g}" + ("" if middle >= work.target else ", missed")
-    return f"| {work} | commit {BASELINE} | {rates} a second | {ratio} | {target} |"
-
-
-def compare(work: Work, old: Path, server: str | None, rounds: int, seconds: float) -> str:
-    with ExitStack() as stack:
-        sides = []
-        for source in (ROOT / "generator", old):
-            store = stack.enter_context(empty_store(work, server))
-            sides.append(stack.enter_context(side(source, store, work, seconds)))
-        return row(work, interleaved(rounds, *sides))
+def compare(
+    location: str, callers: int, kind: str, rounds: int, seconds: float
+) -> list[tuple[float, float]]:
+    handler, run = (refund_async, in_tasks) if kind == "tasks" else (refund, in_threads)
+    engine, counts = create_engine(location), list[int]()
+    with SqlStore(location) as store, engine.connect() as connection:
+        connection.exec_driver_sql("CREATE TABLE bare (id INTEGER PRIMARY KEY, state TEXT)")
+        executor = Executor(Registry([ToolSpec(REFUND, handler)]), store=store)
+        ours = partial(per_second, partial(run, executor, callers, seconds), counts)
+        floor = partial(per_second, partial(bare_commits, connection, seconds), [])
+        pairs = interleaved(rounds, ours, floor)
+        # A store that fails to write an entry only logs it, and would look fast.
+        assert len(executor.ledger(outcome="ok")) == sum(counts), "The ledger lacks some calls."
+    engine.dispose()
+    return pairs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", nargs="?", help=URL_HELP)
     parser.add_argument("--rounds", type=int, default=9, help="at least 2")
-    parser.add_argument("--seconds", type=float, default=1.0, help="of each side, in each round")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of each side, in each round")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if (old := old_source(Path(folder))) is None:
-            print(f"Skipping durable calls: commit {BASELINE} is not in this copy's git history.")
-            return
-        with postgres(arguments.url) as server:
-            print("| Work | Compared with | Ours / other | Ratio | At least |")
-            print("|---|---|---|---|---|")
-            for work in WORK:
-                if server or work.store == "SQLite":
-                    line = compare(work, old, server, arguments.rounds, arguments.seconds)
-                    print(line, flush=True)
+    with postgres(arguments.url) as server:
+        print(HEADING)
+        for database, callers, kind in WORK:
+            if server or database == "SQLite":
+                with empty_store(database, server) as location:
+                    pairs = compare(location, callers, kind, arguments.rounds, arguments.seconds)
+                work = f"Durable calls on {database}, {callers} {kind}"
+                print(Row(work, "two bare commits", "a second", pairs), flush=True)
 
 
 if __name__ == "__main__":

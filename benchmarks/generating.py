@@ -35,11 +35,11 @@ def beside_the_peer(folder: Path) -> Iterator[Row]:
             for _ in range(6)
         ][1:]
         times = [(ours.seconds, peer.seconds) for ours, _, peer in rounds]
-        yield Row(f"Cold `generate`, {catalog.name}", PEER, 0.65, "s", times)
+        yield Row(f"Cold `generate`, {catalog.name}", PEER, "s", times)
         memory = [(ours.megabytes, peer.megabytes) for ours, _, peer in rounds]
-        yield Row(f"Its peak memory, {catalog.name}", PEER, 1, "MB", memory)
+        yield Row(f"Its peak memory, {catalog.name}", PEER, "MB", memory)
         checks = [(ours.seconds, peer.seconds) for _, ours, peer in rounds]
-        yield Row(f"`--check`, nothing changed, {catalog.name}", PEER, 0.2, "s", checks)
+        yield Row(f"`--check`, nothing changed, {catalog.name}", PEER, "s", checks)
 
 
 def at_scale(folder: Path) -> Iterator[Row]:
@@ -57,8 +57,7 @@ def at_scale(folder: Path) -> Iterator[Row]:
     def against_first(runs: list[Usage]) -> list[tuple[float, float]]:
         return [(run.seconds, base.seconds) for run, base in zip(runs, first, strict=True)]
 
-    yield Row("One tool changed among 1,000", "our cold run", 0.25, "s", against_first(edited))
-    yield Row("10,000 tools", "our run on 1,000", 11, "s", against_first(tenfold))
-    yield Row(
-        "Peak memory for 10,000 tools", "1 GB", 1, "MB", [(run.megabytes, 1000) for run in tenfold]
-    )
+    yield Row("One tool changed among 1,000", "our cold run", "s", against_first(edited))
+    yield Row("10,000 tools", "our run on 1,000", "s", against_first(tenfold))
+    memory = [(run.megabytes, base.megabytes) for run, base in zip(tenfold, first, strict=True)]
+    yield Row("Their peak memory", "our run on 1,000", "MB", memory)

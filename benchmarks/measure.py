@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+HEADING = "| Work | Compared with | Ours / other | Ratio |\n|---|---|---|---|"
 # A child starts with its parent's peak memory, so the parent must be a small process.
 _LAUNCHER = """
 import os, sys, time
@@ -24,7 +25,6 @@ sys.exit(status != 0)
 class Row:
     work: str
     peer: str
-    target: float
     unit: str
     pairs: Sequence[tuple[float, float]]
     """Ours and the peer's, from one round each."""
@@ -39,8 +39,7 @@ class Row:
         medians = (statistics.median(each) for each in zip(*self.pairs, strict=True))
         amounts = " / ".join(f"{each:,.0f}" if each >= 100 else f"{each:.3g}" for each in medians)
         ratio = f"**{middle:.2f}** ({low:.2f} to {high:.2f})"
-        target = f"{self.target:g}" + ("" if middle <= self.target else ", missed")
-        return f"| {self.work} | {self.peer} | {amounts} {self.unit} | {ratio} | {target} |"
+        return f"| {self.work} | {self.peer} | {amounts} {self.unit} | {ratio} |"
 
 
 class Usage(NamedTuple):

@@ -17,7 +17,7 @@ import descriptions
 import generating
 import starting
 from chart import svg
-from measure import Row
+from measure import HEADING, Row
 
 PARTS: dict[str, Callable[[Path], Iterable[Row]]] = {
     "generate": generating.beside_the_peer,
@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="write an SVG chart there")
     arguments, rows = parser.parse_args(), []
     compileall.compile_dir(toolmint.__path__[0], quiet=1)  # As an install does.
-    print("| Work | Compared with | Ours / other | Ratio | At most |\n|---|---|---|---|---|")
+    print(HEADING)
     for part in arguments.parts or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             for row in PARTS[part](Path(folder)):

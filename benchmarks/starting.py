@@ -53,16 +53,10 @@ def rows(folder: Path) -> Iterator[Row]:
     run_python("-m", "compileall", "out", "models.py", cwd=folder)
     ours = timer(folder, _WARM_LANGCHAIN, _OURS.format(provider=None))
     pairs = interleaved(9, ours, timer(folder, _WARM_LANGCHAIN, _STOCK))
-    yield Row(f"Import and bind, {catalog.name}", "its models in stock tools", 0.35, "ms", pairs)
-    for provider, target in (("openai-strict", 1.15), ("anthropic", 1.25)):
+    yield Row(f"Import and bind, {catalog.name}", "its models in stock tools", "ms", pairs)
+    for provider in ("openai-strict", "anthropic"):
         viewed = timer(folder, _WARM_LANGCHAIN, _OURS.format(provider=provider))
-        yield Row(
-            f"The same, as `{provider}` views",
-            "no view",
-            target,
-            "ms",
-            interleaved(9, viewed, ours),
-        )
+        yield Row(f"The same, as `{provider}` views", "no view", "ms", interleaved(9, viewed, ours))
 
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
     cold(
@@ -71,6 +65,4 @@ def rows(folder: Path) -> Iterator[Row]:
     )
     run_python("-m", "compileall", "out", cwd=folder)
     pairs = interleaved(15, timer(folder, _IMPORT, _USE_ONE), timer(folder, "", _IMPORT))
-    yield Row(
-        "Import and use one tool of 1,000, on top", "importing `StructuredTool`", 0.15, "ms", pairs
-    )
+    yield Row("Import and use one tool of 1,000, on top", "importing `StructuredTool`", "ms", pairs)

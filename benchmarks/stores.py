@@ -16,7 +16,7 @@ from toolmint.integrations.sql._tables import LEDGER, RECORDS
 from toolmint.runtime import Executor, MemoryStore, Registry, Store, ToolSpec
 
 from databases import empty_database, postgres
-from durable_side import REFUND, context_of, refund
+from durable import REFUND, context_of, refund
 
 SIZES = (10_000, 100_000)
 BATCH, BATCHES = 500, 9

@@ -1,1 +1,3 @@
 """Generate exact, typed LangChain tools from tool JSON Schemas."""
+
+__version__ = "0.3.0"

@@ -8,7 +8,7 @@ import venv
 
 from support import ROOT
 
-SHIPPED = ["LICENSE", "README.md", "pyproject.toml", "generator", "templates"]
+SHIPPED = ["LICENSE", "README.md", "pyproject.toml", "generator", "runtime", "templates"]
 
 
 def run(*command, cwd):
@@ -16,20 +16,24 @@ def run(*command, cwd):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def as_wheel(source):
-    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=source)
-    return next(source.glob("dist/*.whl"))
+def as_folder(source, part):
+    return source / part
 
 
-def as_git_url(source):
+def as_wheel(source, part):
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=source / part)
+    return next((source / part).glob("dist/*.whl"))
+
+
+def as_git_url(source, part):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     run("git", "init", cwd=source)
     run("git", "add", ".", cwd=source)
     run("git", *author, "commit", "--no-gpg-sign", "-m", "Test", cwd=source)
-    return f"git+{source.as_uri()}"
+    return f"git+{source.as_uri()}" + (f"#subdirectory={part}" if part else "")
 
 
-def install(package, folder):
+def install(package, folder, part=""):
     """Return the environment's folder. Its dependencies are borrowed from the running one."""
     source, environment = folder / "source", folder / "environment"
     source.mkdir()
@@ -39,5 +43,5 @@ def install(package, folder):
     libraries = next(environment.glob("lib/*/site-packages"))
     (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     pip = [environment / "bin" / "python", "-m", "pip", "install", "--ignore-installed"]
-    run(*pip, "--no-deps", "--no-index", "--no-build-isolation", package(source), cwd=folder)
+    run(*pip, "--no-deps", "--no-index", "--no-build-isolation", package(source, part), cwd=folder)
     return environment

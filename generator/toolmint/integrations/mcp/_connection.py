@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any
 
 import anyio
@@ -16,6 +15,7 @@ from mcp.client.session import ElicitationFnT
 from mcp.types import Implementation
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
+from toolmint import __version__
 from toolmint._text import cut
 from toolmint.runtime._internal import BackgroundLoop
 
@@ -221,7 +221,7 @@ class Connection:
         client = Client(
             watched_transport(self.settings.server, state),
             mode=mode,
-            client_info=Implementation(name="toolmint", version=version("toolmint")),
+            client_info=Implementation(name="toolmint", version=__version__),
             elicitation_callback=self.settings.on_elicit,
             validate_tool_results=False,  # The SDK would raise, and lose the result.
             cache=None,
