@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from toolmint._catalog.discovery import entries_in
 from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._catalog.reading.entries import take_apart
-from toolmint._catalog.reading.envelopes import Entry
+from toolmint._catalog.reading.envelopes import Entry, find_entries
 from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.supplied import NOTHING_SUPPLIED, Supplied
 from toolmint._catalog.tools import Tool, load_tool
@@ -40,7 +39,7 @@ def contracts_in(
 ) -> dict[str, Contract]:
     """Only errors in the list as a whole are reported: one broken tool must not hide the rest."""
     files = ProjectFiles(folder)
-    named = by_name(entries_in(documents, file, files, report))
+    named = by_name(find_entries(documents, file, report))
     return {name: contract_of(entries, files) for name, entries in named.items()}
 
 
