@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from toolmint._catalog import limits
+from toolmint._documents import limits
 from toolmint._problems import SEVERITIES
 from toolmint._project.config import PACKAGE_KEYS
 from toolmint._schema.keywords import KEYWORDS, Draft, Treatment

@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from toolmint._catalog.reading.envelopes import find_entries
 from toolmint._problems import Report
+from toolmint._tools.entries import find_entries
 from toolmint.codegen import GenerationError, generate_package
 
 from random_schemas import SEED

@@ -116,7 +116,7 @@ def test_past_the_size_the_deepest_objects_are_dicts(typed):
 
 
 def test_a_damaged_description_gives_code_or_a_message(project):
-    from toolmint._catalog.reading.yaml_documents import parse_yaml
+    from toolmint._documents.yaml_parser import parse_yaml
 
     (whole,) = parse_yaml((ROOT / "schemas/library.yaml").read_text())
     values = [None, True, 1, "", "text", [], [1], [{}], {}, {"a": 1}, {"$ref": "#"}, {"$ref": 1}]

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from toolmint._catalog import limits
+from toolmint._documents import limits
 
 from support import DRAFTS, STRING, obj, ref, tool
 

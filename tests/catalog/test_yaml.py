@@ -5,10 +5,10 @@ import random
 
 import pytest
 import yaml
-from toolmint._catalog import limits
-from toolmint._catalog.reading import yaml_documents
-from toolmint._catalog.reading.json_documents import Unparsable, repeated_keys
-from toolmint._catalog.reading.yaml_documents import parse_yaml
+from toolmint._documents import limits
+from toolmint._documents import yaml_parser as yaml_documents
+from toolmint._documents.json_parser import Unparsable, repeated_keys
+from toolmint._documents.yaml_parser import parse_yaml
 
 PIECES = [
     *"ab1~   \n\n:-?,[]{}'\"#|>\\%é\r\t",

@@ -6,8 +6,8 @@ from collections import Counter
 
 import jsonschema
 import pytest
-from toolmint._checks.diff.changes import compare
-from toolmint._checks.diff.contracts import contracts_in
+from toolmint._diff.changes import compare
+from toolmint._diff.contracts import contracts_in
 from toolmint._problems import Report
 from toolmint._schema.keywords import holds_key
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolmint._checks.diff.matching_text import matching
+from toolmint._diff.matching_text import matching
 
 
 @pytest.mark.parametrize("pattern", [r"^a.[^b][c-f\d]\w+?(x|yz){2}$", r"^[^\W]\s$"])

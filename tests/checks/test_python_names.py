@@ -6,8 +6,8 @@ import os
 import random
 
 import pytest
-from toolmint._checks.diff.changes import compare
-from toolmint._checks.diff.contracts import contracts_in
+from toolmint._diff.changes import compare
+from toolmint._diff.contracts import contracts_in
 from toolmint._problems import Report
 from toolmint.codegen import GenerationError, generate_package
 from toolmint.codegen.comparing import type_names

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from toolmint._catalog.reading.yaml_documents import parse_yaml
+from toolmint._documents.yaml_parser import parse_yaml
 
 TOKEN = "sk-live-0123456789"
 YAML = """\

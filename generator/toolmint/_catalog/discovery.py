@@ -1,23 +1,71 @@
 """Find the tools in a package's sources, which are tool lists and OpenAPI descriptions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import glob
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from toolmint._documents.files import SUFFIXES, checked_copies, display, read_documents
+from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.recordings import is_recording
 from toolmint._problems import Report
+from toolmint._tools.entries import Entry, find_entries
 
 from .openapi.description import is_description
-from .reading.documents import checked_copies, read_documents
-from .reading.envelopes import Entry, find_entries
-from .reading.project_files import ProjectFiles
-from .reading.sources import SourceFile, display, find_files
-from .recordings.files import is_recording
 
 IN_MEMORY = "<input>"
 
 Source = Path | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    named: bool
+    """Named outright, as opposed to found in a folder or by a glob."""
+
+
 _Contents = dict[SourceFile, list[Any]]
+
+
+def find_files(sources: Iterable[Path], report: Report) -> list[SourceFile]:
+    found: dict[Path, SourceFile] = {}
+    for source in sources:
+        if os.path.isfile(source):
+            found[source.resolve()] = SourceFile(source, named=True)
+            continue
+        files = _in_folder(source) if os.path.isdir(source) else _matching(source)
+        if not files:
+            cause = "no JSON or YAML file is there" if os.path.isdir(source) else "no such file"
+            report.at(display(source)).add("unreadable", cause, "Check the path.")
+        for file in files:
+            found.setdefault(file.resolve(), SourceFile(file, named=False))
+    return list(found.values())
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    return [path for path in _glob(folder, "**/*") if _is_source(path)]
+
+
+def _matching(pattern: Path) -> list[Path]:
+    # The leading folders are taken as they are: the project's path may hold brackets.
+    base = next((parent for parent in pattern.parents if os.path.isdir(parent)), Path())
+    files = []
+    for path in _glob(base, str(pattern.relative_to(base))):
+        files += _in_folder(path) if path.is_dir() else [path] if _is_source(path) else []
+    return files
+
+
+def _glob(folder: Path, pattern: str) -> list[Path]:
+    """Match as a shell does, leaving out hidden files and folders."""
+    return [folder / name for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))]
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and path.is_file()
 
 
 def entries_in(

@@ -10,14 +10,13 @@ from typing import Any
 
 import jsonpatch
 from jsonpointer import JsonPointerException
+from toolmint._documents.files import checked_copies, display
+from toolmint._documents.project_files import ProjectFiles
 from toolmint._problems import Report
 from toolmint._text import brief, cut, suggestion
+from toolmint._tools.entries import Entry
 
 from .discovery import IN_MEMORY, Source, files_referred_to, read_sources
-from .reading.documents import checked_copies
-from .reading.envelopes import Entry
-from .reading.project_files import ProjectFiles
-from .reading.sources import display
 
 SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _USE_SOURCE_NAME = "Use the name that the source has."

@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from toolmint._documents.files import read_documents
 from toolmint._problems import Report
-
-from .reading.documents import read_documents
-from .reading.envelopes import find_entries
-from .reading.sources import display
+from toolmint._tools.entries import find_entries
 
 _FIRST_KEYS = ("name", "$schema", "title", "type", "description", "inputSchema", "outputSchema")
 _SETS = ("required", "enum")
@@ -46,22 +44,6 @@ def description_text(description: dict[str, Any]) -> str:
     """JSON that is also YAML. The order is the server's, as it is that of the arguments."""
     text = json.dumps(description, indent=2, ensure_ascii=False) + "\n"
     return _NOT_FOR_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def write_snapshot(path: Path, text: str, report: Report) -> None:
-    """Replace the file whole, so that it is never half written."""
-    target = path.resolve()
-    staged = target.with_name(f".{target.name}.{os.getpid()}.new")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staged.write_bytes(text.encode())
-            staged.replace(target)
-        finally:
-            staged.unlink(missing_ok=True)
-    except OSError as error:
-        message = f"cannot write the snapshot: {error.strerror}"
-        report.at(display(path)).add("unwritable", message, "Check the path and its permissions.")
 
 
 def _ordered(value: Any, are_fields: bool = False) -> Any:

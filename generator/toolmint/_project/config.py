@@ -9,8 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from toolmint._catalog.reading.documents import read_text
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display, read_text
 from toolmint._json import NotJson, copy_json
 from toolmint._json import Path as JsonPath
 from toolmint._problems import Report

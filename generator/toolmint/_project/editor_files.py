@@ -9,14 +9,8 @@ from typing import Any
 
 import jsonc
 from dotenv import dotenv_values
-from toolmint._catalog.reading.documents import (
-    checked_copies,
-    names_yaml,
-    read_documents,
-    read_text,
-)
-from toolmint._catalog.reading.json_documents import without_quote
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import checked_copies, display, names_yaml, read_documents, read_text
+from toolmint._documents.json_parser import without_quote
 from toolmint._problems import Report
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display
 from toolmint._problems import Report
 
 from .options import ServerOptions

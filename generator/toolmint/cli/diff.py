@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from toolmint._catalog.reading.documents import read_documents
-from toolmint._catalog.reading.sources import display
-from toolmint._catalog.recordings.files import Line, is_recording, lines_of
-from toolmint._checks.diff.changes import Change
+from toolmint._diff.changes import Change
+from toolmint._documents.files import display, read_documents
+from toolmint._documents.recordings import Line, is_recording, lines_of
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project

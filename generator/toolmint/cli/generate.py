@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display
 from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import PackageOptions, Project

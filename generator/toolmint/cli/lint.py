@@ -7,9 +7,9 @@ from fnmatch import filter as matching
 from pathlib import Path
 
 import click
-from toolmint._catalog.reading.sources import display
-from toolmint._checks import lint as checks
-from toolmint._checks.lint_together import Package, lint_together
+from toolmint import _lint
+from toolmint._documents.files import display
+from toolmint._lint import Package, lint_together
 from toolmint._problems import SEVERITIES, Problem, Report, Severity
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions
@@ -80,7 +80,7 @@ def lint(
                 continue
             wanted = [each for each in RULES if each in (providers or options.providers)]
             tools = {each.exports.names.shown: each.tool for each in modules}
-            checks.lint([*tools.values()], wanted, own)
+            _lint.lint([*tools.values()], wanted, own)
             loaded.append(package := Package(display(output), tools, wanted, ignored))
             findings += [
                 each for each in own.distinct() if not package.ignores(each.code, each.tool)

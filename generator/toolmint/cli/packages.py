@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._text import brief, listing

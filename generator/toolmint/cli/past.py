@@ -8,7 +8,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
-from toolmint._catalog.reading.sources import display, find_files
+from toolmint._catalog.discovery import find_files
+from toolmint._documents.files import display
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions, Project

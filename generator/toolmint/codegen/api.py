@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from toolmint._catalog.reading.documents import checked_copies
+from toolmint._documents.files import checked_copies
 from toolmint._problems import Problem, Report
 from toolmint._project.config import PACKAGE_KEYS, load_project
 from toolmint._project.options import PackageOptions, Project

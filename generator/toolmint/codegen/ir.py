@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolmint._catalog.tools import Tool
+from toolmint._tools.loading import Tool
 
 from .exports import Exports
 

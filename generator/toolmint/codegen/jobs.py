@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from toolmint._catalog.reading.envelopes import Entry
-from toolmint._catalog.reading.project_files import ProjectFiles
 from toolmint._catalog.selection import select_entries
-from toolmint._catalog.supplied import Supplied
 from toolmint._credentials import names_a_credential
+from toolmint._documents.project_files import ProjectFiles
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._text import brief
+from toolmint._tools.entries import Entry
+from toolmint._tools.supplied import Supplied
 
 from .exports import Exports
 from .naming.tool_names import ToolNames, name_tools

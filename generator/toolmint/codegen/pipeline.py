@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import normalise
-from toolmint._catalog.reading.entries import SourceSchema
-from toolmint._catalog.reading.project_files import ProjectFiles
-from toolmint._catalog.tools import Tool, load_tool
+from toolmint._documents.project_files import ProjectFiles
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
+from toolmint._tools.loading import Tool, load_tool
+from toolmint._tools.normalising.normalise import normalise
+from toolmint._tools.parts import SourceSchema
 
 from .exports import Exports, summary_of, supplied_type
 from .ir import Class, Declaration, ToolModule

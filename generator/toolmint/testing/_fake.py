@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._text import listing, suggestion
+from toolmint._tools.normalising.normalise import Enforced
 from toolmint.integrations.langchain import BaseToolkit
 from toolmint.runtime import (
     BaseHandlers,

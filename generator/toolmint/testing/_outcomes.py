@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.tools import ToolException
 from toolmint import runtime
-from toolmint._catalog.recordings.files import Line
+from toolmint._documents.recordings import Line
 from toolmint._json import Violation
 from toolmint.runtime import (
     CallContext,

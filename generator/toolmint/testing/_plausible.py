@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._checks.diff.cases import Case, Side
-from toolmint._checks.diff.samples import FORMATTED, Samples
+from toolmint._diff.cases import Case, Side
+from toolmint._diff.samples import FORMATTED, Samples
 from toolmint._schema.keywords import Node
 from toolmint._schema.queries import declared_keys
-from toolmint.codegen.naming.identifiers import words
+from toolmint._tools.normalising.normalise import Enforced
+from toolmint._words import words
 
 # Below this, optional keys and items are left out, so that a recursive result stays small.
 _FULL_DEPTH = 4

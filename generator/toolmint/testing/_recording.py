@@ -12,16 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from toolmint._catalog.reading.documents import names_yaml, parse_documents
-from toolmint._catalog.reading.sources import display
-from toolmint._catalog.recordings.files import (
-    Line,
-    call_key,
-    lines_of,
-    read_recording,
-    recording_text,
-)
-from toolmint._catalog.snapshots import write_snapshot
+from toolmint._documents.files import display, names_yaml, parse_documents, write_snapshot
+from toolmint._documents.recordings import Line, call_key, lines_of, read_recording, recording_text
 from toolmint._problems import Report
 from toolmint._text import cut
 from toolmint.runtime import CallContext, NotDelivered, Session, ToolTimeout

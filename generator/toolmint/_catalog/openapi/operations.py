@@ -9,19 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from toolmint._documents import limits
+from toolmint._documents.project_files import ProjectFiles
 from toolmint._json import pointer
 from toolmint._problems import Report
 from toolmint._text import brief, listing
+from toolmint._tools.entries import Entry, Operation
+from toolmint._tools.http import METHODS, VARIABLE
 
-from .. import limits
-from ..reading.envelopes import Entry, Operation
-from ..reading.project_files import ProjectFiles
 from . import parameters, replies
 from .bodies import Bodies
 from .description import Description, Fault, Spot, unsupported
 from .parameters import Argument
 from .schemas import Schemas
-from .wire import METHODS, VARIABLE
 
 # No method makes a write idempotent: many servers act again on a second PUT or DELETE.
 _READS = ("get", "head")

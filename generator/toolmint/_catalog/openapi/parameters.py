@@ -6,18 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolmint._text import brief, listing
+from toolmint._tools.http import PLACES, STYLES
 
 from .description import CORRECT_IT, Description, Fault, Spot, unsupported
 from .schemas import Schemas, described
 
-PLACES = ("path", "query", "header", "cookie")
-"""Of two parameters with one name, the one in the earlier place keeps it."""
-STYLES = {
-    "path": ("simple", "label", "matrix"),
-    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
-    "header": ("simple",),
-    "cookie": ("form",),
-}
 _SWAGGER_PLACES = ("path", "query", "header", "body", "formData")
 _DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 _SET_BY_THE_SESSION = "accept authorization content-length content-type cookie host".split()

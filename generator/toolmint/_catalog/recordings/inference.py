@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from genson import SchemaBuilder
+from toolmint._documents.files import display
+from toolmint._documents.recordings import Line, read_recording
 from toolmint._json import Path as JsonPath
 from toolmint._json import parsed, structured
 from toolmint._problems import Report
 from toolmint._schema.keywords import map_subschemas
+from toolmint._tools.arguments import OUTPUT_KEYS
+from toolmint._tools.entries import Entry, Inferred
 
-from ..reading.arguments import OUTPUT_KEYS
-from ..reading.envelopes import Entry, Inferred
-from ..reading.sources import display, find_files
+from ..discovery import find_files
 from .evidence import completed
-from .files import Line, read_recording
 from .keys import VALUES, drop_data_keys
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.reading.documents import names_yaml
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display, names_yaml
 from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import Project, ServerOptions

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.reading.documents import read_text
-from toolmint._catalog.reading.sources import display
-from toolmint._catalog.snapshots import write_snapshot
+from toolmint._documents.files import display, read_text, write_snapshot
 from toolmint._problems import Report
 from toolmint._project import editing
 from toolmint._project.config import read_project

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import click
-from toolmint._catalog.reading.documents import SUFFIXES
+from toolmint._documents.files import SUFFIXES
 from toolmint._text import brief
-from toolmint.codegen.naming.identifiers import words
+from toolmint._words import words
 
 _SCRIPTS = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node", ".ts": "npx tsx"}
 _LAUNCHER = re.compile(r"python[\d.]*|py|node|deno|bunx?|p?npx|uvx?|pipx|docker|podman|run|tsx")

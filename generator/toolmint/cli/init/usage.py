@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from toolmint._catalog.openapi.description import is_description
-from toolmint._catalog.reading.documents import read_documents
+from toolmint._documents.files import read_documents
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project, ServerOptions
 from toolmint.codegen.rendering.literals import literal

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.reading.sources import display
-from toolmint._catalog.snapshots import write_snapshot
-from toolmint._checks.diff.changes import Change
+from toolmint._diff.changes import Change
+from toolmint._documents.files import display, write_snapshot
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project

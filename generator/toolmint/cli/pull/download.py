@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 import httpx2
-from toolmint._catalog.limits import MAX_FILE_BYTES
+from toolmint._documents.limits import MAX_FILE_BYTES
 
 _MAX_REDIRECTS = 10
 _ACCEPT = "application/json, application/yaml, */*;q=0.8"

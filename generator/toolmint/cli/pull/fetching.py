@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display
 from toolmint._problems import Report
 from toolmint._project.options import Project, ServerOptions
 from toolmint._project.servers import resolved, serves_description

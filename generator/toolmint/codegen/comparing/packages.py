@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import product
 
-from toolmint._checks.diff.changes import Change, change_of, judged
+from toolmint._diff.changes import Change, change_of, judged
 
 from .tools import compare_versions
 from .versions import Version

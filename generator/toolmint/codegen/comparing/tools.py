@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from toolmint._catalog.supplied import Supplied
-from toolmint._checks.diff.changes import Change, change_of, judged, tool_changes
-from toolmint._checks.diff.contracts import Contract
+from toolmint._diff.changes import Change, change_of, judged, tool_changes
+from toolmint._diff.contracts import Contract
 from toolmint._json import Path, pointer
 from toolmint._text import brief
+from toolmint._tools.supplied import Supplied
 
 from .versions import ToolVersion, Version
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from toolmint._catalog.tools import Tool
-from toolmint._checks.diff.changes import Change
+from toolmint._diff.changes import Change
 from toolmint._json import Path, pointer
 from toolmint._text import brief
+from toolmint._tools.loading import Tool
 
 from ..ir import Alias, Class, Declaration, TypeSchema
 from ..naming.tool_names import ToolNames

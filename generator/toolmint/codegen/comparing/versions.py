@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from toolmint._catalog.discovery import entries_in
-from toolmint._catalog.reading.envelopes import Entry
-from toolmint._catalog.reading.project_files import ProjectFiles
-from toolmint._catalog.recordings.files import is_recording, lines_of
-from toolmint._catalog.supplied import NOTHING_SUPPLIED, Supplied
-from toolmint._checks.diff.contracts import Contract, by_name, contract_of
+from toolmint._diff.contracts import Contract, by_name, contract_of
+from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.recordings import is_recording, lines_of
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
+from toolmint._tools.entries import Entry
+from toolmint._tools.supplied import NOTHING_SUPPLIED, Supplied
 
 from ..jobs import find_jobs
 from ..naming.tool_names import ToolNames, name_tools

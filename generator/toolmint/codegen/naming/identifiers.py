@@ -7,11 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-# Newer Pythons know more letters. This table is the one that never changes.
-_UNICODE = unicodedata.ucd_3_2_0
-_WORD_CATEGORIES = {"Lu", "Ll", "Lt", "Lm", "Lo", "Nd", "Mn", "Mc"}
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
-_MAX_LENGTH = 80
+from toolmint._words import UNICODE_3_2, words
+
 _PLURALS = (
     (r"((?:[Cc]ook|[Mm]ov|[Cc]alor|[Ss]elf)ie|[Cc]ache|[Nn]iche)s$", r"\1"),
     (r"([Aa]lias|[Bb]us|[Bb]onus|[Cc]ampus|[Cc]anvas|[Qq]uiz(?=z))z?es$", r"\1"),
@@ -30,16 +27,6 @@ _MODEL_MEMBERS = frozenset("""
     model_fields_set model_json_schema model_parametrized_name model_post_init model_rebuild
     model_validate model_validate_json model_validate_strings
 """.split())
-
-
-def words(text: str) -> list[str]:
-    if text.isascii():
-        spaced = re.sub(r"[^A-Za-z0-9]", " ", text)
-    else:
-        known = "".join(c if _UNICODE.category(c) in _WORD_CATEGORIES else " " for c in text)
-        normal = unicodedata.normalize("NFKC", known)
-        spaced = "".join(c if c != "_" and f"a{c}".isidentifier() else " " for c in normal)
-    return _WORD_START.sub(" ", spaced[:_MAX_LENGTH]).split()
 
 
 def snake_case(text: str) -> str:
@@ -77,7 +64,7 @@ def field_names(wire_names: Iterable[str]) -> dict[str, str]:
 
 @lru_cache(10_000)
 def _field_name(key: str) -> str:
-    name = snake_case(key) or snake_case(" ".join(_UNICODE.name(c, "symbol") for c in key[:4]))
+    name = snake_case(key) or snake_case(" ".join(UNICODE_3_2.name(c, "symbol") for c in key[:4]))
     if re.fullmatch(r"[a-z][a-z0-9_]*", key):
         name = key
     if not name.isidentifier():

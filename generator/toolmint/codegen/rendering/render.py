@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._catalog.tools import Tool
 from toolmint._contract import CONTRACT
 from toolmint._project.options import Style
+from toolmint._tools.loading import Tool
+from toolmint._tools.normalising.normalise import Enforced
 
 from ..exports import Exports, supplied_type
 from ..ir import Alias, Class, Declaration, Field, ToolModule, TypeSchema

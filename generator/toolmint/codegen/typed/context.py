@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from toolmint._catalog.normalising.normalise import UNNAMED
 from toolmint._schema.alternatives import Alternative, Alternatives
 from toolmint._schema.keywords import IN_PLACE, Node
 from toolmint._schema.queries import listed_values
 from toolmint._schema.validators import Validators
+from toolmint._tools.normalising.normalise import UNNAMED
 
 from ..ir import TypeSchema
 from .symbols import Hint, Symbol

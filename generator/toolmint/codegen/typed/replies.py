@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._schema.keywords import map_subschemas
+from toolmint._tools.normalising.normalise import Enforced
 
 from ..ir import Declaration
 from .module import Declarations

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display
 from toolmint._problems import Report
 
 from .locking import locked

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._checks.diff.changes import Change, compare, judged
-from toolmint._checks.diff.contracts import Contract, contracts_in
+from toolmint._diff.changes import Change, compare, judged
+from toolmint._diff.contracts import Contract, contracts_in
 from toolmint._problems import Report
 from toolmint._text import visible
+from toolmint._tools.normalising.normalise import Enforced
 from toolmint.runtime import Schema, ToolDefinition, ToolIndex
 
 from ._errors import ToolsChanged

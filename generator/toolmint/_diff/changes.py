@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._json import Path, json_text, pointer
 from toolmint._problems import SEVERITIES, Problem
 from toolmint._text import cut
+from toolmint._tools.normalising.normalise import Enforced
 
 from .cases import Side
 from .contracts import Contract

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from toolmint._documents.project_files import ProjectFiles
 from toolmint._json import Path
 from toolmint._problems import Problem, Report
 from toolmint._schema.alternatives import Alternatives
@@ -14,12 +15,11 @@ from toolmint._text import brief
 from toolmint._views.shown import shown_form
 
 from .binding import for_callers
+from .entries import Entry
+from .http import check_wire, warn_of_unbound
+from .lifting import with_fields_lifted
 from .normalising.normalise import Enforced, normalise
-from .openapi.lifting import with_fields_lifted
-from .openapi.wire import check_wire, warn_of_unbound
-from .reading.entries import Parts, SourceSchema, take_apart
-from .reading.envelopes import Entry
-from .reading.project_files import ProjectFiles
+from .parts import Parts, SourceSchema, take_apart
 from .supplied import Supplied
 
 

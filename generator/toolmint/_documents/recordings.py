@@ -8,7 +8,7 @@ from typing import Any
 from toolmint._problems import Report
 from toolmint._text import brief
 
-from ..reading.documents import read_documents
+from .files import read_documents
 
 FORMAT = 1
 _MARK = "toolmint_recording"

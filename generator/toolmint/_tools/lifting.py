@@ -4,8 +4,8 @@ import json
 from copy import deepcopy
 from typing import Any
 
-from ..normalising.normalise import reference_to
-from ..supplied import Supplied
+from .normalising.normalise import reference_to
+from .supplied import Supplied
 
 _MAY_NEED_KEYS = ("required", "anyOf", "oneOf", "if", "minProperties")
 

@@ -11,6 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 import jsonschema_rs
+from toolmint._documents import limits
+from toolmint._documents.project_files import BadReference, ProjectFiles, RemoteReference
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json, pointer
 from toolmint._problems import Report
@@ -18,9 +20,7 @@ from toolmint._schema.keywords import KEYWORDS, Draft, Node, map_subschemas
 from toolmint._schema.validators import compile_schema
 from toolmint._text import brief, cut
 
-from .. import limits
-from ..reading.entries import SourceSchema
-from ..reading.project_files import BadReference, ProjectFiles, RemoteReference
+from ..parts import SourceSchema
 from .loops import break_loops
 from .patterns import enforceable
 from .references import RECURSIVE_ANCHOR, Place, References

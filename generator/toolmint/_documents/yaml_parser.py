@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .json_documents import Unparsable, location
+from .json_parser import Unparsable, location
 from .libyaml import Unsure, fast_events
 from .yaml_values import UndefinedAlias, build_documents
 

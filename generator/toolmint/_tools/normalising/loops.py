@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from toolmint._documents import limits
 from toolmint._json import Path
 from toolmint._problems import Report
 from toolmint._schema.graph import EVERYWHERE, children, reachable
@@ -9,7 +10,6 @@ from toolmint._schema.keywords import IN_PLACE
 from toolmint._schema.validators import follow
 from toolmint._text import brief
 
-from .. import limits
 from .relax import mark
 
 

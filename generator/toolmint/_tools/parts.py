@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from toolmint._documents import limits
 from toolmint._json import Path, pointer
 from toolmint._problems import Report
 from toolmint._schema.keywords import JSON_TYPES, KEYWORDS, Treatment, type_meaning
 from toolmint._text import brief, listing
 
-from .. import limits
 from .arguments import (
     INPUT_KEYS,
     NEVER_ARGUMENTS,
@@ -26,7 +26,7 @@ from .arguments import (
     may_hold_arguments,
 )
 from .borrowing import with_borrowed
-from .envelopes import Entry
+from .entries import Entry
 
 _MOVE_THEM = "Declare the arguments under inputSchema/properties, in the file or with a patch."
 _DESCRIPTIONS = ("modeldescription", "descriptionformodel", "desc", "summary")

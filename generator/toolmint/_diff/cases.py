@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
 from toolmint._schema.alternatives import Alternative, Alternatives
 from toolmint._schema.graph import reachable
 from toolmint._schema.keywords import IN_PLACE, TYPE_NAMES, Node
@@ -18,6 +17,7 @@ from toolmint._schema.queries import (
     rules_in,
 )
 from toolmint._schema.validators import Validators, compile_schema, follow
+from toolmint._tools.normalising.normalise import Enforced
 
 NUMERIC = ("integer", "number")
 

@@ -12,10 +12,17 @@ from toolmint._schema.queries import declarations, named_keys
 from toolmint._schema.validators import Validators
 from toolmint._text import brief, listing
 
-from .parameters import PLACES, STYLES
-
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 VARIABLE = re.compile(r"\{([^{}]+)\}")
+
+PLACES = ("path", "query", "header", "cookie")
+"""Of two parameters with one name, the one in the earlier place keeps it."""
+STYLES = {
+    "path": ("simple", "label", "matrix"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "header": ("simple",),
+    "cookie": ("form",),
+}
 
 
 def check_wire(http: Any, arguments: dict[str, Any], report: Report) -> bool:

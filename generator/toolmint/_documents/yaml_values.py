@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .. import limits
-from .json_documents import Unparsable, mapping
+from . import limits
+from .json_parser import Unparsable, mapping
 
 _TAG = "tag:yaml.org,2002:"
 # The core schema of YAML 1.2. The libraries' own also read dates, 1_000 and 0b1.

@@ -1,6 +1,7 @@
 """Read a JSON, JSON Lines or YAML file into plain JSON values."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ from toolmint._json import NotJson, TooDeep, copy_json
 from toolmint._problems import Report
 from toolmint._text import brief
 
-from .. import limits
-from .json_documents import Unparsable, parse_json, repeated_keys
+from . import limits
+from .json_parser import Unparsable, parse_json, repeated_keys
 
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".json", ".jsonl", ".ndjson", *YAML_SUFFIXES)
@@ -78,6 +79,29 @@ def _report_too_deep(report: Report) -> None:
 
 
 def _parse_yaml(text: str) -> list[Any]:
-    from .yaml_documents import parse_yaml  # Most runs read no YAML, and the import is slow.
+    from .yaml_parser import parse_yaml  # Most runs read no YAML, and the import is slow.
 
     return parse_yaml(text)
+
+
+def display(path: Path) -> str:
+    """Spell a path for messages: relative where it is under the working folder."""
+    absolute = Path(os.path.abspath(path))
+    inside = absolute.is_relative_to(Path.cwd())
+    return (absolute.relative_to(Path.cwd()) if inside else absolute).as_posix()
+
+
+def write_snapshot(path: Path, text: str, report: Report) -> None:
+    """Replace the file whole, so that it is never half written."""
+    target = path.resolve()
+    staged = target.with_name(f".{target.name}.{os.getpid()}.new")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staged.write_bytes(text.encode())
+            staged.replace(target)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        message = f"cannot write the snapshot: {error.strerror}"
+        report.at(display(path)).add("unwritable", message, "Check the path and its permissions.")

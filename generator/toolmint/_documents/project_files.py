@@ -6,8 +6,7 @@ from typing import Any
 
 from toolmint._problems import Report
 
-from .documents import read_documents
-from .sources import display
+from .files import display, read_documents
 
 
 class BadReference(Exception):

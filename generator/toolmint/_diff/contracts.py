@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from toolmint._catalog.normalising.normalise import Enforced
-from toolmint._catalog.reading.entries import take_apart
-from toolmint._catalog.reading.envelopes import Entry, find_entries
-from toolmint._catalog.reading.project_files import ProjectFiles
-from toolmint._catalog.supplied import NOTHING_SUPPLIED, Supplied
-from toolmint._catalog.tools import Tool, load_tool
+from toolmint._documents.project_files import ProjectFiles
 from toolmint._problems import Problem, Report
+from toolmint._tools.entries import Entry, find_entries
+from toolmint._tools.loading import Tool, load_tool
+from toolmint._tools.normalising.normalise import Enforced
+from toolmint._tools.parts import take_apart
+from toolmint._tools.supplied import NOTHING_SUPPLIED, Supplied
 
 
 @dataclass(frozen=True, kw_only=True)

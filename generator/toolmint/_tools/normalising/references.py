@@ -10,14 +10,13 @@ from urllib.request import url2pathname
 
 from referencing import Anchor, Registry, Specification
 from referencing.exceptions import Unresolvable
+from toolmint._documents.files import display
+from toolmint._documents.project_files import BadReference, ProjectFiles, RemoteReference
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json
 from toolmint._problems import Report
 from toolmint._schema.keywords import Draft, subschemas
 from toolmint._text import brief
-
-from ..reading.project_files import BadReference, ProjectFiles, RemoteReference
-from ..reading.sources import display
 
 RECURSIVE_ANCHOR = ""
 """The name under which draft 2019-09's nameless dynamic anchor is kept."""

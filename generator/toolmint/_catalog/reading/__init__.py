@@ -1,1 +1,0 @@
-"""From files to the entries of the tools in them."""

@@ -1,0 +1,1 @@
+"""Read JSON, JSON Lines and YAML files, and recordings, into plain JSON values."""
