@@ -9,9 +9,8 @@ from typing import Any
 
 from toolmint._json import pointer
 from toolmint._problems import Problem, Report
-from toolmint._schema.graph import EVERYWHERE, reachable
 from toolmint._schema.keywords import COMBINATORS, IN_PLACE
-from toolmint._schema.queries import declared_keys
+from toolmint._schema.queries import EVERYWHERE, declared_keys, reachable
 from toolmint._schema.validators import Validators
 from toolmint._text import brief, listing
 from toolmint._tools.loading import Tool
@@ -143,7 +142,10 @@ class Package:
 
 
 def lint_together(packages: Sequence[Package], config_file: str) -> list[Problem]:
-    """A package that ignores a rule is left out of it."""
+    """Find what goes wrong when one model is given several of a project's packages.
+
+    A package that ignores a rule is left out of it.
+    """
     report = Report(config_file)
     _count(packages, report)
     _compare_names(packages, report)

@@ -120,7 +120,7 @@ def test_a_package_that_cannot_be_written_takes_the_rest_back(cli, project, monk
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("toolmint.codegen.writing.output._publish", fail)
+    monkeypatch.setattr("toolmint.codegen._output._publish", fail)
     result = cli("init", *SERVER)
     assert (result.exit_code, result.stdout) == (2, "")
     assert [path for path in project.rglob("*") if path.is_file()] == []

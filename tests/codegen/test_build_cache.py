@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from toolmint.codegen import pipeline
-from toolmint.codegen.writing import cache
+from toolmint.codegen import _cache as cache
+from toolmint.codegen import _pipeline as pipeline
 
 from support import INTEGER, STRING, obj, tool
 

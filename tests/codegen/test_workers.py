@@ -1,7 +1,8 @@
 """A package is the same however many processes made it."""
 
 import pytest
-from toolmint.codegen import GenerationError, generate_package, workers
+from toolmint.codegen import GenerationError, generate_package
+from toolmint.codegen import _workers as workers
 
 from support import obj, tool
 

@@ -2,8 +2,8 @@
 
 import pytest
 from toolmint._schema import budget
+from toolmint._schema.budget import Costs
 from toolmint._schema.constants import merge_constants
-from toolmint._schema.costs import Costs
 from toolmint._schema.equality import identity
 from toolmint._views.providers.views import build_view, restored
 from toolmint.runtime import Schema

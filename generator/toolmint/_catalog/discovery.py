@@ -8,8 +8,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from toolmint._documents.files import SUFFIXES, checked_copies, display, read_documents
-from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.files import (
+    SUFFIXES,
+    ProjectFiles,
+    checked_copies,
+    display,
+    read_documents,
+)
 from toolmint._documents.recordings import is_recording
 from toolmint._problems import Report
 from toolmint._tools.entries import Entry, find_entries

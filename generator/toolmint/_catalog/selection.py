@@ -10,8 +10,7 @@ from typing import Any
 
 import jsonpatch
 from jsonpointer import JsonPointerException
-from toolmint._documents.files import checked_copies, display
-from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.files import ProjectFiles, checked_copies, display
 from toolmint._problems import Report
 from toolmint._text import brief, cut, suggestion
 from toolmint._tools.entries import Entry
@@ -57,7 +56,7 @@ def select_entries(options: Selection, files: ProjectFiles, report: Report) -> l
     patched = [_patched(entry, options.patches.get(entry.name, ()), own) for entry in chosen]
     distinct = _without_duplicates([entry for entry in patched if entry], own)
     if options.recordings:
-        from .recordings.inference import with_inferred_results  # Most packages have none.
+        from .inference import with_inferred_results  # Most packages have none.
 
         distinct = with_inferred_results(distinct, options.recordings, own)
     report.problems.extend(own.problems)

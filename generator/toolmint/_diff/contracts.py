@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.files import ProjectFiles
 from toolmint._problems import Problem, Report
 from toolmint._tools.entries import Entry, find_entries
 from toolmint._tools.loading import Tool, load_tool

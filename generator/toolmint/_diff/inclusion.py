@@ -5,23 +5,22 @@ No gaps is a proof. A gap is only a doubt, until the validator confirms one of i
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from itertools import chain, filterfalse, islice
 from typing import Any
 
-from toolmint._schema.graph import included
 from toolmint._schema.keywords import LIMITS_OF, Node
-from toolmint._schema.queries import accepts_nothing, allows_type
+from toolmint._schema.queries import accepts_nothing, allows_type, included
 
-from .bounds import keeps_within
-from .cases import Case, Side, identity
-from .gaps import Gap, kind_words, limit_words, own_limit_words
+from .cases import NUMERIC, Case, Side, identity
 from .members import Members
-from .overlap import is_apart
-from .proof import MAX_GUESSES, Proof
+from .proof import MAX_GUESSES, Gap, Proof, kind_words, limit_words, own_limit_words
 
 _MAX_GAPS = 200
 _MAX_STEPS = 200_000
+
+_MAX_DEPTH = 3
 
 
 class _TooComplex(Exception):
@@ -207,3 +206,55 @@ class Inclusion(Proof):
 def _joined(sources: Iterable[Callable[[], Iterable[Any]]]) -> Iterator[Any]:
     for source in sources:
         yield from islice(source(), MAX_GUESSES // 3)
+
+
+def keeps_within(case: Case, keyword: str, rule: Any) -> bool:
+    """Prove that a case keeps within one keyword that holds no subschema."""
+    if rule in case.rules(keyword):
+        return True
+    match keyword:
+        case "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum":
+            sign = 1 if keyword.lower().endswith("maximum") else -1
+            return case.bound(sign) <= (sign * rule, not keyword.startswith("exclusive"))
+        case "multipleOf":
+            steps = case.rules(keyword) + ([1] if case.kind == "integer" else [])
+            return any(Fraction(str(step)) % Fraction(str(rule)) == 0 for step in steps)
+        case "uniqueItems":
+            return not rule or case.sizes("Items")[1] <= 1
+        case "pattern":
+            return False
+        case "minProperties" if len(case.required) >= rule:
+            return True
+    least, most = case.sizes(keyword[3:])
+    return bool(least >= rule if keyword.startswith("min") else most <= rule)
+
+
+def is_apart(side: Side, case: Case, other: Side, nodes: Sequence[Node], depth: int = 0) -> bool:
+    """Whether no value of the case is accepted by all of the other side's nodes."""
+    if (values := side.values(case)) is not None:
+        return not any(other.accepts(nodes, value) for value in values)
+    return all(_cases_apart(side, case, other, each, depth) for each in other.cases(nodes))
+
+
+def _cases_apart(side: Side, case: Case, other: Side, rival: Case, depth: int) -> bool:
+    are_numbers = case.kind in NUMERIC and rival.kind in NUMERIC
+    if case.kind != rival.kind and not are_numbers:
+        return True
+    if (values := other.values(rival)) is not None:
+        return not any(side.accepts(case.nodes, value) for value in values)
+    if are_numbers:
+        return _is_below(case, rival) or _is_below(rival, case)
+    if case.kind != "object" or depth == _MAX_DEPTH:
+        return False
+    return any(
+        all(
+            is_apart(side, member, other, other.member_rules(rival.nodes, key), depth + 1)
+            for member in side.cases(side.member_rules(case.nodes, key))
+        )
+        for key in dict.fromkeys([*case.required, *rival.required])
+    )
+
+
+def _is_below(lower: Case, upper: Case) -> bool:
+    (top, has_top), (bottom, has_bottom) = lower.bound(1), upper.bound(-1)
+    return top < -bottom or (top == -bottom and not (has_top and has_bottom))

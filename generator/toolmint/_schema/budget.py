@@ -1,9 +1,6 @@
-"""One budget of backtracking for all the patterns and strings of a call.
+"""Find where the validator may take more than linear time, and give each call one budget."""
 
-The validator limits each match by itself, and does not say how many steps one took. So a match is
-tried under rising limits, and pays for each limit that it is given.
-"""
-
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +12,7 @@ import jsonschema_rs
 from toolmint._json import Path, Violation
 from toolmint._text import brief
 
-from .equality import Test
+from .equality import SHORT, Test
 
 # Ten times the library's default, which a valid string of a megabyte can exhaust.
 MAX_STEPS = 10_000_000
@@ -25,6 +22,10 @@ _MAX_SECONDS = 2.0
 
 _Attempt = Callable[[str, int], bool | None]
 """Whether a text matches, or `None` if so many steps cannot tell."""
+
+_WATCHED = {"pattern", "patternProperties", "uniqueItems", "enum"}
+# Generous: any special group, any unusual escape, and a possessive count.
+_MAY_BACKTRACK = re.compile(r"\(\?[^:]|\\[^\WdDwWsSpPnrtux]|[*+?}]\+")
 
 
 class Validator(Protocol):
@@ -171,3 +172,46 @@ def _texts(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield (*path, key), key
             yield from _texts(item, (*path, key))
+
+
+class Costs:
+    """The parts of a schema on which the validator may take more than linear time.
+
+    It looks at every object, whatever the draft. A false alarm only costs a little time.
+    """
+
+    def __init__(self, schema: Any) -> None:
+        self.to_hash: set[str] = set()
+        """The keywords that would compare pairs."""
+        self.backtracks = False
+        self.key_patterns: list[str] = []
+        """Those of `patternProperties` that may backtrack."""
+        pending = [schema]
+        for value in pending:
+            if isinstance(value, dict):
+                for name in value.keys() & _WATCHED:
+                    self._note(name, value[name])
+                pending += value.values()
+            elif isinstance(value, list):
+                pending += value
+
+    def _note(self, name: str, rule: Any) -> None:
+        if name == "pattern":
+            self.backtracks |= isinstance(rule, str) and may_backtrack(rule)
+        elif name == "patternProperties":
+            self.key_patterns += filter(may_backtrack, rule if isinstance(rule, dict) else ())
+            self.backtracks |= bool(self.key_patterns)
+        elif name == "uniqueItems":
+            if rule is True:
+                self.to_hash.add(name)
+        elif isinstance(rule, list) and len(rule) > SHORT and not _is_indexed(rule):
+            self.to_hash.add(name)
+
+
+def may_backtrack(pattern: str) -> bool:
+    return _MAY_BACKTRACK.search(pattern) is not None
+
+
+def _is_indexed(values: list[Any]) -> bool:
+    """Whether the validator looks these up by itself."""
+    return all(value is None or isinstance(value, str) for value in values)

@@ -11,8 +11,7 @@ from urllib.parse import quote, unquote
 import jsonschema_rs
 from toolmint._json import pointer
 
-from .budget import FREE_STEPS, MAX_STEPS, Budgeted, Validator, metered
-from .costs import Costs
+from .budget import FREE_STEPS, MAX_STEPS, Budgeted, Costs, Validator, metered
 from .equality import HASHED, Test, keyword
 from .keywords import Node
 
@@ -60,8 +59,7 @@ def compile_schema(schema: Node, costs: Costs | None = None, **options: Any) -> 
 
 
 def _compile_for_old(schema: Node, costs: Costs, options: dict[str, Any]) -> Validator:
-    from .older.scalars import matcher  # Most installs never need these.
-    from .older.walker import Walker, compile_alike
+    from .old_validator import Walker, compile_alike, matcher  # Most installs never need these.
 
     validator = compile_alike(schema, _compile, partial(follow, schema), options)
     if not costs.backtracks:

@@ -5,19 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.files import ProjectFiles
 from toolmint._json import Path
 from toolmint._problems import Problem, Report
 from toolmint._schema.alternatives import Alternatives
-from toolmint._schema.graph import EVERYWHERE, certain, possible, reachable
-from toolmint._schema.queries import description_of, named_keys
+from toolmint._schema.queries import (
+    EVERYWHERE,
+    certain,
+    description_of,
+    named_keys,
+    possible,
+    reachable,
+)
 from toolmint._text import brief
 from toolmint._views.shown import shown_form
 
 from .binding import for_callers
 from .entries import Entry
-from .http import check_wire, warn_of_unbound
-from .lifting import with_fields_lifted
+from .http import check_wire, warn_of_unbound, with_fields_lifted
 from .normalising.normalise import Enforced, normalise
 from .parts import Parts, SourceSchema, take_apart
 from .supplied import Supplied

@@ -25,8 +25,7 @@ from .arguments import (
     is_typed,
     may_hold_arguments,
 )
-from .borrowing import with_borrowed
-from .entries import Entry
+from .entries import Entry, with_borrowed
 
 _MOVE_THEM = "Declare the arguments under inputSchema/properties, in the file or with a patch."
 _DESCRIPTIONS = ("modeldescription", "descriptionformodel", "desc", "summary")

@@ -14,13 +14,11 @@ from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project
 from toolmint._text import listing
-from toolmint.codegen.comparing.packages import compare_packages
-from toolmint.codegen.comparing.tools import compare_versions
-from toolmint.codegen.comparing.versions import Version, of_documents, of_package
+from toolmint.codegen._comparing.packages import compare_packages, compare_versions
+from toolmint.codegen._comparing.versions import Version, of_documents, of_package
 
 from .findings import format_option, print_findings
-from .git import GitError
-from .past import Past, output_name
+from .past import GitError, Past, output_name
 from .terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, print_problems
 
 _HEADINGS = {
@@ -92,7 +90,7 @@ def _between_files(old: Path, new: Path, project: Project, report: Report) -> li
 
 
 def _typed_alike(versions: Sequence[Version], old: list[Line], new: list[Line]) -> list[Version]:
-    from toolmint._catalog.recordings.inference import inferred_alike  # Slow to import.
+    from toolmint._catalog.inference import inferred_alike  # Slow to import.
 
     results: list[Version] = [{}, {}]
     for name, types in inferred_alike(old, new).items():

@@ -13,9 +13,9 @@ from toolmint._documents.files import display
 from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import PackageOptions, Project
-from toolmint.codegen.building import build_files
-from toolmint.codegen.writing import output
-from toolmint.codegen.writing.cache import Cache
+from toolmint.codegen._building import build_files
+from toolmint.codegen._cache import Cache
+from toolmint.codegen._output import Change, apply, compare
 
 from .packages import configured, package_option
 from .terminal import (
@@ -123,7 +123,7 @@ def generate(
 
 def plan(
     packages: Mapping[Path, PackageOptions], project: Project, report: Report, use_cache: bool
-) -> dict[Path, tuple[dict[str, str], list[output.Change]]]:
+) -> dict[Path, tuple[dict[str, str], list[Change]]]:
     """Work out every package's changes before any is made."""
     built = {}
     with progress_bar() as progress, _rarely_collecting():
@@ -134,7 +134,7 @@ def plan(
                 cache.save()
     if report.failed:
         return {}
-    return {out: (files, output.compare(files, out, report)) for out, files in built.items()}
+    return {out: (files, compare(files, out, report)) for out, files in built.items()}
 
 
 @contextmanager
@@ -152,19 +152,17 @@ def _rarely_collecting() -> Iterator[None]:
 def write(files: Mapping[str, str], folder: Path) -> str:
     """Return the line that sums it up."""
     report = Report()
-    changes = output.apply(files, folder, report)
+    changes = apply(files, folder, report)
     exit_on_errors(report, verbose=False)
     return _sum_up(files, folder, changes, check=False)
 
 
-def _sum_up(
-    files: Mapping[str, str], folder: Path, changes: list[output.Change], *, check: bool
-) -> str:
+def _sum_up(files: Mapping[str, str], folder: Path, changes: list[Change], *, check: bool) -> str:
     tool_count = len(files.keys() - {"py.typed", "__init__.py"})
     return f"{display(folder)}: {counted(tool_count, 'tool')}, {_summary(changes, check)}"
 
 
-def _show(changes: list[output.Change], project: Project) -> None:
+def _show(changes: list[Change], project: Project) -> None:
     for change in changes:
         say(display(change.path), label=f"{change.kind}: ", colour="yellow")
         for line in change.diff() if change.kind == "changed" else ():
@@ -175,7 +173,7 @@ def _show(changes: list[output.Change], project: Project) -> None:
             say("With ruff, set `fmt-off = true` under [tool.toolmint].")
 
 
-def _summary(changes: list[output.Change], check: bool) -> str:
+def _summary(changes: list[Change], check: bool) -> str:
     if not changes:
         return "up to date"
     if check:

@@ -15,7 +15,7 @@ from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions
 from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
-from toolmint.codegen.pipeline import load_tools
+from toolmint.codegen._pipeline import load_tools
 
 from .findings import format_option, print_findings
 from .packages import refuse_without_sources

@@ -7,8 +7,8 @@ import click
 from toolmint._json import json_text
 from toolmint._problems import Report
 from toolmint._project.config import load_project
-from toolmint.codegen.ir import Class, ToolModule
-from toolmint.codegen.pipeline import load_tools
+from toolmint.codegen._ir import Class, ToolModule
+from toolmint.codegen._pipeline import load_tools
 
 from .packages import package_option, to_read
 from .show import shown_to_model

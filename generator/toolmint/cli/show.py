@@ -11,8 +11,8 @@ from toolmint._project.config import load_project
 from toolmint._text import brief, listing
 from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
-from toolmint.codegen.ir import ToolModule
-from toolmint.codegen.pipeline import load_tools
+from toolmint.codegen._ir import ToolModule
+from toolmint.codegen._pipeline import load_tools
 
 from .packages import package_option, to_read
 from .terminal import PATH, bind_option, credential_option, exit_on_errors, print_json, progress_bar

@@ -13,7 +13,7 @@ from typing import Any
 import click
 from toolmint._problems import Problem, Report
 from toolmint._text import visible
-from toolmint.codegen.jobs import Progress, no_progress
+from toolmint.codegen._jobs import Progress, no_progress
 
 EXIT_FINDINGS = 1
 EXIT_BAD_INPUT = 2

@@ -2,7 +2,7 @@
 
 from toolmint._problems import GenerationError, Problem
 
-from .api import GeneratedModule, GeneratedPackage, generate_package, generate_tool, generate_type
+from ._api import GeneratedModule, GeneratedPackage, generate_package, generate_tool, generate_type
 
 __all__ = [
     "GeneratedModule",

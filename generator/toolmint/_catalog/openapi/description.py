@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
-from toolmint._documents.files import display
-from toolmint._documents.project_files import BadReference, ProjectFiles, RemoteReference
+from toolmint._documents.files import BadReference, ProjectFiles, RemoteReference, display
 from toolmint._json import Path as JsonPath
 from toolmint._problems import Report
 from toolmint._text import brief

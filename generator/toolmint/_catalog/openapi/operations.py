@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolmint._documents import limits
-from toolmint._documents.project_files import ProjectFiles
+from toolmint._documents.files import ProjectFiles
 from toolmint._json import pointer
 from toolmint._problems import Report
 from toolmint._text import brief, listing

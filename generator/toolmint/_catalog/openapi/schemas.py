@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolmint import _media as media
-from toolmint._documents.project_files import RemoteReference
+from toolmint._documents.files import RemoteReference
 from toolmint._json import Path as JsonPath
 from toolmint._schema.keywords import KEYWORDS, Treatment, subschemas
 from toolmint._tools.normalising.normalise import definition_name, reference_to

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import jsonschema_rs
 from toolmint._documents import limits
-from toolmint._documents.project_files import BadReference, ProjectFiles, RemoteReference
+from toolmint._documents.files import BadReference, ProjectFiles, RemoteReference
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json, pointer
 from toolmint._problems import Report
@@ -21,12 +21,9 @@ from toolmint._schema.validators import compile_schema
 from toolmint._text import brief, cut
 
 from ..parts import SourceSchema
-from .loops import break_loops
-from .patterns import enforceable
 from .references import RECURSIVE_ANCHOR, Place, References
-from .relax import mark, relaxed
-from .repairs import is_names, repaired
-from .upgrades import upgraded, with_null_allowed
+from .relax import break_loops, mark, relaxed
+from .repairs import enforceable, is_names, repaired, upgraded, with_null_allowed
 
 UNNAMED = "at."
 """Starts the name of a definition that the source pointed at but never named."""

@@ -10,8 +10,7 @@ from urllib.request import url2pathname
 
 from referencing import Anchor, Registry, Specification
 from referencing.exceptions import Unresolvable
-from toolmint._documents.files import display
-from toolmint._documents.project_files import BadReference, ProjectFiles, RemoteReference
+from toolmint._documents.files import BadReference, ProjectFiles, RemoteReference, display
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json
 from toolmint._problems import Report

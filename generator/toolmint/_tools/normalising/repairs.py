@@ -1,8 +1,11 @@
-"""Check one schema object: repair the mistakes that have one meaning, and refuse the rest."""
+"""Check one schema object, repair the mistakes that have one meaning, and upgrade its draft."""
 
+import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+import jsonschema_rs
 from toolmint._json import Path
 from toolmint._schema.keywords import (
     JSON_TYPES,
@@ -14,6 +17,8 @@ from toolmint._schema.keywords import (
     is_rule,
     type_meaning,
 )
+from toolmint._schema.queries import listed_types
+from toolmint._schema.validators import compile_schema
 from toolmint._text import brief
 
 Complain = Callable[[str, str, str, Path], None]
@@ -22,6 +27,22 @@ Complain = Callable[[str, str, str, Path], None]
 _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _EMPTY = {Holds.SCHEMA_MAP: dict, Holds.NAMES_MAP: dict, Holds.NAMES: list}
 _FIX = "Correct it in the file or with a patch."
+
+_CAN_REFUSE_NULL = ("$ref", "allOf", "anyOf", "oneOf", "not", "if", "const")
+
+_TOKEN = re.compile(
+    r"""(?P<set>\[(?:\\.|[^\]\\])*\])
+      | \\[pPu]\{[^}]*\} | \\.
+      | \{[0-9]*,?[0-9]*\}
+      | .""",
+    re.DOTALL | re.VERBOSE,
+)
+_SET_MEMBER = re.compile(r"\\.|.", re.DOTALL)
+_CLASS_ESCAPES = {rf"\{letter}" for letter in "dDsSwW"}
+_RESPELLED = {"[^]": r"[\s\S]", "[]": r"[^\s\S]", r"\Z": "$", "{": r"\{", "}": r"\}", "{}": r"\{\}"}
+_RESPELLED |= {r"\<": "<", r"\>": ">"}
+# The validator would take these for word boundaries, and for a count with spaces in it.
+_MISREAD = re.compile(r"\\[<>]|\{[0-9,]* [0-9, ]*\}")
 
 
 def repaired(source: dict[str, Any], draft: Draft | None, complain: Complain) -> dict[str, Any]:
@@ -178,3 +199,74 @@ def _malformed(name: str, value: Any, complain: Complain) -> None:
 
 def is_names(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(name, str) for name in value)
+
+
+def upgraded(node: dict[str, Any], draft: Draft | None) -> dict[str, Any]:
+    """Rewrite a well-formed schema object of an older draft, or of OpenAPI, as draft 2020-12."""
+    node = dict(node)
+    rest = node.pop("additionalItems", None)
+    if isinstance(node.get("items"), list):
+        if leading := node.pop("items"):
+            node["prefixItems"] = leading
+        if rest is not None:
+            node["items"] = rest
+    for key, dependency in node.pop("dependencies", {}).items():
+        name = "dependentRequired" if isinstance(dependency, list) else "dependentSchemas"
+        if key in node.get(name, ()):
+            node["allOf"] = [*node.get("allOf", ()), {name: {key: dependency}}]
+        else:
+            node[name] = {**node.get(name, {}), key: dependency}
+    if draft is Draft.V2019 and "contains" in node:
+        # Before 2020-12, the items that `contains` matches do not count as evaluated.
+        names = [name for name in ("contains", "minContains", "maxContains") if name in node]
+        hidden = {"not": {"not": {name: node.pop(name) for name in names}}}
+        node["allOf"] = [*node.get("allOf", ()), hidden]
+    return node
+
+
+def with_null_allowed(node: dict[str, Any]) -> dict[str, Any]:
+    """Apply OpenAPI's `nullable: true`."""
+    if any(name in node for name in _CAN_REFUSE_NULL):
+        notes = {
+            name: value
+            for name, value in node.items()
+            if name in KEYWORDS and KEYWORDS[name].treatment is Treatment.ADVISORY
+        }
+        rules = {name: value for name, value in node.items() if name not in notes}
+        return {**notes, "anyOf": [rules, {"type": "null"}]}
+    node = dict(node)
+    if "type" in node:
+        node["type"] = list(dict.fromkeys([*listed_types(node), "null"]))
+    if None not in node.get("enum", [None]):
+        node["enum"] = [*node["enum"], None]
+    return node
+
+
+@cache
+def enforceable(pattern: str) -> str | None:
+    """Return the pattern, or one that means the same, if the validator can compile it."""
+    if not _MISREAD.search(pattern) and _compiles(pattern):
+        return pattern
+    respelled = _TOKEN.sub(_respell, pattern)
+    return respelled if _compiles(respelled) else None
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        compile_schema({"pattern": pattern})
+    except jsonschema_rs.ValidationError:
+        return False
+    return True
+
+
+def _respell(token: re.Match[str]) -> str:
+    if token[0] in _RESPELLED:
+        return _RESPELLED[token[0]]
+    if not token["set"]:
+        return token[0]
+    # In `[\w-.]` the dash is a dash: a class cannot start or end a range.
+    members = [m[1] if m in (r"\<", r"\>") else m for m in _SET_MEMBER.findall(token[0])]
+    return "".join(
+        r"\-" if member == "-" and _CLASS_ESCAPES & {*members[index - 1 : index + 2]} else member
+        for index, member in enumerate(members)
+    )

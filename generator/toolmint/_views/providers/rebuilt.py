@@ -23,8 +23,14 @@ from .allowed_types import (
     object_groups,
     tags_of,
 )
-from .dialects import Shown, gemini_adapter_union, is_beyond_gemini, openapi_union, strict_union
-from .leaf_schemas import LeafSchemas
+from .leaf_schemas import (
+    LeafSchemas,
+    Shown,
+    gemini_adapter_union,
+    is_beyond_gemini,
+    openapi_union,
+    strict_union,
+)
 from .notes import Loss, annotated, noted, rule_note, safe_names
 from .readers import Judge, ObjectReader, Reader
 from .rules import Rules, Subset

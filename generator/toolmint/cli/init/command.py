@@ -12,8 +12,7 @@ from toolmint._project.options import Project, ServerOptions
 
 from ..pull.choosing import chosen, server_options
 from ..terminal import PATH, bind_option, credential_option, exit_on_errors, say
-from .entries import relative, without_empty
-from .setting_up import set_up
+from .setting_up import relative, set_up, without_empty
 from .target import Target, target_of
 from .usage import usage
 

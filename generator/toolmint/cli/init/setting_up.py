@@ -1,8 +1,10 @@
 """Write the snapshot, the entries in pyproject.toml and the package: all of them, or none."""
 
 import os
+import re
 import tomllib
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,15 +16,16 @@ from toolmint._project import editing
 from toolmint._project.config import read_project
 from toolmint._project.options import PackageOptions, Project, ServerOptions
 from toolmint._text import brief
+from toolmint.integrations._secrets import Secrets, named_arguments
 
 from ..generate import plan, write
 from ..pull.fetching import fetch
 from ..terminal import counted, exit_on_errors, print_problems, say
-from .entries import server_entry
-from .undoing import restored_on_failure
 
 _NO_TOOL_LIST = ("bad-syntax", "bad-tool")
 _OTHER_NAME = "choose another name with --out."
+
+_VARIABLE = re.compile(r"\$\{\w+\}")
 
 
 def set_up(
@@ -138,3 +141,60 @@ def _save(file: Path, text: str) -> None:
     except (OSError, UnicodeError) as error:
         report.add("unwritable", f"cannot write the file: {error}", "Check its permissions.")
     exit_on_errors(report, verbose=False)
+
+
+@contextmanager
+def restored_on_failure(path: Path) -> Iterator[None]:
+    path, old = path.resolve(), None
+    with suppress(OSError):
+        old = path.read_bytes()
+    had_file, had_folder = os.path.exists(path), os.path.exists(path.parent)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):  # What could not be written needs no undoing.
+            if not had_file:
+                path.unlink(missing_ok=True)
+            elif old is not None and path.read_bytes() != old:
+                path.write_bytes(old)
+            if not had_folder:
+                path.parent.rmdir()
+        raise
+
+
+def server_entry(server: ServerOptions, folder: Path) -> dict[str, Any]:
+    _refuse_credentials(server)
+    entry = {
+        "command": server.command,
+        "args": [*server.args],
+        "env": server.env,
+        "cwd": server.command and folder != Path.cwd() and relative(Path.cwd(), folder),
+        "url": server.url,
+        "headers": server.headers,
+        "config": server.config and relative(server.config, folder),
+        "oauth": server.oauth,
+        "elicitation": server.elicitation,
+        "timeout": server.timeout != ServerOptions.timeout and server.timeout,
+    }
+    kind = {} if server.openapi is None else {"openapi": server.openapi}
+    return without_empty(entry) | kind | {"snapshot": relative(server.snapshot, folder)}
+
+
+def without_empty(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if value}
+
+
+def relative(path: str | Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def _refuse_credentials(server: ServerOptions) -> None:
+    """pyproject.toml gets committed."""
+    named = [*server.env.items(), *server.headers.items(), ("", server.url)]
+    named += named_arguments(server.args)
+    written = [(name, _VARIABLE.sub("", value).strip()) for name, value in named]
+    if Secrets(written).masked([value for _, value in written]).is_changed:
+        raise click.UsageError(
+            "This would write a credential into pyproject.toml. Put it in an environment variable, "
+            "and pass --token-env NAME or --env NAME, or write '${NAME}' in single quotes."
+        )

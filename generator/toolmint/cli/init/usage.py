@@ -11,7 +11,7 @@ from toolmint._catalog.openapi.description import is_description
 from toolmint._documents.files import read_documents
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project, ServerOptions
-from toolmint.codegen.rendering.literals import literal
+from toolmint.codegen._rendering.literals import literal
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}")
 _AS_IN_EDITOR = "# Fill this in from your editor's file. For a URL, use McpSession.http(URL)."

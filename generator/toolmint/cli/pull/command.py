@@ -12,8 +12,8 @@ from toolmint._documents.files import display, write_snapshot
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project
-from toolmint.codegen.comparing.tools import compare_versions
-from toolmint.codegen.comparing.versions import of_documents
+from toolmint.codegen._comparing.packages import compare_versions
+from toolmint.codegen._comparing.versions import of_documents
 
 from ..diff import by_heading, tally
 from ..findings import format_option, print_findings

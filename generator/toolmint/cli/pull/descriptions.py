@@ -10,9 +10,14 @@ from typing import Any
 from toolmint._catalog import snapshots
 from toolmint._catalog.openapi.description import is_description
 from toolmint._catalog.openapi.operations import find_operations
-from toolmint._documents.files import decoded, names_yaml, parse_documents, read_documents
+from toolmint._documents.files import (
+    ProjectFiles,
+    decoded,
+    names_yaml,
+    parse_documents,
+    read_documents,
+)
 from toolmint._documents.json_parser import without_quote
-from toolmint._documents.project_files import ProjectFiles
 from toolmint._problems import Report
 from toolmint._project.options import ServerOptions
 from toolmint._text import listing

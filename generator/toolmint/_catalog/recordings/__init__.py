@@ -1,1 +1,0 @@
-"""Recorded calls: their file, and the result types that they show."""

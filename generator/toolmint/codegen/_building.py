@@ -1,0 +1,90 @@
+"""Build a package's files, generating only the tools that the cache does not have."""
+
+import json
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+from toolmint._problems import Problem, Report
+from toolmint._project.options import PackageOptions, Project
+
+from ._cache import Cache, key_of
+from ._jobs import Exports, Job, Module, Progress, check_supplied, find_jobs, no_progress
+from ._output import with_fmt_off
+
+_LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
+_TYPES = "types"
+
+
+def build_files(
+    options: PackageOptions,
+    project: Project,
+    report: Report,
+    cache: Cache,
+    progress: Progress = no_progress,
+) -> dict[str, str]:
+    """Report every problem. The files are complete only if there is no error."""
+    jobs = [
+        replace(job, report=replace(job.report, problems=[]))
+        for job in find_jobs(options, project, report)
+    ]
+    keys = [_key(job, options, project) for job in jobs]
+    modules = [
+        _recalled(cache.get(key), job) if key else None for job, key in zip(jobs, keys, strict=True)
+    ]
+    types = dict(cache.get(_TYPES) or {})
+    if missing := [index for index, module in enumerate(modules) if module is None]:
+        from ._workers import generate_in_shares  # A run with nothing to do needs none of it.
+
+        todo = [jobs[index] for index in missing]
+        made = generate_in_shares(todo, options.enforce_formats, project, types, progress)
+        for index, module in zip(missing, made, strict=False):
+            modules[index] = module
+            if key := keys[index]:
+                cache.put(key, _stored(module, jobs[index]))
+        cache.put(_TYPES, types)
+    report.problems.extend(problem for job in jobs for problem in job.report.problems)
+    done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
+    check_supplied(options, [module.exports for module in done], report)
+    if report.failed:
+        return {}
+    files = {f"{module.exports.names.python}.py": module.code for module in done}
+    files = {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
+    return with_fmt_off(files) if project.fmt_off else files
+
+
+def _package(modules: list[Module], project: Project, cache: Cache) -> str:
+    exports = [module.exports for module in modules]
+    key = key_of(exports, project.style)
+    if cache.get(key) is None:
+        from ._pipeline import generate_init
+
+        cache.put(key, generate_init(exports, project))
+    code: str = cache.get(key)
+    return code
+
+
+def _key(job: Job, options: PackageOptions, project: Project) -> str | None:
+    """`None` for a tool that may depend on another file."""
+    body, entry = json.dumps(job.entry.body), job.entry
+    if _LEAVES_THE_TOOL.search(body + json.dumps(entry.surroundings.borrowed)):
+        return None
+    settings = (options.enforce_formats, project.style)
+    origins = entry.operation and entry.operation.origins
+    kind = (entry.is_bare_schema, entry.surroundings, entry.inferred, origins)
+    return key_of(body, kind, entry.label, job.names, job.offered, settings)
+
+
+def _stored(module: Module, job: Job) -> list[Any]:
+    problems = [asdict(problem) for problem in job.report.distinct()]
+    exports = module.exports
+    supplied = [exports.bound, exports.credentials]
+    return [module.code, problems, exports.summary, exports.has_output, *supplied]
+
+
+def _recalled(stored: list[Any] | None, job: Job) -> Module | None:
+    if stored is None:
+        return None
+    code, problems, *exports = stored
+    job.report.problems.extend(Problem(**each) for each in problems)
+    return Module(Exports(job.names, *exports), code)

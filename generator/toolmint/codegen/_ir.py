@@ -1,0 +1,64 @@
+"""The frozen description of a package, from which code is rendered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from toolmint._tools.loading import Tool
+
+from ._jobs import Exports
+
+TypeSchema = dict[str, Any]
+"""A typing-only schema. `{"$ref": "#/$defs/T3"}` means the declaration whose key is `T3`."""
+
+
+@dataclass(frozen=True)
+class Default:
+    value: Any
+    needs_parsing: bool
+    """The JSON value is not yet of the field's Python type, as with models and tuples."""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    wire_name: str
+    type: TypeSchema
+    required: bool
+    nullable: bool
+    default: Default | None
+    doc: str
+    is_tag: bool = False
+    """A constant with a default, which a model built in Python sends all the same."""
+    rules: dict[str, Any] | None = None
+    """Checked beside the type."""
+
+
+@dataclass(frozen=True)
+class Class:
+    key: str
+    name: str
+    doc: str
+    fields: tuple[Field, ...]
+    closed: bool
+    schema_constant: str | None
+    """The name of the module's `Schema` that this class checks itself against."""
+    base: str = "Model"
+
+
+@dataclass(frozen=True)
+class Alias:
+    key: str
+    name: str
+    doc: str
+    type: TypeSchema
+    discriminator: str | None
+
+
+Declaration = Class | Alias
+
+
+@dataclass(frozen=True)
+class ToolModule:
+    tool: Tool
+    exports: Exports
+    declarations: tuple[Declaration, ...]

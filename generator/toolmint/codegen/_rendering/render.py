@@ -1,0 +1,306 @@
+"""Render the IR through the templates. Python decides names, types and escaping."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from keyword import iskeyword
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from toolmint._contract import CONTRACT
+from toolmint._project.options import Style
+from toolmint._tools.loading import Tool
+from toolmint._tools.normalising.normalise import Enforced
+
+from .._ir import Alias, Class, Declaration, Field, ToolModule, TypeSchema
+from .._jobs import Exports, supplied_type
+from .._naming import BUILTIN_TYPES
+from .._output import MARKER
+from .._typed.symbols import keys_used
+from .annotations import Annotations
+from .bound_types import common
+from .formatting import Formatter
+from .literals import docstring, json_block, literal, long_string
+
+INPUT_SCHEMA, OUTPUT_SCHEMA, FRAGMENT_SCHEMA = "INPUT_SCHEMA", "OUTPUT_SCHEMA", "SCHEMA"
+CALLER_SCHEMA = "CALLER_SCHEMA"
+
+_STANDARD_IMPORTS = {
+    "abc": ["abstractmethod"],
+    "collections.abc": ["Awaitable", "Mapping"],
+    "typing": ["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias", "TypedDict"],
+}
+_LIBRARY_IMPORTS = {
+    "pydantic": ["AfterValidator", "ConfigDict", "Field"],
+    "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
+    "toolmint.runtime": """
+        BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy Schema Sent
+        Session ToolDefinition ToolIndex
+    """.split(),
+    "typing_extensions": ["TypeAliasType"],
+}
+_TOOL_NAMES = "Executor Handler Policy Schema ToolDefinition TypedTool typed_tool".split()
+_PACKAGE_NAMES = """
+    BaseHandlers BaseToolkit CallContext Literal TYPE_CHECKING ToolIndex TypeAlias TypedTool
+    abstractmethod
+""".split()
+_SUPPLIED_DOCS = {
+    "bound": "What the application supplies: values, or functions of the context.",
+    "credentials": "What is added as a call leaves: values, or functions of the context.",
+}
+_STRING = re.compile(r"""("|')(?:\\.|(?!\1)[^\\])*\1""")
+_CAPITALISED = re.compile(r"\b[A-Z]\w*")
+
+
+@dataclass(frozen=True)
+class _Line:
+    code: str
+    doc: str
+
+
+@dataclass(frozen=True)
+class _Keyword:
+    """`bound=` or `credentials=`, with the `TypedDict` that it takes."""
+
+    name: str
+    type: str
+    keys: list[str]
+    code: str
+
+
+def types_in(declarations: Iterable[Declaration]) -> Iterator[TypeSchema]:
+    for each in declarations:
+        yield from [each.type] if isinstance(each, Alias) else (f.type for f in each.fields)
+
+
+class Renderer:
+    def __init__(self, annotations: Annotations, style: Style) -> None:
+        self._annotations = annotations
+        self._width = style.line_length
+        self._black = Formatter(style)
+        self._docs: dict[tuple[str, int], str] = {}
+
+    def tool(self, module: ToolModule) -> str:
+        tool, exports = module.tool, module.exports
+        for_callers = tool.for_callers if exports.supplied else None
+        schemas = {INPUT_SCHEMA: tool.input, CALLER_SCHEMA: for_callers, OUTPUT_SCHEMA: tool.output}
+        keywords, needed = self._keywords([exports], exports.names.class_stem)
+        declarations, used = self._declarations(module.declarations)
+        body = self._render(
+            "tool",
+            tool=exports,
+            keywords=keywords,
+            definition=self._definition(tool, exports),
+            shown=tool.shown and json_block(tool.shown, self._width),
+            http=tool.http and json_block(tool.http, self._width),
+            schemas=[
+                self._schema(name, each, module.declarations)
+                for name, each in schemas.items()
+                if each
+            ],
+            declarations=declarations,
+        )
+        used |= {*_TOOL_NAMES, *needed, exports.result_type}
+        return self._module(f"The {exports.names.shown} tool.", body, used)
+
+    def fragment(self, name: str, schema: Enforced, declarations: Sequence[Declaration]) -> str:
+        is_used = any(isinstance(each, Class) and each.schema_constant for each in declarations)
+        blocks, used = self._declarations(declarations)
+        body = self._render(
+            "fragment",
+            schemas=[self._schema(FRAGMENT_SCHEMA, schema, declarations)] if is_used else [],
+            declarations=blocks,
+        )
+        return self._module(f"The {name} type.", body, used | ({"Schema"} if is_used else set()))
+
+    def package(self, tools: Sequence[Exports]) -> str:
+        # Importing a tool's module makes its name one of the package's own.
+        modules = {tool.names.python for tool in tools}
+        keywords, needed = self._keywords(tools, hidden=modules & BUILTIN_TYPES)
+        args_types = {tool.args_type for tool in tools}
+        body = self._render(
+            "package",
+            keywords=keywords,
+            hides_super="super" in modules,
+            aliases={
+                tool.names.python: f"{tool.handler_type}_"
+                for tool in tools
+                if tool.supplied and tool.handler_type in args_types
+            },
+            tools=tools,
+            renamed=[tool for tool in tools if tool.names.source != tool.names.shown],
+            method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
+        )
+        used = {*_PACKAGE_NAMES, *("Awaitable" if tool.has_output else "Any" for tool in tools)}
+        used |= {*needed, "Executor", "Mapping", "Policy", "Session"} if keywords else set()
+        doc = "Typed tools. Each tool's module is imported when it is first used."
+        return self._module(doc, body, used)
+
+    def _keywords(
+        self, tools: Sequence[Exports], class_stem: str = "", hidden: Collection[str] = ()
+    ) -> tuple[list[_Keyword], set[str]]:
+        """Those that the tools need, and the names that their types need imported."""
+        keywords: list[_Keyword] = []
+        needed: set[str] = set()
+        for keyword, doc in _SUPPLIED_DOCS.items():
+            tables = [tool.supplied[keyword] for tool in tools if keyword in tool.supplied]
+            if not (keys := sorted({key for table in tables for key in table})):
+                continue
+            plain = {key: common(table[key] for table in tables if key in table) for key in keys}
+            types = {key: _qualified(hint, hidden) for key, hint in plain.items()}
+            name, is_plain = supplied_type(keyword, class_stem), all(map(_is_plain_key, keys))
+            code = self._render("supplied", name=name, doc=doc, types=types, is_plain=is_plain)
+            keywords.append(_Keyword(keyword, name, keys, code))
+            needed |= {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
+            needed |= {"builtins"} if types != plain else set()
+        return keywords, needed
+
+    def _render(self, template: str, **values: Any) -> str:
+        return _template(f"{template}.py.jinja").render(values, black=self._black)
+
+    def _module(self, doc: str, body: str, used: set[str]) -> str:
+        groups = [
+            [
+                self._black.imported(module, names)
+                for module, offered in imports.items()
+                if (names := [name for name in offered if name in used])
+            ]
+            for imports in (_STANDARD_IMPORTS, _LIBRARY_IMPORTS)
+        ]
+        groups[0][:0] = ["import builtins"] * ("builtins" in used)
+        text = self._render(
+            "module", marker=MARKER, doc=self._doc(doc, 0), imports=groups, body=body
+        )
+        return self._black.module(text)
+
+    def _doc(self, text: str, depth: int) -> str:
+        if (text, depth) not in self._docs:
+            written = docstring(text, 4 * depth, self._width)
+            self._docs[text, depth] = written and self._black.docstring(written, depth)
+        return self._docs[text, depth]
+
+    def _definition(self, tool: Tool, exports: Exports) -> list[str]:
+        names = exports.names
+        hints = [f"{literal(key)}: {literal(value)}" for key, value in tool.annotations.items()]
+        arguments = {
+            "contract": CONTRACT,
+            "name": literal(names.shown),
+            "source_name": names.source != names.shown and literal(names.source),
+            "description": long_string(tool.description, self._width - 8),
+            "annotations": hints and self._black.mapping("annotations", hints),
+            "input_schema": INPUT_SCHEMA,
+            "shown_schema": tool.shown and "SHOWN_SCHEMA",
+            "args_model": exports.args_type,
+            **{keyword: literal([*types]) for keyword, types in exports.supplied.items()},
+            "reserved": tool.reserved and literal([*tool.reserved]),
+            "caller_schema": exports.supplied and CALLER_SCHEMA,
+            "handler_model": exports.supplied and exports.handler_type,
+            "output_schema": tool.output and OUTPUT_SCHEMA,
+            "result_type": tool.output and exports.result_type,
+            "inferred_result": bool(tool.inferred_from),
+            "http": tool.http and "HTTP_REQUEST",
+        }
+        return [f"{name}={value}" for name, value in arguments.items() if value]
+
+    def _schema(
+        self, name: str, enforced: Enforced, declarations: Sequence[Declaration]
+    ) -> dict[str, Any]:
+        options = ["enforce_formats=True"] * enforced.enforce_formats
+        options += ["strict_integers=True"] * enforced.strict_integers
+        classes = (each for each in declarations if isinstance(each, Class))
+        return {
+            "name": name,
+            "text": json_block(enforced.schema, self._width),
+            "options": options,
+            "model": next((each.name for each in classes if each.schema_constant == name), None),
+        }
+
+    def _declarations(self, declarations: Sequence[Declaration]) -> tuple[list[str], set[str]]:
+        """The code of each, and the names that it needs imported."""
+        names = {each.key: each.name for each in declarations}
+        written: set[str] = set()
+        blocks: list[str] = []
+        used: set[str] = set()
+        for each in declarations:
+            if isinstance(each, Alias):
+                blocks.append(self._alias(each, names, written, used))
+            else:
+                blocks.append(self._class(each, names, used))
+            written.add(each.key)
+        return blocks, used - set(names.values())
+
+    def _alias(self, alias: Alias, names: dict[str, str], written: set[str], used: set[str]) -> str:
+        annotation = self._annotations[alias.type]
+        tag = [f"discriminator={literal(alias.discriminator)}"] if alias.discriminator else []
+        value = _annotated(annotation.named(names), [*tag, *annotation.constraints])
+        looks_ahead = not written.issuperset(keys_used(alias.type))
+        used |= {"TypeAliasType" if looks_ahead else "TypeAlias", *_names_in(value)}
+        doc = self._doc(alias.doc, 0)
+        return self._render("alias", name=alias.name, value=value, looks_ahead=looks_ahead, doc=doc)
+
+    def _class(self, model: Class, names: dict[str, str], used: set[str]) -> str:
+        fields = [_Line(self._field(each, names), self._doc(each.doc, 1)) for each in model.fields]
+        used.update(["Model"], ["ConfigDict"] * model.closed, *(_names_in(f.code) for f in fields))
+        return self._render("class", model=model, doc=self._doc(model.doc, 1), fields=fields)
+
+    def _field(self, field: Field, names: dict[str, str]) -> str:
+        annotation = self._annotations[field.type]
+        hint = annotation.named(names)
+        if field.nullable and not field.required:
+            hint = f"Nullable[{hint}]"
+        elif (field.nullable or not (field.required or field.default)) and hint not in (
+            "Any",
+            "None",
+        ):
+            hint = f"{hint} | None"
+        alias = [f"alias={literal(field.wire_name)}"] if field.wire_name != field.name else []
+        hint = f"Sent[{hint}]" if field.is_tag else hint
+        rules = [f"AfterValidator(Schema({literal(field.rules)}).check)"] if field.rules else []
+        code = f"{field.name}: {_annotated(hint, [*alias, *annotation.constraints], rules)}"
+        if field.default is None:
+            return code if field.required else f"{code} = None"
+        value = literal(field.default.value)
+        if field.default.needs_parsing:
+            value = f"Field(default={value}, validate_default=True)"
+        elif isinstance(field.default.value, dict | list):
+            value = f"Field(default={value})"
+        return f"{code} = {value}"
+
+
+def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> str:
+    notes = [*([f"Field({', '.join(arguments)})"] if arguments else []), *rules]
+    return f"Annotated[{hint}, {', '.join(notes)}]" if notes else hint
+
+
+def _is_plain_key(key: str) -> bool:
+    """Whether it can be written as a field in the class of a `TypedDict`."""
+    is_name = key.isascii() and key.isidentifier() and not iskeyword(key)
+    return is_name and not key.startswith("_") and key not in BUILTIN_TYPES
+
+
+def _qualified(hint: str, hidden: Collection[str]) -> str:
+    words = rf"{_STRING.pattern}|\w+"
+    return re.sub(words, lambda word: "builtins." * (word[0] in hidden) + word[0], hint)
+
+
+def _names_in(code: str) -> list[str]:
+    """Every name that is imported for a declaration has a capital, and no field's name does."""
+    return _CAPITALISED.findall(_STRING.sub("", code))
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    here = Path(__file__).parent
+    environment = jinja2.Environment(
+        # A wheel has the templates beside this file, and a checkout at its top.
+        loader=jinja2.FileSystemLoader([here / "templates", here.parents[3] / "templates"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["literal"] = literal
+    environment.filters["through"] = lambda text, function: function(text)
+    return environment.get_template(name)

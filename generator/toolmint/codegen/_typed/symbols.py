@@ -1,0 +1,178 @@
+"""Classes and aliases while they are being worked out, and the choice of their names.
+
+A name is as little of the declaration's path as makes it unique in its module.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, Self
+
+from .._ir import Field, TypeSchema
+from .._naming import fingerprint, pascal_case, singular
+
+RESERVED = frozenset("""
+    Annotated Any Config ConfigDict DEFINITION Executor False Field Handler Literal Model None
+    Nullable Policy SCHEMA Schema ToolDefinition True TypeAlias TypeAliasType TypedTool
+    AfterValidator Sent
+    AttributeError BaseException ConnectionError Ellipsis Exception ImportError IndexError KeyError
+    LookupError MemoryError NameError NotImplemented OSError PermissionError ReferenceError
+    RuntimeError SyntaxError SystemError TimeoutError TypeError ValueError Warning
+""".split())
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What to call a type: the path to it, of which only as much is used as makes it unique."""
+
+    path: tuple[str, ...]
+    is_given: bool = False
+    """The last step is a title or a definition's name, and not a property's."""
+    owner: str = ""
+    """The key of the class whose field leads to the type."""
+
+    def called(self, name: str) -> Self:
+        is_class_name = name.isascii() and name.isalnum() and name[0].isupper()
+        spelled = name if is_class_name else pascal_case(name)
+        return self.ending_in(spelled, is_given=True) if spelled else self
+
+    def ending_in(self, name: str, *, is_given: bool = False) -> Self:
+        return replace(self, path=(*self.path[:-1], name), is_given=is_given)
+
+    def item(self) -> Self:
+        return self.ending_in(singular(self.path[-1]))
+
+    def part(self, role: str = "") -> Self:
+        return self.ending_in(self.path[-1] + role)
+
+
+@dataclass(eq=False)
+class Symbol:
+    key: str
+    hint: Hint
+    doc: str = ""
+    fixed_name: str | None = None
+
+    @property
+    def reference(self) -> TypeSchema:
+        return {"$ref": f"#/$defs/{self.key}"}
+
+    def hint_for(self, key: str) -> Hint:
+        return Hint((*self.hint.path, pascal_case(key) or "Value"), owner=self.key)
+
+
+@dataclass(eq=False)
+class ClassSymbol(Symbol):
+    fields: list[Field] = field(default_factory=list)
+    closed: bool = False
+    tags: dict[str, list[str]] = field(default_factory=dict)
+    """The required keys that take only fixed strings, with those strings."""
+    keys: dict[str, str] = field(default_factory=dict)
+    """Wire names to Python names, known before `fields` is complete."""
+    schema_constant: str | None = None
+    unshown_rules: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By wire name, the rules that a field's annotation leaves out."""
+    needs_telling_apart: bool = False
+    """It is in a union with no required tag."""
+
+
+@dataclass(eq=False)
+class AliasSymbol(Symbol):
+    type: TypeSchema = field(default_factory=dict)
+    discriminator: str | None = None
+
+
+def key_of(schema: TypeSchema) -> str | None:
+    reference: str | None = schema.get("$ref")
+    return reference and reference.rpartition("/")[2]
+
+
+def parts_of(schema: TypeSchema) -> list[TypeSchema]:
+    """The types directly inside a union, list, tuple or map."""
+    held: list[Any] = [schema.get("items"), schema.get("additionalProperties")]
+    held += [*schema.get("anyOf", ()), *schema.get("prefixItems", ())]
+    return [part for part in held if isinstance(part, dict)]
+
+
+def keys_used(schema: TypeSchema) -> list[str]:
+    key = key_of(schema)
+    return [key] if key else [each for part in parts_of(schema) for each in keys_used(part)]
+
+
+def choose_names(symbols: list[Symbol], taken: Collection[str]) -> dict[str, str]:
+    """Map each symbol's key to its name."""
+    names = {each.key: each.fixed_name for each in symbols if each.fixed_name}
+    names |= {name: name for name in taken}
+    unnamed = [each for each in symbols if not each.fixed_name]
+    _award({each: each.hint.path[-1] for each in unnamed if each.hint.is_given}, names)
+    # Outer declarations choose first, so that inner ones can be named after them.
+    for depth in sorted({len(each.hint.path) for each in unnamed}):
+        level = [each for each in unnamed if len(each.hint.path) == depth]
+        waiting = {each: _candidates(each, level, names) for each in level}
+        while waiting := {each: rest for each, rest in waiting.items() if each.key not in names}:
+            _award({each: next(rest) for each, rest in waiting.items()}, names)
+    return names
+
+
+def _award(wishes: dict[Symbol, str], names: dict[str, str]) -> None:
+    """A free name goes to its only claimant, or to a union over its members."""
+    taken = {*RESERVED, *names.values()}
+    claims = defaultdict(list)
+    for symbol, wish in wishes.items():
+        claims[_as_class_name(wish)].append(symbol)
+    for name, claimants in claims.items():
+        unions = [each for each in claimants if not isinstance(each, ClassSymbol)]
+        winners = claimants if len(claimants) == 1 else unions
+        if len(winners) == 1 and name not in taken:
+            names[winners[0].key] = name
+
+
+def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> Iterator[str]:
+    hint = symbol.hint
+    yield hint.path[-1]
+    own = hint.path[-1]
+    if isinstance(symbol, ClassSymbol):
+        classes = [other for other in level if isinstance(other, ClassSymbol)]
+        place = (hint.owner, hint.path)
+        rivals = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not symbol]
+        own += _distinction(symbol, rivals)
+    yield own
+    owner = names.get(hint.owner) or "".join(hint.path[:-1])
+    yield owner.removesuffix("Args") + own
+    yield owner + own
+    for attempt in count():
+        # Only members of one union, with no title and nothing in their fields to tell them apart.
+        yield own + fingerprint(f"{hint.path}{symbol.key}{attempt}").capitalize()
+
+
+def _distinction(symbol: ClassSymbol, rivals: list[ClassSymbol]) -> str:
+    """Name a union's member by the fewest features that the other members lack."""
+    features, others = _features(symbol), [_features(rival) for rival in rivals]
+    labels: list[str] = []
+    while others and features and len(labels) < 2:
+        rarest = min(features, key=lambda feature: sum(feature in other for other in others))
+        alike = [other for other in others if rarest in other]
+        if len(alike) == len(others):
+            break
+        labels.append(features[rarest])
+        others = alike
+    return f"With{'And'.join(labels)}" if labels else ""
+
+
+def _features(symbol: ClassSymbol) -> dict[str, str]:
+    """Map each feature to its label: first the keys, required ones leading, then their types."""
+    fields = sorted(symbol.fields, key=lambda field: not field.required)
+    keys = {field.name: pascal_case(field.name) for field in fields}
+    types = {}
+    for each in fields:
+        value = next(iter(each.type.get("enum", ())), "")
+        label = pascal_case(f"{each.type.get('type', '')} {each.name} {value}")
+        types[json.dumps([each.name, each.type, each.required])] = label
+    return keys | types
+
+
+def _as_class_name(name: str) -> str:
+    """Starting with a capital also keeps it apart from every field name."""
+    return name if name[:1].isupper() and name.isidentifier() and len(name) > 1 else f"Type{name}"

@@ -1,1 +1,0 @@
-"""Names for tools, classes and fields."""

@@ -1,1 +1,0 @@
-"""The package on disk, and the cache of what was generated."""
