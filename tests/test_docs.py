@@ -13,7 +13,7 @@ import pytest
 from toolmint._documents import limits
 from toolmint._problems import SEVERITIES
 from toolmint._project.config import PACKAGE_KEYS
-from toolmint._schema.keywords import KEYWORDS, Draft, Treatment
+from toolmint._schema.keywords import KEYWORDS, SchemaDraft, Treatment
 from toolmint.runtime import Policy
 
 from pages import blocks, commands, fits
@@ -114,7 +114,7 @@ def keyword_table():
     lines = ["| Treatment | Drafts | Keywords |", "|---|---|---|"]
     for (index, since, until), names in itertools.groupby(sorted(KEYWORDS, key=row_of), row_of):
         drafts = " to ".join(dict.fromkeys(map(str, (since, until))))
-        drafts = "all" if (since, until) == (min(Draft), max(Draft)) else drafts
+        drafts = "all" if (since, until) == (min(SchemaDraft), max(SchemaDraft)) else drafts
         listed = ", ".join(f"`{name}`" for name in names)
         lines.append(f"| {list(Treatment)[index].value} | {drafts} | {listed} |")
     return "\n".join(lines)

@@ -144,7 +144,8 @@ class Package:
 def lint_together(packages: Sequence[Package], config_file: str) -> list[Problem]:
     """Find what goes wrong when one model is given several of a project's packages.
 
-    A package that ignores a rule is left out of it.
+    Nothing says that it is, so these findings are only notices. A package that ignores a rule is
+    left out of it.
     """
     report = Report(config_file)
     _count(packages, report)

@@ -163,9 +163,9 @@ class Inclusion(Proof):
             if gaps := self._in_case(case, branch):
                 failures.append(gaps)
                 continue
-            rivals = [*branches[:index], *branches[index + 1 :]] if keyword == "oneOf" else []
-            rivals = [rival for rival in rivals if not self._is_outside(case, rival)]
-            return [self.doubt(case, outer, keyword, *rivals)] if rivals else []
+            siblings = [*branches[:index], *branches[index + 1 :]] if keyword == "oneOf" else []
+            siblings = [each for each in siblings if not self._is_outside(case, each)]
+            return [self.doubt(case, outer, keyword, *siblings)] if siblings else []
 
         def has_other_tag(gap: Gap) -> bool:
             if not (gap.rules_out and len(gap.path) == 2 and gap.path[0] == "properties"):
@@ -236,22 +236,22 @@ def is_apart(side: Side, case: Case, other: Side, nodes: Sequence[Node], depth: 
     return all(_cases_apart(side, case, other, each, depth) for each in other.cases(nodes))
 
 
-def _cases_apart(side: Side, case: Case, other: Side, rival: Case, depth: int) -> bool:
-    are_numbers = case.kind in NUMERIC and rival.kind in NUMERIC
-    if case.kind != rival.kind and not are_numbers:
+def _cases_apart(side: Side, case: Case, other: Side, other_case: Case, depth: int) -> bool:
+    are_numbers = case.kind in NUMERIC and other_case.kind in NUMERIC
+    if case.kind != other_case.kind and not are_numbers:
         return True
-    if (values := other.values(rival)) is not None:
+    if (values := other.values(other_case)) is not None:
         return not any(side.accepts(case.nodes, value) for value in values)
     if are_numbers:
-        return _is_below(case, rival) or _is_below(rival, case)
+        return _is_below(case, other_case) or _is_below(other_case, case)
     if case.kind != "object" or depth == _MAX_DEPTH:
         return False
     return any(
         all(
-            is_apart(side, member, other, other.member_rules(rival.nodes, key), depth + 1)
+            is_apart(side, member, other, other.member_rules(other_case.nodes, key), depth + 1)
             for member in side.cases(side.member_rules(case.nodes, key))
         )
-        for key in dict.fromkeys([*case.required, *rival.required])
+        for key in dict.fromkeys([*case.required, *other_case.required])
     )
 
 

@@ -1,4 +1,8 @@
-"""Find where the validator may take more than linear time, and give each call one budget."""
+"""Find where the validator may take more than linear time, and give each call one budget.
+
+The validator limits each match by itself, and does not say how many steps one took. So a match is
+tried under rising limits, and pays for each limit that it is given.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

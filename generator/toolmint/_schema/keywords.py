@@ -28,7 +28,7 @@ _TYPE_MEANINGS = {"": "any"} | {
 }
 
 
-class Draft(IntEnum):
+class SchemaDraft(IntEnum):
     V4 = 4
     V6 = 6
     V7 = 7
@@ -65,11 +65,13 @@ class Holds(Enum):
 class Keyword:
     treatment: Treatment
     holds: Holds
-    since: Draft = Draft.V4
-    until: Draft = Draft.V2020
+    since: SchemaDraft = SchemaDraft.V4
+    until: SchemaDraft = SchemaDraft.V2020
 
 
-def _group(names: str, treatment: Treatment, holds: Holds, **drafts: Draft) -> dict[str, Keyword]:
+def _group(
+    names: str, treatment: Treatment, holds: Holds, **drafts: SchemaDraft
+) -> dict[str, Keyword]:
     return dict.fromkeys(names.split(), Keyword(treatment, holds, **drafts))
 
 
@@ -79,31 +81,35 @@ KEYWORDS = {
     **_group("type", _ENFORCED, Holds.ANYTHING),
     **_group("nullable", _ENFORCED, Holds.FLAG),
     **_group("enum", _ENFORCED, Holds.LIST),
-    **_group("const", _ENFORCED, Holds.ANYTHING, since=Draft.V6),
+    **_group("const", _ENFORCED, Holds.ANYTHING, since=SchemaDraft.V6),
     **_group("minimum maximum exclusiveMinimum exclusiveMaximum", _ENFORCED, Holds.NUMBER),
     **_group("multipleOf", _ENFORCED, Holds.POSITIVE),
     **_group("minLength maxLength minItems maxItems", _ENFORCED, Holds.COUNT),
     **_group("minProperties maxProperties", _ENFORCED, Holds.COUNT),
     **_group("uniqueItems", _ENFORCED, Holds.FLAG),
     **_group("items", _ENFORCED, Holds.SCHEMA),
-    **_group("prefixItems", _ENFORCED, Holds.SCHEMAS, since=Draft.V2020),
-    **_group("additionalItems", _ENFORCED, Holds.SCHEMA, until=Draft.V2019),
-    **_group("contains propertyNames", _ENFORCED, Holds.SCHEMA, since=Draft.V6),
-    **_group("minContains maxContains", _ENFORCED, Holds.COUNT, since=Draft.V2019),
+    **_group("prefixItems", _ENFORCED, Holds.SCHEMAS, since=SchemaDraft.V2020),
+    **_group("additionalItems", _ENFORCED, Holds.SCHEMA, until=SchemaDraft.V2019),
+    **_group("contains propertyNames", _ENFORCED, Holds.SCHEMA, since=SchemaDraft.V6),
+    **_group("minContains maxContains", _ENFORCED, Holds.COUNT, since=SchemaDraft.V2019),
     **_group("properties", _ENFORCED, Holds.SCHEMA_MAP),
     **_group("required", _ENFORCED, Holds.NAMES),
     **_group("additionalProperties", _ENFORCED, Holds.SCHEMA),
     **_group("dependencies", _ENFORCED, Holds.SCHEMA_MAP),
-    **_group("dependentRequired", _ENFORCED, Holds.NAMES_MAP, since=Draft.V2019),
-    **_group("dependentSchemas", _ENFORCED, Holds.SCHEMA_MAP, since=Draft.V2019),
-    **_group("unevaluatedItems unevaluatedProperties", _ENFORCED, Holds.SCHEMA, since=Draft.V2019),
+    **_group("dependentRequired", _ENFORCED, Holds.NAMES_MAP, since=SchemaDraft.V2019),
+    **_group("dependentSchemas", _ENFORCED, Holds.SCHEMA_MAP, since=SchemaDraft.V2019),
+    **_group(
+        "unevaluatedItems unevaluatedProperties", _ENFORCED, Holds.SCHEMA, since=SchemaDraft.V2019
+    ),
     **_group("allOf anyOf oneOf", _ENFORCED, Holds.SCHEMAS),
     **_group("not", _ENFORCED, Holds.SCHEMA),
-    **_group("if then else", _ENFORCED, Holds.SCHEMA, since=Draft.V7),
+    **_group("if then else", _ENFORCED, Holds.SCHEMA, since=SchemaDraft.V7),
     **_group("pattern $ref", _MARKED, Holds.TEXT),
     **_group("patternProperties", _MARKED, Holds.SCHEMA_MAP),
-    **_group("$recursiveRef", _MARKED, Holds.TEXT, since=Draft.V2019, until=Draft.V2019),
-    **_group("$dynamicRef", _MARKED, Holds.TEXT, since=Draft.V2020),
+    **_group(
+        "$recursiveRef", _MARKED, Holds.TEXT, since=SchemaDraft.V2019, until=SchemaDraft.V2019
+    ),
+    **_group("$dynamicRef", _MARKED, Holds.TEXT, since=SchemaDraft.V2020),
     **_group("title description $comment format", _ADVISORY, Holds.TEXT),
     **_group("contentEncoding contentMediaType", _ADVISORY, Holds.TEXT),
     **_group("default contentSchema", _ADVISORY, Holds.ANYTHING),

@@ -18,7 +18,7 @@ from .finder import Candidate, find
 
 
 @dataclass(frozen=True)
-class Operation:
+class OperationInfo:
     """What else is known of a tool that an OpenAPI description gave."""
 
     tags: Sequence[str]
@@ -57,7 +57,7 @@ class Entry:
     label: str
     file: Path | None
     is_bare_schema: bool = False
-    operation: Operation | None = None
+    operation: OperationInfo | None = None
     surroundings: Surroundings = field(default_factory=Surroundings)
     inferred: Inferred | None = None
 

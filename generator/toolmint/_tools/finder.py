@@ -30,9 +30,9 @@ _SCHEMA_KEYS = ("output", "properties", "$defs", "definitions", "configSchema", 
 _NOT_TOOLS = ("prompts", "resources", "resourceTemplates", "resource_templates")
 
 
-class Standing(IntEnum):
-    ELSEWHERE = auto()
-    OFFERED = auto()
+class Likelihood(IntEnum):
+    UNLIKELY = auto()
+    LIKELY = auto()
     """The whole file, or one of a list or a map that has tools."""
     LISTED = auto()
     """Under a key that lists tools."""
@@ -43,7 +43,7 @@ class Candidate(NamedTuple):
     path: Path
     key: str | None
     """The name that a map gives it."""
-    standing: Standing
+    likelihood: Likelihood
     is_bare_schema: bool = False
 
 
@@ -64,19 +64,19 @@ class Found:
         self.notes += other.notes
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     path: Path
-    standing: Standing
+    likelihood: Likelihood
     key: str | None = None
-    fellows: frozenset[str] = frozenset()
+    sibling_keys: frozenset[str] = frozenset()
     """The keys of the tools beside it."""
 
 
 def find(document: Any) -> Found:
-    return _search(document, _Place((), Standing.OFFERED))
+    return _search(document, _Position((), Likelihood.LIKELY))
 
 
-def _search(value: Any, place: _Place) -> Found:
+def _search(value: Any, place: _Position) -> Found:
     if isinstance(value, list):
         return _in_list(value, place)
     if not isinstance(value, dict):
@@ -97,13 +97,14 @@ def _search(value: Any, place: _Place) -> Found:
     return _bare_schema(value, place) if is_schema else _no_tool(value, place, inside)
 
 
-def _in_list(items: list[Any], place: _Place) -> Found:
+def _in_list(items: list[Any], place: _Position) -> Found:
     unwrapped = [item.get("function", item) if isinstance(item, dict) else item for item in items]
     tools = [item for item in unwrapped if _shows_arguments(item) and evidence.is_named(item)]
-    standing = max(place.standing, Standing.OFFERED) if tools else place.standing
-    fellows, found = frozenset(key for tool in tools for key in tool), Found()
+    likelihood = max(place.likelihood, Likelihood.LIKELY) if tools else place.likelihood
+    sibling_keys, found = frozenset(key for tool in tools for key in tool), Found()
     each = [
-        _search(it, _Place((*place.path, n), standing, None, fellows)) for n, it in enumerate(items)
+        _search(it, _Position((*place.path, n), likelihood, None, sibling_keys))
+        for n, it in enumerate(items)
     ]
     has_holders = not tools and any(
         len(t.path) > len(place.path) + 2 for it in each for t in it.tools
@@ -113,12 +114,12 @@ def _in_list(items: list[Any], place: _Place) -> Found:
         is_bare = any(
             t.body is item and not evidence.speaks_of_arguments(item) for t in result.tools
         )
-        is_doubtful = has_holders and is_bare and standing is not Standing.LISTED
+        is_doubtful = has_holders and is_bare and likelihood is not Likelihood.LISTED
         found.add(_passed_over(result.tools) if is_doubtful else result)
     return found
 
 
-def _is_map_of_tools(value: dict[str, Any], place: _Place) -> bool:
+def _is_map_of_tools(value: dict[str, Any], place: _Position) -> bool:
     """Told apart first, since a tool may be called `name`, `schema` or `tools`."""
     members = {key: item for key, item in value.items() if isinstance(item, dict)}
     if not members or evidence.is_named(value) or evidence.has_json_type(value):
@@ -130,12 +131,12 @@ def _is_map_of_tools(value: dict[str, Any], place: _Place) -> bool:
         is_sure = all(
             evidence.has_json_type(it) or it.keys() <= KEYWORDS.keys() for it in members.values()
         )
-        return is_sure and not is_part and place.standing is not Standing.ELSEWHERE
+        return is_sure and not is_part and place.likelihood is not Likelihood.UNLIKELY
     has_tools = any(map(_shows_arguments, members.values()))
     described = [item for item in members.values() if isinstance(item.get("description"), str)]
     if len(members) == 1 and not described and any(map(_is_structure, members)):
         return False
-    if place.standing is Standing.LISTED and isinstance(place.path[-1], str):
+    if place.likelihood is Likelihood.LISTED and isinstance(place.path[-1], str):
         return not evidence.has_arguments(value) and (has_tools or len(described) == len(value))
     return has_tools and not any(
         item.get("name", key) != key
@@ -146,15 +147,17 @@ def _is_map_of_tools(value: dict[str, Any], place: _Place) -> bool:
     )
 
 
-def _in_map(value: dict[str, Any], place: _Place) -> Found:
-    found, standing = Found(), max(place.standing, Standing.OFFERED)
-    fellows = frozenset(key for item in value.values() if _shows_arguments(item) for key in item)
+def _in_map(value: dict[str, Any], place: _Position) -> Found:
+    found, likelihood = Found(), max(place.likelihood, Likelihood.LIKELY)
+    sibling_keys = frozenset(
+        key for item in value.values() if _shows_arguments(item) for key in item
+    )
     for key, item in value.items():
         if isinstance(item, dict):
-            here = _Place((*place.path, key), standing, key, fellows)
+            here = _Position((*place.path, key), likelihood, key, sibling_keys)
             found.add(_search(item or {"name": key}, here))
     own = [each for each in found.tools if len(each.path) == len(place.path) + 1]
-    if standing is Standing.LISTED or any(
+    if likelihood is Likelihood.LISTED or any(
         t.is_bare_schema or _shows_arguments(t.body) for t in own
     ):
         return found
@@ -163,7 +166,7 @@ def _in_map(value: dict[str, Any], place: _Place) -> Found:
     return Found(further, found.notes + _passed_over(own).notes)
 
 
-def _in_members(value: dict[str, Any], place: _Place) -> Found:
+def _in_members(value: dict[str, Any], place: _Position) -> Found:
     """A key that lists tools wins over what holds some further down, and that over a lone one."""
     ranked: list[tuple[int, Found]] = []
     lookalikes = []
@@ -171,16 +174,18 @@ def _in_members(value: dict[str, Any], place: _Place) -> Found:
         if not isinstance(item, dict | list):
             continue
         lists, path = _lists(key, value, place), (*place.path, key)
-        standing = Standing.LISTED if lists or evidence.is_group(key, item) else Standing.ELSEWHERE
-        found = _search(item, _Place(path, standing, place.key if key == "function" else None))
+        likelihood = (
+            Likelihood.LISTED if lists or evidence.is_group(key, item) else Likelihood.UNLIKELY
+        )
+        found = _search(item, _Position(path, likelihood, place.key if key == "function" else None))
         if key in _NOT_TOOLS:
             found.tools = [
-                it for it in found.tools if it.standing is Standing.LISTED or it.path == path
+                it for it in found.tools if it.likelihood is Likelihood.LISTED or it.path == path
             ]
         elif _names_a_schema(key):
             found.tools = [each for each in found.tools if not _may_be_an_argument(each)]
         elif not found.tools and isinstance(item, dict) and evidence.is_bare_tool(item):
-            lookalikes.append(Candidate(item, path, key, standing))
+            lookalikes.append(Candidate(item, path, key, likelihood))
         is_lone = any(each.path == path for each in found.tools)
         ranked.append((3 if lists else 1 if is_lone else 2, found))
     best = max((rank for rank, found in ranked if found.tools), default=0)
@@ -197,45 +202,45 @@ def _in_members(value: dict[str, Any], place: _Place) -> Found:
 
 def _may_be_an_argument(tool: Candidate) -> bool:
     """An argument has a name too, and a type or a schema."""
-    if tool.standing is Standing.LISTED:
+    if tool.likelihood is Likelihood.LISTED:
         return False
     beyond_schema = {key: value for key, value in tool.body.items() if key != "schema"}
     is_sure = evidence.is_named(tool.body) and evidence.has_arguments(beyond_schema)
     return not is_sure or evidence.has_json_type(tool.body)
 
 
-def _lists(key: str, holder: dict[str, Any], place: _Place) -> bool:
+def _lists(key: str, holder: dict[str, Any], place: _Position) -> bool:
     item = holder[key]
     if key == "function" and isinstance(item, list):
         return True
     if key == "function":  # Elsewhere it is as likely to be a call.
-        is_marked = place.standing is Standing.OFFERED and holder.get("type") == "function"
-        return isinstance(item, dict) and (is_marked or place.standing is Standing.LISTED)
+        is_marked = place.likelihood is Likelihood.LIKELY and holder.get("type") == "function"
+        return isinstance(item, dict) and (is_marked or place.likelihood is Likelihood.LISTED)
     is_flags = isinstance(item, dict) and all(isinstance(each, bool) for each in item.values())
     return evidence.lists_tools(key) and isinstance(item, dict | list) and not (is_flags and item)
 
 
-def _is_tool(value: dict[str, Any], place: _Place, holds_tools: bool) -> bool:
+def _is_tool(value: dict[str, Any], place: _Position, holds_tools: bool) -> bool:
     is_described = evidence.is_named(value) or isinstance(value.get("description"), str)
     has_list = any(_lists(key, value, place) for key in value)
     if evidence.has_arguments(value):
-        if place.standing is Standing.LISTED:
+        if place.likelihood is Likelihood.LISTED:
             return True
         if holds_tools:  # To be refused, unless its arguments are plainly a server's settings.
             return is_described and evidence.has_input(value)
-        is_known = is_described or place.standing is Standing.OFFERED
+        is_known = is_described or place.likelihood is Likelihood.LIKELY
         return is_known and not has_list and not evidence.is_package(value)
     if holds_tools or has_list:
         return False
-    if place.standing is Standing.ELSEWHERE:
+    if place.likelihood is Likelihood.UNLIKELY:
         return evidence.is_named(value) and _shows_arguments(value)
     if evidence.built_in(value) or ("name" not in value and place.key is None):
         return False
     is_function = value.get("type") == "function" or "annotations" in value
     return (
-        place.standing is Standing.LISTED
+        place.likelihood is Likelihood.LISTED
         or is_function
-        or evidence.has_only_tool_keys(value, set(place.fellows))
+        or evidence.has_only_tool_keys(value, set(place.sibling_keys))
         or any(map(_is_unreadable, value.items()))  # To be refused by its cause.
     )
 
@@ -253,14 +258,14 @@ def _shows_arguments(value: Any) -> bool:
     return "description" in value and value.get("parameters") in ({}, [])
 
 
-def _tool(value: dict[str, Any], place: _Place, inside: Found) -> Found:
-    found = Found([Candidate(value, place.path, place.key, place.standing)])
+def _tool(value: dict[str, Any], place: _Position, inside: Found) -> Found:
+    found = Found([Candidate(value, place.path, place.key, place.likelihood)])
     nested = [
         each
         for each in inside.tools
         if evidence.has_arguments(each.body) and _is_more_than_a_sample(each, len(place.path))
     ]
-    if nested and place.standing is not Standing.LISTED:
+    if nested and place.likelihood is not Likelihood.LISTED:
         message = f"it has arguments of its own, but also holds the tools {_names(nested)}"
         found.add(_note("bad-tool", message, "Save only the tools that you mean.", place))
         found.tools += nested
@@ -272,10 +277,12 @@ def _tool(value: dict[str, Any], place: _Place, inside: Found) -> Found:
 def _is_more_than_a_sample(tool: Candidate, depth: int) -> bool:
     """A tool's results and examples may have names and schemas too."""
     is_whole = evidence.is_named(tool.body) and evidence.has_input(tool.body)
-    return is_whole or tool.standing is Standing.LISTED or tool.path[depth] not in NEVER_ARGUMENTS
+    return (
+        is_whole or tool.likelihood is Likelihood.LISTED or tool.path[depth] not in NEVER_ARGUMENTS
+    )
 
 
-def _envelope(value: dict[str, Any], place: _Place, inside: Found) -> Found:
+def _envelope(value: dict[str, Any], place: _Position, inside: Found) -> Found:
     is_wrapper = _lists("function", value, place) if "function" in value else False
     has_own = is_wrapper and any(may_hold_arguments(*each) for each in value.items())
     if inside.tools and (has_own or evidence.has_arguments(value)):
@@ -284,21 +291,21 @@ def _envelope(value: dict[str, Any], place: _Place, inside: Found) -> Found:
     if value.get("nextCursor") or value.get("next_cursor"):
         message = "the list has a nextCursor, so it is only one page of the server's tools"
         inside.add(_note("partial-list", message, "Save every page.", place))
-    if place.standing is not Standing.ELSEWHERE and (kind := evidence.built_in_key(value)):
+    if place.likelihood is not Likelihood.UNLIKELY and (kind := evidence.built_in_key(value)):
         inside.add(_built_in(kind, place))
     return inside
 
 
-def _bare_schema(value: dict[str, Any], place: _Place) -> Found:
-    if place.standing is Standing.ELSEWHERE:
+def _bare_schema(value: dict[str, Any], place: _Position) -> Found:
+    if place.likelihood is Likelihood.UNLIKELY:
         return Found()
     if value.keys() - _DEFINITIONS_ONLY in ({"$defs"}, {"definitions"}):
         return _note("skipped", "it holds only definitions, and no tool", "", place)
-    return Found([Candidate(value, place.path, place.key, place.standing, is_bare_schema=True)])
+    return Found([Candidate(value, place.path, place.key, place.likelihood, is_bare_schema=True)])
 
 
-def _no_tool(value: dict[str, Any], place: _Place, inside: Found) -> Found:
-    if place.standing is Standing.ELSEWHERE:
+def _no_tool(value: dict[str, Any], place: _Position, inside: Found) -> Found:
+    if place.likelihood is Likelihood.UNLIKELY:
         return inside
     if kind := evidence.built_in(value):
         return _built_in(kind, place)
@@ -333,15 +340,15 @@ def _passed_over(tools: list[Candidate]) -> Found:
     return Found(notes=[Note("passed-over", message, _IF_A_TOOL, tools[0].path)])
 
 
-def _built_in(kind: str, place: _Place) -> Found:
+def _built_in(kind: str, place: _Position) -> Found:
     message = f"{brief(kind)} is the provider's own kind of tool, with no schema"
     return _note("skipped", message, "", place)
 
 
-def _refusal(message: str, place: _Place) -> Found:
-    is_expected = place.standing is not Standing.ELSEWHERE
+def _refusal(message: str, place: _Position) -> Found:
+    is_expected = place.likelihood is not Likelihood.UNLIKELY
     return _note("bad-tool", message, _A_TOOL, place) if is_expected else Found()
 
 
-def _note(code: str, message: str, remedy: str, place: _Place) -> Found:
+def _note(code: str, message: str, remedy: str, place: _Position) -> Found:
     return Found(notes=[Note(code, message, remedy, place.path)])

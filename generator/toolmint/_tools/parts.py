@@ -233,7 +233,7 @@ def _check_inside_schema(schema: SourceSchema, report: Report) -> None:
     has_rules = any(
         KEYWORDS[key].treatment is not Treatment.ADVISORY for key in contents.keys() & KEYWORDS
     )
-    strays = [
+    misplaced = [
         key
         for key, value in unknown.items()
         if is_typed(value)
@@ -243,15 +243,17 @@ def _check_inside_schema(schema: SourceSchema, report: Report) -> None:
         or (isinstance(value, str) and value and type_meaning(value))
     ]
     # An argument may be called like a keyword that takes any value.
-    strays += [key for key in ("id", "default", "format") if not has_rules and key in contents]
+    misplaced += [key for key in ("id", "default", "format") if not has_rules and key in contents]
     texts = (key for key in ("title", "description") if contents.get(key) in JSON_TYPES)
-    strays += [] if has_rules else texts
-    strays += ["items"] if "type" not in contents and is_typed(contents.get("items")) else []
-    if not strays:
+    misplaced += [] if has_rules else texts
+    misplaced += ["items"] if "type" not in contents and is_typed(contents.get("items")) else []
+    if not misplaced:
         return
     if not declares_arguments(contents):
-        message = f"the schema declares no properties, but has the unknown keys {listing(strays)}"
+        message = (
+            f"the schema declares no properties, but has the unknown keys {listing(misplaced)}"
+        )
         report.add("lost-arguments", message, _MOVE_THEM, schema.path)
-    elif strays := [key for key in strays if is_typed(contents[key])]:
-        message = f"{listing(strays)}: beside properties, not in it, so not shown or checked"
+    elif misplaced := [key for key in misplaced if is_typed(contents[key])]:
+        message = f"{listing(misplaced)}: beside properties, not in it, so not shown or checked"
         report.add("misplaced-argument", message, "Move them into properties.", schema.path)

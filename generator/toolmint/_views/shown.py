@@ -33,14 +33,14 @@ _SCHEMA_HOLDERS = (Holds.SCHEMA, Holds.SCHEMAS, Holds.SCHEMA_MAP)
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownForm:
     schema: dict[str, Any] | None
     """`None` where the enforced schema can be shown as it is."""
     rules: tuple[str, ...]
     """For the tool's description, which LangChain puts in place of the root's."""
 
 
-def shown_form(root: dict[str, Any], source_size: int) -> Shown:
+def shown_form(root: dict[str, Any], source_size: int) -> ShownForm:
     flat = flattened(root)
     top, rules = flat or (root, [])
     top = {name: value for name, value in top.items() if name not in ("$defs", "description")}
@@ -52,9 +52,9 @@ def shown_form(root: dict[str, Any], source_size: int) -> Shown:
             break
     assert schema is not None
     if flat is None and not inliner.departs:
-        return Shown(None, ())
+        return ShownForm(None, ())
     notes = [schema.pop("description")] if "description" in schema else []
-    return Shown(schema, (*rules, *notes))
+    return ShownForm(schema, (*rules, *notes))
 
 
 def inlined_size(schema: dict[str, Any]) -> int:
@@ -63,7 +63,7 @@ def inlined_size(schema: dict[str, Any]) -> int:
     return len(json.dumps(_Inliner(schema, repeat=True, explain=True).inline(top, None)))
 
 
-class _Pending(NamedTuple):
+class _PendingNode(NamedTuple):
     shown: dict[str, Any]
     source: dict[str, Any]
     path: Path
@@ -80,11 +80,11 @@ class _Inliner:
         self._repeat = repeat
         self._explain = explain
         self._first_at: dict[str, Path] = {"#": ()}
-        self._queue: deque[_Pending] = deque()
+        self._queue: deque[_PendingNode] = deque()
 
     def inline(self, top: dict[str, Any], budget: int | None) -> dict[str, Any] | None:
         result: dict[str, Any] = {}
-        self._queue.append(_Pending(result, top, (), frozenset({"#"}), 0))
+        self._queue.append(_PendingNode(result, top, (), frozenset({"#"}), 0))
         size = 2
         while self._queue:
             item = self._queue.popleft()
@@ -94,7 +94,7 @@ class _Inliner:
                 return None
         return result
 
-    def _fill(self, item: _Pending) -> None:
+    def _fill(self, item: _PendingNode) -> None:
         node, inside = item.source, item.inside
         while "$ref" in node:
             reference = node["$ref"]
@@ -108,12 +108,14 @@ class _Inliner:
                 return child
             shown: dict[str, Any] = {}
             path = (*item.path, *_value_steps(steps))
-            self._queue.append(_Pending(shown, child, path, inside, item.depth + 1))
+            self._queue.append(_PendingNode(shown, child, path, inside, item.depth + 1))
             return shown
 
         item.shown.update(map_subschemas(node, later))
 
-    def _resolved(self, node: dict[str, Any], item: _Pending, *, is_cycle: bool) -> dict[str, Any]:
+    def _resolved(
+        self, node: dict[str, Any], item: _PendingNode, *, is_cycle: bool
+    ) -> dict[str, Any]:
         reference = node["$ref"]
         target = follow(self._root, reference)
         site = {name: value for name, value in node.items() if name != "$ref"}

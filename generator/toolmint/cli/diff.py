@@ -18,7 +18,7 @@ from toolmint.codegen._comparing.packages import compare_packages, compare_versi
 from toolmint.codegen._comparing.versions import Version, of_documents, of_package
 
 from .findings import format_option, print_findings
-from .past import GitError, Past, output_name
+from .revisions import GitError, Revision, output_name
 from .terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, print_problems
 
 _HEADINGS = {
@@ -114,7 +114,7 @@ def _read(file: Path, project: Project, report: Report) -> tuple[Version, list[L
 def _since(revision: str, project: Project, report: Report) -> list[Change]:
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            past = Past(revision, project.folder, Path(scratch))
+            past = Revision(revision, project.folder, Path(scratch))
             before = past.packages(report)
         except GitError as error:
             report.add("unreadable", error.message, error.remedy)

@@ -15,7 +15,7 @@ from toolmint._project.config import check_output, load_project
 from toolmint._project.options import PackageOptions, Project
 from toolmint.codegen._building import build_files
 from toolmint.codegen._cache import Cache
-from toolmint.codegen._output import Change, apply, compare
+from toolmint.codegen._output import FileChange, apply, compare
 
 from .packages import configured, package_option
 from .terminal import (
@@ -123,7 +123,7 @@ def generate(
 
 def plan(
     packages: Mapping[Path, PackageOptions], project: Project, report: Report, use_cache: bool
-) -> dict[Path, tuple[dict[str, str], list[Change]]]:
+) -> dict[Path, tuple[dict[str, str], list[FileChange]]]:
     """Work out every package's changes before any is made."""
     built = {}
     with progress_bar() as progress, _rarely_collecting():
@@ -157,12 +157,14 @@ def write(files: Mapping[str, str], folder: Path) -> str:
     return _sum_up(files, folder, changes, check=False)
 
 
-def _sum_up(files: Mapping[str, str], folder: Path, changes: list[Change], *, check: bool) -> str:
+def _sum_up(
+    files: Mapping[str, str], folder: Path, changes: list[FileChange], *, check: bool
+) -> str:
     tool_count = len(files.keys() - {"py.typed", "__init__.py"})
     return f"{display(folder)}: {counted(tool_count, 'tool')}, {_summary(changes, check)}"
 
 
-def _show(changes: list[Change], project: Project) -> None:
+def _show(changes: list[FileChange], project: Project) -> None:
     for change in changes:
         say(display(change.path), label=f"{change.kind}: ", colour="yellow")
         for line in change.diff() if change.kind == "changed" else ():
@@ -173,7 +175,7 @@ def _show(changes: list[Change], project: Project) -> None:
             say("With ruff, set `fmt-off = true` under [tool.toolmint].")
 
 
-def _summary(changes: list[Change], check: bool) -> str:
+def _summary(changes: list[FileChange], check: bool) -> str:
     if not changes:
         return "up to date"
     if check:

@@ -9,7 +9,7 @@ from toolmint._problems import Problem, Report
 from toolmint._project.options import PackageOptions, Project
 
 from ._cache import Cache, key_of
-from ._jobs import Exports, Job, Module, Progress, check_supplied, find_jobs, no_progress
+from ._jobs import Exports, Module, Progress, ToolJob, check_supplied, find_jobs, no_progress
 from ._output import with_fmt_off
 
 _LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
@@ -64,7 +64,7 @@ def _package(modules: list[Module], project: Project, cache: Cache) -> str:
     return code
 
 
-def _key(job: Job, options: PackageOptions, project: Project) -> str | None:
+def _key(job: ToolJob, options: PackageOptions, project: Project) -> str | None:
     """`None` for a tool that may depend on another file."""
     body, entry = json.dumps(job.entry.body), job.entry
     if _LEAVES_THE_TOOL.search(body + json.dumps(entry.surroundings.borrowed)):
@@ -75,14 +75,14 @@ def _key(job: Job, options: PackageOptions, project: Project) -> str | None:
     return key_of(body, kind, entry.label, job.names, job.offered, settings)
 
 
-def _stored(module: Module, job: Job) -> list[Any]:
+def _stored(module: Module, job: ToolJob) -> list[Any]:
     problems = [asdict(problem) for problem in job.report.distinct()]
     exports = module.exports
     supplied = [exports.bound, exports.credentials]
     return [module.code, problems, exports.summary, exports.has_output, *supplied]
 
 
-def _recalled(stored: list[Any] | None, job: Job) -> Module | None:
+def _recalled(stored: list[Any] | None, job: ToolJob) -> Module | None:
     if stored is None:
         return None
     code, problems, *exports = stored

@@ -19,7 +19,7 @@ class Default:
 
 
 @dataclass(frozen=True)
-class Field:
+class ClassField:
     name: str
     wire_name: str
     type: TypeSchema
@@ -38,7 +38,7 @@ class Class:
     key: str
     name: str
     doc: str
-    fields: tuple[Field, ...]
+    fields: tuple[ClassField, ...]
     closed: bool
     schema_constant: str | None
     """The name of the module's `Schema` that this class checks itself against."""

@@ -66,7 +66,7 @@ def summary_of(description: str) -> str:
 
 
 @dataclass(frozen=True)
-class Job:
+class ToolJob:
     """One tool to generate."""
 
     entry: Entry
@@ -86,12 +86,12 @@ def no_progress(stage: str, done: int, total: int) -> None:
     pass
 
 
-def find_jobs(options: PackageOptions, project: Project, report: Report) -> list[Job]:
+def find_jobs(options: PackageOptions, project: Project, report: Report) -> list[ToolJob]:
     entries = select_entries(options, ProjectFiles(project.folder), report)
     reports = {entry.name: report.at(entry.label, entry.name) for entry in entries}
     names = name_tools(reports, options.prefix, options.renames)
     return [
-        Job(entry, names[entry.name], reports[entry.name], _offered_to(entry.name, options))
+        ToolJob(entry, names[entry.name], reports[entry.name], _offered_to(entry.name, options))
         for entry in entries
     ]
 

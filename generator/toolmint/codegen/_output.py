@@ -24,7 +24,7 @@ _WORD = re.compile(r"\\.|(\w+)")  # Joined strings put an escape right before a 
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """One file that differs from what would be generated."""
 
     kind: Literal["changed", "missing", "stale"]
@@ -47,7 +47,7 @@ def with_fmt_off(files: Mapping[str, str]) -> dict[str, str]:
     return {name: text.replace(MARKER, head, 1) for name, text in files.items()}
 
 
-def compare(files: Mapping[str, str], folder: Path, report: Report) -> list[Change]:
+def compare(files: Mapping[str, str], folder: Path, report: Report) -> list[FileChange]:
     """List the changes that writing would make, and report files that are in the way."""
     changes = []
     try:
@@ -59,7 +59,7 @@ def compare(files: Mapping[str, str], folder: Path, report: Report) -> list[Chan
     return changes
 
 
-def apply(files: Mapping[str, str], folder: Path, report: Report) -> list[Change]:
+def apply(files: Mapping[str, str], folder: Path, report: Report) -> list[FileChange]:
     """Bring the folder up to date, and list what that changed.
 
     Every file is staged before any is replaced, so that none is ever half written.
@@ -86,16 +86,20 @@ def _remove_leftovers(folder: Path, is_locked: bool) -> None:
                 shutil.rmtree(staging)
 
 
-def _change(path: Path, new: str | None, report: Report) -> Change | None:
+def _change(path: Path, new: str | None, report: Report) -> FileChange | None:
     try:
         # Line endings are not compared: git may have converted them.
         old = path.read_text(encoding="utf-8-sig", errors="replace")
     except FileNotFoundError:
-        return None if new is None else Change("missing", path, "", new)
+        return None if new is None else FileChange("missing", path, "", new)
     if old == new or path.name == "py.typed":
         return None
     if old.startswith(_MARKER_START):
-        return Change("stale", path, old, "") if new is None else Change("changed", path, old, new)
+        return (
+            FileChange("stale", path, old, "")
+            if new is None
+            else FileChange("changed", path, old, new)
+        )
     if new is not None:
         message = "this file would be overwritten, but toolmint did not write it"
         remedy = "Move it away, or generate into another folder."
@@ -103,7 +107,7 @@ def _change(path: Path, new: str | None, report: Report) -> Change | None:
     return None
 
 
-def _publish(changes: list[Change], staging: Path) -> None:
+def _publish(changes: list[FileChange], staging: Path) -> None:
     written = [change for change in changes if change.kind != "stale"]
     staged = {change.path: staging / f"{change.path.name}.new" for change in written}
     for change in written:

@@ -14,9 +14,9 @@ from toolmint._tools.parts import SourceSchema
 from ._ir import Class, Declaration, ToolModule
 from ._jobs import (
     Exports,
-    Job,
     Module,
     Progress,
+    ToolJob,
     check_supplied,
     find_jobs,
     no_progress,
@@ -50,7 +50,7 @@ def load_tools(
 
 
 def generate_modules(
-    jobs: Sequence[Job],
+    jobs: Sequence[ToolJob],
     enforce_formats: bool,
     project: Project,
     known_types: KnownTypes,
@@ -91,7 +91,7 @@ def generate_fragment(
 
 
 def _load_all(
-    jobs: Sequence[Job], enforce_formats: bool, project: Project, progress: Progress
+    jobs: Sequence[ToolJob], enforce_formats: bool, project: Project, progress: Progress
 ) -> list[ToolModule]:
     files, replies, modules = ProjectFiles(project.folder), ReplyTypes(OUTPUT_SCHEMA), []
     for done, job in enumerate(jobs):

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from toolmint._problems import Problem
 from toolmint._project.options import Project
 
-from ._jobs import Job, Module, Progress, no_progress
+from ._jobs import Module, Progress, ToolJob, no_progress
 
 _TOOLS_WORTH_A_PROCESS = 200
 _MAX_PROCESSES = 4
@@ -23,7 +23,7 @@ _Made = tuple[list[Module], list[list[Problem]], dict[str, list[str]]]
 
 
 def generate_in_shares(
-    jobs: Sequence[Job],
+    jobs: Sequence[ToolJob],
     enforce_formats: bool,
     project: Project,
     types: dict[str, list[str]],
@@ -47,10 +47,10 @@ def generate_in_shares(
     return [made[job.names.source] for job in jobs]
 
 
-def _dealt(jobs: Sequence[Job], count: int) -> list[list[Job]]:
+def _dealt(jobs: Sequence[ToolJob], count: int) -> list[list[ToolJob]]:
     """Operations with one reply stay together, so that it is typed once."""
-    shares: list[list[Job]] = [[] for _ in range(count)]
-    homes: dict[int, list[Job]] = {}
+    shares: list[list[ToolJob]] = [[] for _ in range(count)]
+    homes: dict[int, list[ToolJob]] = {}
     for job in jobs:
         reply = job.entry.body.get("outputSchema") or job
         homes.setdefault(id(reply), min(shares, key=len)).append(job)
@@ -58,7 +58,7 @@ def _dealt(jobs: Sequence[Job], count: int) -> list[list[Job]]:
 
 
 def _make(
-    jobs: Sequence[Job],
+    jobs: Sequence[ToolJob],
     enforce_formats: bool,
     project: Project,
     types: dict[str, list[str]],

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from toolmint import _media as media
 from toolmint._text import listing
 
-from .description import CORRECT_IT, Description, Fault, Spot, unsupported
+from .description import CORRECT_IT, Description, DescriptionError, Located, unsupported
 from .parameters import Argument, argument_of, style_of
 from .schemas import Schemas, as_base64, described
 
@@ -16,19 +16,19 @@ _STYLING = ("style", "explode", "allowReserved")
 
 class _Offer(NamedTuple):
     media_type: str
-    schema: Spot
-    encoding: Spot
+    schema: Located
+    encoding: Located
 
 
 class Bodies:
     def __init__(self, description: Description, schemas: Schemas) -> None:
         self._description, self._schemas = description, schemas
 
-    def of(self, method: str, operation: Spot, parameters: list[Spot]) -> Argument | None:
+    def of(self, method: str, operation: Located, parameters: list[Located]) -> Argument | None:
         body = self._declared(operation, parameters)
         return None if body is None or self._is_pointless(body, method) else body
 
-    def _declared(self, operation: Spot, parameters: list[Spot]) -> Argument | None:
+    def _declared(self, operation: Located, parameters: list[Located]) -> Argument | None:
         if not self._description.is_swagger:
             holder = self._description.follow(operation.at("requestBody"))
             content = holder.at("content").members().items()
@@ -44,7 +44,7 @@ class Bodies:
         (holder,) = whole
         if fields:
             message = "the operation has both a body and formData parameters"
-            raise Fault("bad-description", fields[0], message, CORRECT_IT)
+            raise DescriptionError("bad-description", fields[0], message, CORRECT_IT)
         schema, nothing = holder.at("schema"), holder.at("encoding")._replace(value=None)
         return self._best(holder, [_Offer(kind, schema, nothing) for kind in kinds or ["*/*"]])
 
@@ -58,7 +58,7 @@ class Bodies:
         is_closed = any(part.get("additionalProperties") is False for part in parts)
         return method != "delete" or (is_closed and not body.required)
 
-    def _best(self, holder: Spot, offers: list[_Offer]) -> Argument:
+    def _best(self, holder: Located, offers: list[_Offer]) -> Argument:
         usable = []
         for offer in offers:
             schema = {} if offer.schema.value is None else self._schemas.convert(offer.schema)
@@ -110,12 +110,12 @@ class Bodies:
         favour = _BEST_JSON.index(essence) if essence in _BEST_JSON else 2 + ("*" in essence)
         return is_odd, _WAYS.index(way), favour
 
-    def _fields(self, way: str, schema: Any, encoding: Spot) -> dict[str, dict[str, Any]]:
+    def _fields(self, way: str, schema: Any, encoding: Located) -> dict[str, dict[str, Any]]:
         fields: dict[str, dict[str, Any]] = {}
-        for key, spot in encoding.members().items():
-            if spot.of(dict).keys() & _STYLING:
-                fields[key] = {"style": "form", **style_of(spot, "query")}
-            elif kind := media.concrete(spot.prose("contentType").partition(",")[0], ""):
+        for key, located in encoding.members().items():
+            if located.of(dict).keys() & _STYLING:
+                fields[key] = {"style": "form", **style_of(located, "query")}
+            elif kind := media.concrete(located.prose("contentType").partition(",")[0], ""):
                 fields[key] = {"type": kind}
         for key, rules in self._keys(schema).items():
             if self._has_bytes(rules):
@@ -140,7 +140,7 @@ class Bodies:
     def _has_bytes(self, rules: list[Any]) -> bool:
         return any(part.get("format") == "binary" for part in self._with_items(rules))
 
-    def _form_data(self, spots: list[Spot], kinds: list[str]) -> Argument:
+    def _form_data(self, spots: list[Located], kinds: list[str]) -> Argument:
         parts = {s.value["name"]: argument_of(s, self._description, self._schemas) for s in spots}
         required = [key for key, part in parts.items() if part.required]
         schema = {"type": "object", "properties": {key: it.schema for key, it in parts.items()}}

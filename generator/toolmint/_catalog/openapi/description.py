@@ -25,21 +25,21 @@ def is_description(value: Any) -> bool:
     return isinstance(value.get("openapi", value.get("swagger")), str | float | int)
 
 
-class Spot(NamedTuple):
+class Located(NamedTuple):
     """A value, and where it stands. What is absent is `None`."""
 
     value: Any
     file: Path | None
     path: JsonPath
 
-    def at(self, *steps: str | int) -> "Spot":
+    def at(self, *steps: str | int) -> "Located":
         value = self.value
         for step in steps:
             if isinstance(value, list) and str(step).isdecimal() and int(step) < len(value):
                 value = value[int(step)]
             else:
                 value = value.get(step) if isinstance(value, dict) else None
-        return Spot(value, self.file, (*self.path, *steps))
+        return Located(value, self.file, (*self.path, *steps))
 
     def of(self, kind: type[T]) -> T:
         """The value, which must be of this kind. An absent one is empty."""
@@ -49,13 +49,13 @@ class Spot(NamedTuple):
             return self._replace(value=self.value == "true").of(kind)
         if not isinstance(self.value, kind):
             message = f"expected {_KINDS[kind]}, found {brief(self.value)}"
-            raise Fault("bad-description", self, message, CORRECT_IT)
+            raise DescriptionError("bad-description", self, message, CORRECT_IT)
         return self.value
 
-    def members(self) -> dict[str, "Spot"]:
+    def members(self) -> dict[str, "Located"]:
         return {key: self.at(key) for key in self.of(dict)}
 
-    def elements(self) -> list["Spot"]:
+    def elements(self) -> list["Located"]:
         return [self.at(index) for index in range(len(self.of(list)))]
 
     def prose(self, key: str) -> str:
@@ -65,45 +65,45 @@ class Spot(NamedTuple):
 
 
 @dataclass
-class Fault(Exception):
+class DescriptionError(Exception):
     code: str
-    spot: Spot
+    located: Located
     message: str
     remedy: str
 
 
-def unsupported(spot: Spot, what: str) -> Fault:
+def unsupported(located: Located, what: str) -> DescriptionError:
     remedy = "Exclude the operation to silence this, or write its tool by hand."
-    return Fault("left-out", spot, f"{what}, so the operation is left out", remedy)
+    return DescriptionError("left-out", located, f"{what}, so the operation is left out", remedy)
 
 
 class Description:
     def __init__(
         self, document: dict[str, Any], file: Path | None, files: ProjectFiles, report: Report
     ) -> None:
-        self.root = Spot(document, file and file.resolve(), ())
+        self.root = Located(document, file and file.resolve(), ())
         self._files, self._report = files, report
         self._roots = {self.root.file: self.root}
-        self._targets: dict[tuple[Path | None, JsonPath, str], Spot] = {}
-        self._identified: dict[Path | None, dict[str, list[Spot]]] = {}
+        self._targets: dict[tuple[Path | None, JsonPath, str], Located] = {}
+        self._identified: dict[Path | None, dict[str, list[Located]]] = {}
         declared = self.root.at("openapi" if "openapi" in document else "swagger")
         if not (match := _VERSION.fullmatch(str(declared.value))):
             message = f"version {brief(declared.value)} is not supported"
             remedy = "Convert the description to Swagger 2.0, OpenAPI 3.0 or 3.1."
-            raise Fault("bad-description", declared, message, remedy)
+            raise DescriptionError("bad-description", declared, message, remedy)
         self.is_swagger = match[1] == "2.0"
         self.has_json_schema = match[1] == "3.1"
 
     def label(self, file: Path | None) -> str:
         return self._report.file if file is None or file == self.root.file else display(file)
 
-    def follow(self, spot: Spot) -> Spot:
+    def follow(self, located: Located) -> Located:
         """The parameter, body, reply or path that stands here, or that is referred to."""
-        return self.chain(spot)[-1]
+        return self.chain(located)[-1]
 
-    def chain(self, spot: Spot) -> list[Spot]:
+    def chain(self, located: Located) -> list[Located]:
         """The object, and each one that its references lead through."""
-        spots = [spot]
+        spots = [located]
         while "$ref" in spots[-1].of(dict):
             reference = spots[-1].at("$ref")
             try:
@@ -116,7 +116,7 @@ class Description:
             spots.append(target)
         return spots
 
-    def target(self, reference: Spot) -> Spot:
+    def target(self, reference: Located) -> Located:
         """Where a reference leads. Raises `RemoteReference` for the address of a server."""
         text = reference.of(str)
         base = self.enclosing(reference, "$id")
@@ -130,16 +130,16 @@ class Description:
                 raise _bad_reference(reference, "is no address", CORRECT_IT) from None
         return self._targets[key]
 
-    def enclosing(self, spot: Spot, keyword: str) -> Spot:
+    def enclosing(self, located: Located, keyword: str) -> Located:
         """The nearest schema around the spot that has the keyword, or else the whole file."""
-        found = here = self._roots[spot.file]
-        for step in spot.path[:-1] if self.has_json_schema else ():
+        found = here = self._roots[located.file]
+        for step in located.path[:-1] if self.has_json_schema else ():
             here = here.at(step)
             if isinstance(here.value, dict) and isinstance(here.value.get(keyword), str | bool):
                 found = here
         return found
 
-    def _look_up(self, text: str, base: Spot) -> Spot:
+    def _look_up(self, text: str, base: Located) -> Located:
         address, fragment = urldefrag(text)
         if address:
             base = self._resource(address, base)
@@ -156,35 +156,35 @@ class Description:
                 return place
         raise BadReference("leads nowhere", CORRECT_IT)
 
-    def _below(self, spot: Spot, steps: list[str]) -> Spot:
+    def _below(self, located: Located, steps: list[str]) -> Located:
         """A whole section, such as `schemas`, may have been moved to a file of its own."""
         for step in steps:
-            address, _, fragment = spot.prose("$ref").partition("#")
-            if address and spot.at(step).value is None:
-                spot = self._resource(address, spot).at(*_steps(fragment))
-            spot = spot.at(step)
-        return spot
+            address, _, fragment = located.prose("$ref").partition("#")
+            if address and located.at(step).value is None:
+                located = self._resource(address, located).at(*_steps(fragment))
+            located = located.at(step)
+        return located
 
-    def _resource(self, address: str, base: Spot) -> Spot:
+    def _resource(self, address: str, base: Located) -> Located:
         if self.has_json_schema:
             uri = urljoin(base.prose("$id"), address)
             for file in (base.file, self.root.file):
-                for spot in self._named(file).get(uri, ()):
-                    return spot
+                for located in self._named(file).get(uri, ()):
+                    return located
         parts = urlsplit(address)
         if parts.scheme or parts.netloc:
             raise RemoteReference
         folder = base.file.parent if base.file else self._files.folder
         file = (folder / unquote(parts.path)).resolve()
         if file not in self._roots:
-            self._roots[file] = Spot(self._files.read(file, self._report), file, ())
+            self._roots[file] = Located(self._files.read(file, self._report), file, ())
         return self._roots[file]
 
-    def _named(self, file: Path | None) -> dict[str, list[Spot]]:
+    def _named(self, file: Path | None) -> dict[str, list[Located]]:
         if file not in self._identified:
             self._identified[file] = {}
-            for name, spot in _identifiers(self._roots[file]):
-                self._identified[file].setdefault(name, []).append(spot)
+            for name, located in _identifiers(self._roots[file]):
+                self._identified[file].setdefault(name, []).append(located)
         return self._identified[file]
 
 
@@ -192,15 +192,17 @@ def _steps(fragment: str) -> list[str]:
     return [step.replace("~1", "/").replace("~0", "~") for step in fragment.split("/")[1:]]
 
 
-def _identifiers(spot: Spot) -> Iterator[tuple[str, Spot]]:
+def _identifiers(located: Located) -> Iterator[tuple[str, Located]]:
     for keyword, sign in (("$id", ""), ("$anchor", "#"), ("$dynamicAnchor", "#")):
-        if name := spot.prose(keyword):
-            yield sign + name, spot
-    for step, item in spot.value.items() if isinstance(spot.value, dict) else enumerate(spot.value):
+        if name := located.prose(keyword):
+            yield sign + name, located
+    for step, item in (
+        located.value.items() if isinstance(located.value, dict) else enumerate(located.value)
+    ):
         if isinstance(item, dict | list):
-            yield from _identifiers(spot.at(step))
+            yield from _identifiers(located.at(step))
 
 
-def _bad_reference(reference: Spot, what: str, remedy: str) -> Fault:
+def _bad_reference(reference: Located, what: str, remedy: str) -> DescriptionError:
     message = f"{reference.path[-1]} {brief(reference.value, 200)} {what}"
-    return Fault("bad-reference", reference, message, remedy)
+    return DescriptionError("bad-reference", reference, message, remedy)

@@ -14,12 +14,12 @@ from toolmint._documents.files import ProjectFiles
 from toolmint._json import pointer
 from toolmint._problems import Report
 from toolmint._text import brief, listing
-from toolmint._tools.entries import Entry, Operation
+from toolmint._tools.entries import Entry, OperationInfo
 from toolmint._tools.http import METHODS, VARIABLE
 
 from . import parameters, replies
 from .bodies import Bodies
-from .description import Description, Fault, Spot, unsupported
+from .description import Description, DescriptionError, Located, unsupported
 from .parameters import Argument
 from .schemas import Schemas
 
@@ -30,9 +30,9 @@ _READS = ("get", "head")
 class _Route(NamedTuple):
     method: str
     path: str
-    item: dict[str, Spot]
+    item: dict[str, Located]
     """The members of the path's item, with those of the items that it refers to."""
-    operation: Spot
+    operation: Located
 
     @property
     def line(self) -> str:
@@ -45,12 +45,12 @@ def find_operations(
     """Faults of one operation stay with its entry, so that leaving it out silences them."""
     try:
         description = Description(document, file, files, report)
-    except Fault as fault:
-        report.add(fault.code, fault.message, fault.remedy, fault.spot.path)
+    except DescriptionError as fault:
+        report.add(fault.code, fault.message, fault.remedy, fault.located.path)
         return []
     try:
-        reader, routes = _Reader(description), list(_routes(description, report))
-    except Fault as fault:
+        reader, routes = _OperationReader(description), list(_routes(description, report))
+    except DescriptionError as fault:
         _tell(replace(fault, remedy="Correct it in the description."), description, report)
         return []
     wanted = Counter(map(_name_of, routes))
@@ -62,7 +62,11 @@ def find_operations(
         if wanted[name] > 1:
             message = f"{wanted[name]} operations are called {brief(name)}, so none keeps that name"
             remedy = "Give each an operationId of its own, or a name under renames."
-            _tell(Fault("name-collision", route.operation, message, remedy), description, own)
+            _tell(
+                DescriptionError("name-collision", route.operation, message, remedy),
+                description,
+                own,
+            )
         entries.append(reader.entry(route, file, own))
     return entries
 
@@ -70,18 +74,18 @@ def find_operations(
 def _routes(description: Description, report: Report) -> Iterator[_Route]:
     # Azure keeps the paths that hold a query apart.
     tables = (description.follow(description.root.at(key)) for key in ("paths", "x-ms-paths"))
-    for path, spot in (each for table in tables for each in table.members().items()):
+    for path, located in (each for table in tables for each in table.members().items()):
         if path.startswith("x-"):
             continue
         try:
-            chain = description.chain(spot)
-        except Fault as fault:
+            chain = description.chain(located)
+        except DescriptionError as fault:
             _tell(fault, description, report)
             continue
         item = {key: each for link in chain[::-1] for key, each in link.members().items()}
         for method in (key for key in item if key in METHODS):
             operation = item[method]
-            with suppress(Fault):  # It is raised again for the operation's own entry.
+            with suppress(DescriptionError):  # It is raised again for the operation's own entry.
                 operation = description.follow(operation)
             yield _Route(method, path, item, operation)
         for key in item.keys() - {*METHODS}:
@@ -99,12 +103,12 @@ def _name_of(route: _Route) -> str:
     return "_".join([route.method, *(words or ["root"])])
 
 
-def _tell(fault: Fault, description: Description, report: Report) -> None:
-    here = report.at(description.label(fault.spot.file), report.tool)
-    here.add(fault.code, fault.message, fault.remedy, fault.spot.path)
+def _tell(fault: DescriptionError, description: Description, report: Report) -> None:
+    here = report.at(description.label(fault.located.file), report.tool)
+    here.add(fault.code, fault.message, fault.remedy, fault.located.path)
 
 
-class _Reader:
+class _OperationReader:
     def __init__(self, description: Description) -> None:
         self._description, self._schemas = description, Schemas(description)
         self._bodies = Bodies(description, self._schemas)
@@ -113,23 +117,23 @@ class _Reader:
 
     def entry(self, route: _Route, file: Path | None, report: Report) -> Entry:
         body: dict[str, Any] = {}
-        origins: dict[str, Spot] = {}
+        origins: dict[str, Located] = {}
         try:
             body = self._body(route, origins, report)
-        except Fault as fault:
+        except DescriptionError as fault:
             if fault.code == "left-out":
                 fault = replace(fault, message=f"{route.line}: {fault.message}")
             _tell(fault, self._description, report)
         tags = route.operation.at("tags").value
         label = self._description.label
-        operation = Operation(
+        operation = OperationInfo(
             tags=[str(tag) for tag in tags] if isinstance(tags, list) else [],
             problems=report.distinct(),
             origins={key: (label(it.file), pointer(it.path)) for key, it in origins.items()},
         )
         return Entry(report.tool or "", body, report.file, file, operation=operation)
 
-    def _body(self, route: _Route, origins: dict[str, Spot], report: Report) -> dict[str, Any]:
+    def _body(self, route: _Route, origins: dict[str, Located], report: Report) -> dict[str, Any]:
         self._description.follow(route.operation)
         lists = [*filter(None, [route.item.get("parameters")]), route.operation.at("parameters")]
         declared = parameters.declared(self._description, lists, self._credentials)
@@ -137,8 +141,8 @@ class _Reader:
         key_header = parameters.idempotency_header(declared)
         arguments = self._arguments(route, [it for it in declared if it is not key_header], report)
         for name, argument in arguments.items():
-            for steps, spot in argument.origins.items():
-                origins[pointer(["inputSchema", "properties", name, *steps])] = spot
+            for steps, located in argument.origins.items():
+                origins[pointer(["inputSchema", "properties", name, *steps])] = located
         path = "/" + route.path.partition("#")[0].removeprefix("/")
         http: dict[str, Any] = {"method": route.method.upper(), "path": path}
         wires = {name: each.wire for name, each in arguments.items() if "in" in each.wire}
@@ -162,13 +166,13 @@ class _Reader:
         return body | ({"outputSchema": result} if result else {})
 
     def _arguments(
-        self, route: _Route, declared: list[Spot], report: Report
+        self, route: _Route, declared: list[Located], report: Report
     ) -> dict[str, Argument]:
         description, operation = self._description, route.operation
         found = [
-            parameters.argument_of(spot, description, self._schemas)
-            for spot in declared
-            if spot.value["in"] in parameters.PLACES
+            parameters.argument_of(located, description, self._schemas)
+            for located in declared
+            if located.value["in"] in parameters.PLACES
         ]
         path, _, query = route.path.partition("#")[0].partition("?")
         if VARIABLE.search(query):
@@ -179,7 +183,9 @@ class _Reader:
             raise unsupported(operation, f"its path has no place for {listing(spare)}")
         for name in dict.fromkeys(name for name in variables if name not in in_path):
             message = f"the path's {brief(name)} is not declared, and was read as text"
-            fault = Fault("repaired-keyword", operation, message, "Declare it under parameters.")
+            fault = DescriptionError(
+                "repaired-keyword", operation, message, "Declare it under parameters."
+            )
             _tell(fault, description, report)
             found.append(Argument({"type": "string"}, True, {"in": "path", "name": name}, {}))
         if (body := self._bodies.of(route.method, operation, declared)) is None:
@@ -187,7 +193,7 @@ class _Reader:
         return dict(parameters.named(found, ["body"])) | {"body": body}
 
     def _input_schema(
-        self, route: _Route, arguments: dict[str, Argument], origins: dict[str, Spot]
+        self, route: _Route, arguments: dict[str, Argument], origins: dict[str, Located]
     ) -> dict[str, Any]:
         properties = {name: each.schema for name, each in arguments.items()}
         schema: dict[str, Any] = {"type": "object", "properties": properties}
@@ -198,7 +204,7 @@ class _Reader:
         if len(json.dumps(schema)) + sum(each.size for each in needed) > limits.MAX_TOOL_BYTES:
             what = f"the schemas of its arguments are over {limits.MAX_TOOL_BYTES:,} bytes"
             raise unsupported(route.operation, what)
-        origins |= {pointer(["inputSchema", "$defs", each.name]): each.spot for each in needed}
+        origins |= {pointer(["inputSchema", "$defs", each.name]): each.located for each in needed}
         return schema | ({"$defs": {each.name: each.schema for each in needed}} if needed else {})
 
     def _reply(self, route: _Route, report: Report) -> tuple[str, dict[str, Any] | None]:
@@ -209,13 +215,17 @@ class _Reader:
             accept = replies.accept_header(successes)
             has_content = route.method != "head"
             return accept, self._results.of(successes) if has_content else None
-        except Fault as fault:
+        except DescriptionError as fault:
             cause = fault.message.removesuffix(", so the operation is left out")
             message, remedy = (
                 f"{cause}, so the result is not typed",
                 "Correct it in the description.",
             )
-            _tell(Fault("untyped-result", fault.spot, message, remedy), self._description, report)
+            _tell(
+                DescriptionError("untyped-result", fault.located, message, remedy),
+                self._description,
+                report,
+            )
             return accept, None
 
     def _check_server(self, route: _Route, report: Report) -> None:
@@ -227,10 +237,10 @@ class _Reader:
                 f"it names its own server, {brief(urls[0])}, but goes to the session's base_url"
             )
             remedy = "Call it through a session for that server."
-            _tell(Fault("own-server", own, message, remedy), self._description, report)
+            _tell(DescriptionError("own-server", own, message, remedy), self._description, report)
 
 
-def _urls(servers: Spot) -> list[str]:
+def _urls(servers: Located) -> list[str]:
     listed = servers.elements() if isinstance(servers.value, list) else []
     return [each.prose("url").rstrip("/") for each in listed]
 

@@ -8,7 +8,7 @@ from typing import Any
 from toolmint._text import brief, listing
 from toolmint._tools.http import PLACES, STYLES
 
-from .description import CORRECT_IT, Description, Fault, Spot, unsupported
+from .description import CORRECT_IT, Description, DescriptionError, Located, unsupported
 from .schemas import Schemas, described
 
 _SWAGGER_PLACES = ("path", "query", "header", "body", "formData")
@@ -25,7 +25,7 @@ class Argument:
     required: bool
     wire: dict[str, Any]
     """Its part of the tool's `http`."""
-    origins: dict[tuple[str, ...], Spot]
+    origins: dict[tuple[str, ...], Located]
     """Where the schema, or each of some parts of it, is in the description."""
 
 
@@ -41,68 +41,76 @@ def credentials(description: Description) -> set[Key]:
     return keys | {("header", name) for name in _SET_BY_THE_SESSION}
 
 
-def declared(description: Description, lists: list[Spot], hidden: Collection[Key]) -> list[Spot]:
+def declared(
+    description: Description, lists: list[Located], hidden: Collection[Key]
+) -> list[Located]:
     """The parameters of a path and its operation, where the later replace the earlier."""
     found, places = {}, _SWAGGER_PLACES if description.is_swagger else PLACES
     for listed in lists:
         spots = [*map(description.follow, listed.elements())]
         if bodies := [each for each in spots if each.at("in").value == "body"][1:]:
-            raise Fault("bad-description", bodies[0], "there is more than one body", CORRECT_IT)
-        for spot in spots:
-            name, place = spot.at("name").of(str), spot.at("in").value
+            raise DescriptionError(
+                "bad-description", bodies[0], "there is more than one body", CORRECT_IT
+            )
+        for located in spots:
+            name, place = located.at("name").of(str), located.at("in").value
             if place not in places:
                 message = f"a parameter must be in one of {listing(places)}, not {brief(place)}"
-                raise Fault("bad-description", spot.at("in"), message, CORRECT_IT)
+                raise DescriptionError("bad-description", located.at("in"), message, CORRECT_IT)
             if not name and place != "body":
-                raise Fault("bad-description", spot, "the parameter has no name", CORRECT_IT)
-            found[_key(place, "" if place == "body" else name)] = spot
-    return [spot for key, spot in found.items() if key not in hidden]
+                raise DescriptionError(
+                    "bad-description", located, "the parameter has no name", CORRECT_IT
+                )
+            found[_key(place, "" if place == "body" else name)] = located
+    return [located for key, located in found.items() if key not in hidden]
 
 
-def idempotency_header(spots: list[Spot]) -> Spot | None:
+def idempotency_header(spots: list[Located]) -> Located | None:
     """The parameter that takes an idempotency key. Of several, a required one comes first."""
     headers = (each for each in spots if each.value["in"] == "header")
     found = [each for each in headers if _IDEMPOTENCY_KEY.fullmatch(each.value["name"])]
     return max(found, key=lambda each: each.at("required").of(bool), default=None)
 
 
-def takes_uuid(spot: Spot, description: Description) -> bool:
-    schema = description.follow(spot.at("schema"))
-    return "uuid" in (spot.at("format").value, schema.at("format").value)
+def takes_uuid(located: Located, description: Description) -> bool:
+    schema = description.follow(located.at("schema"))
+    return "uuid" in (located.at("format").value, schema.at("format").value)
 
 
-def argument_of(spot: Spot, description: Description, schemas: Schemas) -> Argument:
-    place = spot.value["in"]
-    wire: dict[str, Any] = {"in": place, "name": spot.value["name"]}
+def argument_of(located: Located, description: Description, schemas: Schemas) -> Argument:
+    place = located.value["in"]
+    wire: dict[str, Any] = {"in": place, "name": located.value["name"]}
     if description.is_swagger:
-        source, wire = _schema_of(spot), wire | _collection_format(spot, place)
-    elif content := spot.at("content").members():
+        source, wire = _schema_of(located), wire | _collection_format(located, place)
+    elif content := located.at("content").members():
         media_type, source = next((kind, each.at("schema")) for kind, each in content.items())
         wire["content"] = media_type
     else:
-        source = spot.at("schema") if "schema" in spot.value else _schema_of(spot)
+        source = located.at("schema") if "schema" in located.value else _schema_of(located)
         is_scalar = not schemas.types(schemas.convert(source)) & {"array", "object"}
         # A single value is the same in both, and descriptions mix them up.
-        is_plain = is_scalar and spot.at("style").value in ("simple", "form")
+        is_plain = is_scalar and located.at("style").value in ("simple", "form")
         wire |= style_of(
-            spot._replace(value=spot.value | {"style": None}) if is_plain else spot, place
+            located._replace(value=located.value | {"style": None}) if is_plain else located, place
         )
     schema = {} if source.value is None else schemas.convert(source)
-    notes = {"deprecated": True} if spot.at("deprecated").value is True else {}
-    schema = described(schema, "" if source.path == spot.path else spot.prose("description"))
-    required = place == "path" or spot.at("required").of(bool)
+    notes = {"deprecated": True} if located.at("deprecated").value is True else {}
+    schema = described(schema, "" if source.path == located.path else located.prose("description"))
+    required = place == "path" or located.at("required").of(bool)
     return Argument(schema | notes, required, wire, {(): source})
 
 
-def style_of(spot: Spot, place: str) -> dict[str, Any]:
+def style_of(located: Located, place: str) -> dict[str, Any]:
     """What a parameter or a form's field says of its style, where that is not the default."""
-    usual, style = STYLES[place][0], spot.at("style").of(str) or STYLES[place][0]
+    usual, style = STYLES[place][0], located.at("style").of(str) or STYLES[place][0]
     if style not in STYLES[place]:
-        raise unsupported(spot.at("style"), f"the style {brief(style)} is not one for a {place}")
-    explode = style == "form" if spot.at("explode").value is None else spot.at("explode").of(bool)
+        raise unsupported(located.at("style"), f"the style {brief(style)} is not one for a {place}")
+    explode = (
+        style == "form" if located.at("explode").value is None else located.at("explode").of(bool)
+    )
     options: dict[str, Any] = {} if style == usual else {"style": style}
     options |= {} if explode == (style == "form") else {"explode": explode}
-    is_reserved = place == "query" and spot.at("allowReserved").of(bool)
+    is_reserved = place == "query" and located.at("allowReserved").of(bool)
     return options | ({"allowReserved": True} if is_reserved else {})
 
 
@@ -127,17 +135,20 @@ def _key(place: str, name: str) -> Key:
     return place, name.lower() if place == "header" else name
 
 
-def _schema_of(spot: Spot) -> Spot:
+def _schema_of(located: Located) -> Located:
     """Swagger has the keywords in the parameter itself. Descriptions mix the two ways up."""
-    if "type" not in spot.value and "schema" in spot.value:
-        return spot.at("schema")
-    return spot._replace(value={k: v for k, v in spot.value.items() if k != "required"})
+    if "type" not in located.value and "schema" in located.value:
+        return located.at("schema")
+    return located._replace(value={k: v for k, v in located.value.items() if k != "required"})
 
 
-def _collection_format(spot: Spot, place: str) -> dict[str, Any]:
-    if "array" not in (spot.at("type").value, spot.at("schema", "type").value):
+def _collection_format(located: Located, place: str) -> dict[str, Any]:
+    if "array" not in (located.at("type").value, located.at("schema", "type").value):
         return {}
-    chosen, is_named = spot.at("collectionFormat").of(str) or "csv", place in ("query", "formData")
+    chosen, is_named = located.at("collectionFormat").of(str) or "csv", place in (
+        "query",
+        "formData",
+    )
     if chosen in _DELIMITED:
         return {"style": _DELIMITED[chosen]}
     if chosen == "csv":
@@ -145,4 +156,4 @@ def _collection_format(spot: Spot, place: str) -> dict[str, Any]:
     if chosen == "multi" and is_named:
         return {}
     what = f"the collectionFormat {brief(chosen)} is not one for a {place} parameter"
-    raise unsupported(spot.at("collectionFormat"), what)
+    raise unsupported(located.at("collectionFormat"), what)

@@ -13,7 +13,7 @@ from toolmint import _media as media
 from toolmint._schema.keywords import JSON_TYPES, TYPE_NAMES
 from toolmint._text import listing
 
-from .description import Description, Spot
+from .description import Description, Located
 from .schemas import Schemas, described, stated_types
 
 MAX_RESULT_FIELDS = 150
@@ -23,13 +23,13 @@ _SHAPE = {"type", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
 _SHAPE |= {"properties", "additionalProperties", "items"}
 
 
-class Reply(NamedTuple):
+class SuccessReply(NamedTuple):
     media_type: str | None
     """`None` if the reply has no content."""
-    schema: Spot
+    schema: Located
 
 
-def successes(description: Description, operation: Spot) -> list[Reply]:
+def successes(description: Description, operation: Located) -> list[SuccessReply]:
     """Each 2xx reply, in its best media type."""
     produces = operation.at("produces")
     produces = description.root.at("produces") if produces.value is None else produces
@@ -37,22 +37,24 @@ def successes(description: Description, operation: Spot) -> list[Reply]:
     for status, given in operation.at("responses").members().items():
         if not _SUCCESS.fullmatch(status):
             continue
-        spot = description.follow(given)
-        content = {kind: each.at("schema") for kind, each in spot.at("content").members().items()}
-        if description.is_swagger and spot.at("schema").value is not None:
+        located = description.follow(given)
+        content = {
+            kind: each.at("schema") for kind, each in located.at("content").members().items()
+        }
+        if description.is_swagger and located.at("schema").value is not None:
             kinds = [each.of(str) for each in produces.elements()] or ["*/*"]
-            content = dict.fromkeys(kinds, spot.at("schema"))
+            content = dict.fromkeys(kinds, located.at("schema"))
         if status == "204" or not content:
-            replies.append(Reply(None, spot))
+            replies.append(SuccessReply(None, located))
             continue
         best = min(
             content, key=lambda kind: (media.essence(kind) != media.JSON, not media.is_json(kind))
         )
-        replies.append(Reply(best, content[best]))
+        replies.append(SuccessReply(best, content[best]))
     return replies
 
 
-def accept_header(replies: list[Reply]) -> str:
+def accept_header(replies: list[SuccessReply]) -> str:
     """Empty unless it is JSON that is asked for: descriptions are often wrong about the rest."""
     kinds = [each.media_type for each in replies if each.media_type]
     asked = [media.concrete(kind, "") if media.is_json(kind) else "" for kind in kinds]
@@ -65,9 +67,9 @@ class Results:
         self._schemas = schemas
         self._shaped: dict[str, dict[str, Any]] = {}
 
-    def of(self, replies: list[Reply]) -> dict[str, Any] | None:
+    def of(self, replies: list[SuccessReply]) -> dict[str, Any] | None:
         """The result's schema, if every reply with content is described as JSON or as text."""
-        found = [(kind, self._schemas.convert(spot)) for kind, spot in replies if kind]
+        found = [(kind, self._schemas.convert(located)) for kind, located in replies if kind]
         if not found or not all(self._is_typed(*each) for each in found):
             return None
         roots = list({json.dumps(schema): schema for _, schema in found}.values())
@@ -88,7 +90,7 @@ class Results:
         return is_shaped and not self._schemas.is_binary(schema)
 
 
-class _Pending(NamedTuple):
+class _PendingShape(NamedTuple):
     source: Any
     shaped: dict[str, Any]
     may_be_null: bool
@@ -103,7 +105,7 @@ class _Shaper:
         self._schemas = schemas
         self._fields_left = MAX_RESULT_FIELDS
         self._definitions: dict[str, Any] = {}
-        self._queue: deque[_Pending] = deque()
+        self._queue: deque[_PendingShape] = deque()
 
     def shape(self, source: Any, may_be_null: bool) -> dict[str, Any]:
         root: dict[str, Any] = self._later(source, may_be_null)
@@ -117,7 +119,7 @@ class _Shaper:
 
     def _later(self, source: Any, may_be_null: bool = False, in_union: bool = False) -> Any:
         shaped: dict[str, Any] = {}
-        self._queue.append(_Pending(source, shaped, may_be_null, in_union))
+        self._queue.append(_PendingShape(source, shaped, may_be_null, in_union))
         return shaped
 
     def _next(self, source: Any, in_union: bool = False) -> Any:
@@ -129,7 +131,7 @@ class _Shaper:
     def _each(self, sources: list[dict[str, Any]], in_union: bool) -> list[Any]:
         return [self._next(source, in_union) for source in sources[::-1]][::-1]
 
-    def _shaped(self, item: _Pending) -> dict[str, Any]:
+    def _shaped(self, item: _PendingShape) -> dict[str, Any]:
         source, values = item.source, _listed(item.source)
         kinds = stated_types(source) or [TYPE_NAMES[type(value)] for value in values]
         kinds = list(dict.fromkeys(kinds + ["null"] * (None in values)))
@@ -155,7 +157,7 @@ class _Shaper:
             notes |= described(known, notes.get("description", "").strip())
         return node | notes
 
-    def _parts(self, item: _Pending) -> dict[str, Any]:
+    def _parts(self, item: _PendingShape) -> dict[str, Any]:
         source, node = item.source, dict[str, Any]()
         if branches := _schemas(source.get("oneOf") or source.get("anyOf")):
             is_union = all(each.keys() & _SHAPE for each in branches)
@@ -168,7 +170,7 @@ class _Shaper:
                 self._definitions[target.name] = self._next(target.schema, item.in_union)
         return node
 
-    def _contents(self, item: _Pending) -> dict[str, Any]:
+    def _contents(self, item: _PendingShape) -> dict[str, Any]:
         source, node = item.source, dict[str, Any]()
         fields, required = source.get("properties"), source.get("required")
         required = required if item.in_union and isinstance(required, list) else []

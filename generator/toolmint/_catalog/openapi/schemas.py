@@ -14,7 +14,7 @@ from toolmint._json import Path as JsonPath
 from toolmint._schema.keywords import KEYWORDS, Treatment, subschemas
 from toolmint._tools.normalising.normalise import definition_name, reference_to
 
-from .description import Description, Spot
+from .description import Description, Located
 
 BASE64 = "Give the bytes as base64 text."
 
@@ -28,7 +28,7 @@ _LONGEST_EXAMPLES = 200
 class Definition(NamedTuple):
     name: str
     schema: Any
-    spot: Spot
+    located: Located
     uses: list[str]
     size: int
 
@@ -37,32 +37,32 @@ class Schemas:
     def __init__(self, description: Description) -> None:
         self._description = description
         self._references: dict[tuple[Path | None, JsonPath], str] = {}
-        self._targets: dict[str, tuple[str, Spot]] = {}
+        self._targets: dict[str, tuple[str, Located]] = {}
         self._definitions: dict[str, Definition] = {}
 
-    def convert(self, spot: Spot, read_only: Collection[str] = ()) -> Any:
+    def convert(self, located: Located, read_only: Collection[str] = ()) -> Any:
         """The schema as it holds for a request. `read_only` has keys of the same object."""
-        source = self._in_force(spot)
+        source = self._in_force(located)
         if not isinstance(source, dict):
             return source
         node = {name: value for name, value in source.items() if name in _KEPT}
         if isinstance(node.get("description"), dict) and "$ref" in node["description"]:
             del node["description"]  # Prose in a file of its own.
         if "required" in node or "allOf" in node:
-            read_only = {*read_only, *self._read_only_keys(spot)}
+            read_only = {*read_only, *self._read_only_keys(located)}
         if isinstance(node.get("required"), list):
             node["required"] = [key for key in node["required"] if str(key) not in read_only]
         for name, *step in [steps for steps, _ in subschemas(node)]:
-            child = self.convert(spot.at(name, *step), read_only if name == "allOf" else ())
+            child = self.convert(located.at(name, *step), read_only if name == "allOf" else ())
             if not step:
                 node[name] = child
                 continue
             node[name] = node[name].copy() if node[name] is source[name] else node[name]
             node[name][step[0]] = child
-        if read_only and (base := self._requiring(spot, source, read_only)):
+        if read_only and (base := self._requiring(located, source, read_only)):
             node = {"allOf": [self.convert(base, read_only)]} | node
             del node["$ref"]
-        elif reference := self._link(spot, source):
+        elif reference := self._link(located, source):
             node["$ref"] = reference
         return _modernised(node, source)
 
@@ -71,10 +71,10 @@ class Schemas:
         if not isinstance(reference, str) or reference not in self._targets:
             return None
         if reference not in self._definitions:
-            name, spot = self._targets[reference]
-            schema = self.convert(spot)
+            name, located = self._targets[reference]
+            schema = self.convert(located)
             uses, size = list(_references_in(schema)), len(json.dumps(schema))
-            self._definitions[reference] = Definition(name, schema, spot, uses, size)
+            self._definitions[reference] = Definition(name, schema, located, uses, size)
         return self._definitions[reference]
 
     def needed_by(self, schema: Any) -> list[Definition]:
@@ -105,24 +105,28 @@ class Schemas:
     def is_binary(self, schema: Any) -> bool:
         return any(part.get("format") == "binary" for part in self.parts([schema]))
 
-    def _in_force(self, spot: Spot) -> Any:
-        source = spot.value
+    def _in_force(self, located: Located) -> Any:
+        source = located.value
         if isinstance(source, dict) and "$ref" in source and not self._description.has_json_schema:
             return {name: source[name] for name in ("$ref", "description") if name in source}
         return source
 
-    def _target(self, spot: Spot, source: dict[str, Any]) -> Spot | None:
+    def _target(self, located: Located, source: dict[str, Any]) -> Located | None:
         """A description has no outer schema that could extend a dynamic reference."""
         if "$ref" in source or "$dynamicRef" in source:
-            return self._description.target(spot.at("$ref" if "$ref" in source else "$dynamicRef"))
+            return self._description.target(
+                located.at("$ref" if "$ref" in source else "$dynamicRef")
+            )
         if "$recursiveRef" in source:
-            anchored = self._description.enclosing(spot.at("$recursiveRef"), "$recursiveAnchor")
-            return anchored if anchored.path else self._description.target(spot.at("$recursiveRef"))
+            anchored = self._description.enclosing(located.at("$recursiveRef"), "$recursiveAnchor")
+            return (
+                anchored if anchored.path else self._description.target(located.at("$recursiveRef"))
+            )
         return None
 
-    def _link(self, spot: Spot, source: dict[str, Any]) -> str | None:
+    def _link(self, located: Located, source: dict[str, Any]) -> str | None:
         try:
-            target = self._target(spot, source)
+            target = self._target(located, source)
         except RemoteReference:
             return str(source.get("$ref") or source.get("$dynamicRef"))
         if target is None:
@@ -135,30 +139,32 @@ class Schemas:
             self._targets[reference_to(name)] = (name, target)
         return self._references[place]
 
-    def _requiring(self, spot: Spot, source: dict[str, Any], keys: Collection[str]) -> Spot | None:
+    def _requiring(
+        self, located: Located, source: dict[str, Any], keys: Collection[str]
+    ) -> Located | None:
         """The target of its reference, if that requires keys which are read-only only here."""
         if "$ref" not in source or "allOf" in source:
             return None
-        parts = self._included(spot)[1:]
+        parts = self._included(located)[1:]
         listed = (self._in_force(part).get("required") for part in parts)
         required = {str(key) for each in listed if isinstance(each, list) for key in each}
         if not parts or required.intersection(keys) <= set(self._read_only_keys(parts[0])):
             return None
-        is_circular = any(part.value is spot.value for part in self._included(parts[0]))
+        is_circular = any(part.value is located.value for part in self._included(parts[0]))
         return None if is_circular else parts[0]
 
-    def _read_only_keys(self, spot: Spot) -> Iterator[str]:
+    def _read_only_keys(self, located: Located) -> Iterator[str]:
         """Such a key is required of replies only."""
-        for part in self._included(spot):
+        for part in self._included(located):
             properties = self._in_force(part).get("properties")
             for key in properties if isinstance(properties, dict) else ():
                 rules = self._included(part.at("properties", key))
                 if any(self._in_force(each).get("readOnly") is True for each in rules):
                     yield key
 
-    def _included(self, spot: Spot) -> list[Spot]:
-        found: dict[int, Spot] = {}
-        pending = [spot]
+    def _included(self, located: Located) -> list[Located]:
+        found: dict[int, Located] = {}
+        pending = [located]
         for each in pending:
             source = self._in_force(each)
             if isinstance(source, dict) and found.setdefault(id(each.value), each) is each:

@@ -16,7 +16,7 @@ from toolmint._documents.files import BadReference, ProjectFiles, RemoteReferenc
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json, pointer
 from toolmint._problems import Report
-from toolmint._schema.keywords import KEYWORDS, Draft, Node, map_subschemas
+from toolmint._schema.keywords import KEYWORDS, Node, SchemaDraft, map_subschemas
 from toolmint._schema.validators import compile_schema
 from toolmint._text import brief, cut
 
@@ -30,10 +30,10 @@ UNNAMED = "at."
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DRAFT_URIS = {
-    Draft.V6: "http://json-schema.org/draft-06/schema#",
-    Draft.V7: "http://json-schema.org/draft-07/schema#",
-    Draft.V2019: "https://json-schema.org/draft/2019-09/schema",
-    Draft.V2020: "https://json-schema.org/draft/2020-12/schema",
+    SchemaDraft.V6: "http://json-schema.org/draft-06/schema#",
+    SchemaDraft.V7: "http://json-schema.org/draft-07/schema#",
+    SchemaDraft.V2019: "https://json-schema.org/draft/2019-09/schema",
+    SchemaDraft.V2020: "https://json-schema.org/draft/2020-12/schema",
 }
 _Scope = tuple[tuple[str, int], ...]
 
@@ -88,7 +88,7 @@ def normalise(
         message = f"the validator refuses the schema: {cut(str(error).splitlines()[0], 200)}"
         report.add("bad-schema", message, "Correct it in the file or with a patch.", source.path)
         return None
-    return Enforced(schema, draft is Draft.V4 and linker.has_integers, enforce_formats, notes)
+    return Enforced(schema, draft is SchemaDraft.V4 and linker.has_integers, enforce_formats, notes)
 
 
 class _Linker:
@@ -100,7 +100,7 @@ class _Linker:
         self._references = references
         self._root = root
         self._keywords: set[str] = set()
-        self._drafts: set[Draft | None] = set()
+        self._drafts: set[SchemaDraft | None] = set()
         self._anchored: dict[int, Node] = {}
         self._converted: dict[tuple[int, _Scope], dict[str, Any]] = {}
         self._names: dict[tuple[int, _Scope], str] = {}
@@ -128,12 +128,12 @@ class _Linker:
         }
         return {**map_subschemas(root, hoist), "$defs": hoisted}
 
-    def fits(self, draft: Draft) -> bool:
+    def fits(self, draft: SchemaDraft) -> bool:
         """Whether the result means the same under the source's `$schema`, which can then stay."""
-        if draft is Draft.V2020:
+        if draft is SchemaDraft.V2020:
             return True
         # The validator would enforce the content keywords under the older drafts.
-        if draft is Draft.V4 or self._keywords & {"contentEncoding", "contentMediaType"}:
+        if draft is SchemaDraft.V4 or self._keywords & {"contentEncoding", "contentMediaType"}:
             return False
         known = self._keywords & KEYWORDS.keys()
         return self._drafts == {draft} and all(KEYWORDS[name].since <= draft for name in known)

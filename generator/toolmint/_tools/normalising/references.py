@@ -14,14 +14,14 @@ from toolmint._documents.files import BadReference, ProjectFiles, RemoteReferenc
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json
 from toolmint._problems import Report
-from toolmint._schema.keywords import Draft, subschemas
+from toolmint._schema.keywords import SchemaDraft, subschemas
 from toolmint._text import brief
 
 RECURSIVE_ANCHOR = ""
 """The name under which draft 2019-09's nameless dynamic anchor is kept."""
 
 _DRAFT_URI = re.compile(r"https?://json-schema\.org/draft[-/]0?(\d+)(-\d\d)?/(hyper-)?schema#?")
-_DRAFTS = {str(draft.value): draft for draft in Draft} | {"5": Draft.V4}
+_DRAFTS = {str(draft.value): draft for draft in SchemaDraft} | {"5": SchemaDraft.V4}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Place:
     file: Path | None
     path: JsonPath
     base_uri: str
-    draft: Draft | None
+    draft: SchemaDraft | None
 
 
 class References:
@@ -111,10 +111,12 @@ class References:
         if isinstance(node.get("$schema"), str):
             place = replace(place, draft=_declared_draft(node["$schema"], place))
         draft, names = place.draft, [node.get("$anchor"), node.get("$dynamicAnchor")]
-        identifier = node.get("id" if draft is Draft.V4 else "$id")
+        identifier = node.get("id" if draft is SchemaDraft.V4 else "$id")
         if draft is None and str(node.get("id")).startswith("#"):
             identifier = identifier or node["id"]
-        if isinstance(identifier, str) and not (draft and draft <= Draft.V7 and "$ref" in node):
+        if isinstance(identifier, str) and not (
+            draft and draft <= SchemaDraft.V7 and "$ref" in node
+        ):
             address, _, fragment = identifier.partition("#")
             names.append(fragment)
             if address and (uri := _joined(place.base_uri, address)) not in resources:
@@ -140,7 +142,7 @@ def _joined(base: str, address: str) -> str:
         return address
 
 
-def _declared_draft(uri: str, place: Place) -> Draft | None:
+def _declared_draft(uri: str, place: Place) -> SchemaDraft | None:
     match, path = _DRAFT_URI.fullmatch(uri), (*place.path, "$schema")
     if match and match[1] in _DRAFTS:
         return _DRAFTS[match[1]]

@@ -10,8 +10,8 @@ from toolmint._json import Path
 from toolmint._schema.keywords import (
     JSON_TYPES,
     KEYWORDS,
-    Draft,
     Holds,
+    SchemaDraft,
     Treatment,
     holds_key,
     is_rule,
@@ -45,7 +45,9 @@ _RESPELLED |= {r"\<": "<", r"\>": ">"}
 _MISREAD = re.compile(r"\\[<>]|\{[0-9,]* [0-9, ]*\}")
 
 
-def repaired(source: dict[str, Any], draft: Draft | None, complain: Complain) -> dict[str, Any]:
+def repaired(
+    source: dict[str, Any], draft: SchemaDraft | None, complain: Complain
+) -> dict[str, Any]:
     """Return a shallow copy that is well formed for its draft. Subschemas are not entered."""
     node = _applicable(source, draft, complain)
     _repair_type(node, complain)
@@ -58,13 +60,19 @@ def repaired(source: dict[str, Any], draft: Draft | None, complain: Complain) ->
     return node
 
 
-def _applicable(source: dict[str, Any], draft: Draft | None, complain: Complain) -> dict[str, Any]:
+def _applicable(
+    source: dict[str, Any], draft: SchemaDraft | None, complain: Complain
+) -> dict[str, Any]:
     """Keep the keywords that say something in this draft."""
-    reference_only = draft is not None and draft <= Draft.V7 and "$ref" in source
+    reference_only = draft is not None and draft <= SchemaDraft.V7 and "$ref" in source
     node = {}
     for name, value in source.items():
         keyword = KEYWORDS.get(name)
-        if name == "id" and isinstance(value, str) and (draft is Draft.V4 or value[:1] == "#"):
+        if (
+            name == "id"
+            and isinstance(value, str)
+            and (draft is SchemaDraft.V4 or value[:1] == "#")
+        ):
             keyword = KEYWORDS["$id"]
         if keyword is None or name == "contentSchema":
             # References in unknown places would be left dangling.
@@ -141,10 +149,12 @@ def _repair_required(node: dict[str, Any], complain: Complain) -> None:
         node["required"] = list(dict.fromkeys([*listed, *flagged]))
 
 
-def _repair_older_forms(node: dict[str, Any], draft: Draft | None, complain: Complain) -> None:
+def _repair_older_forms(
+    node: dict[str, Any], draft: SchemaDraft | None, complain: Complain
+) -> None:
     remedy = "Declare the draft in $schema."
     for name, bound in _BOUNDS.items():
-        if not isinstance(node.get(name), bool) or draft not in (None, Draft.V4):
+        if not isinstance(node.get(name), bool) or draft not in (None, SchemaDraft.V4):
             continue
         if draft is None:
             complain("repaired-keyword", f"a boolean {name} was read as draft 4", remedy, (name,))
@@ -157,9 +167,9 @@ def _repair_older_forms(node: dict[str, Any], draft: Draft | None, complain: Com
         complain("repaired-keyword", "a list in items was read as a tuple", remedy, ("items",))
 
 
-def _is_well_formed(name: str, value: Any, draft: Draft | None) -> bool:
+def _is_well_formed(name: str, value: Any, draft: SchemaDraft | None) -> bool:
     if name == "items" and isinstance(value, list):
-        return draft is not Draft.V2020
+        return draft is not SchemaDraft.V2020
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     match KEYWORDS[name].holds:
         case Holds.SCHEMA:
@@ -201,7 +211,7 @@ def is_names(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
-def upgraded(node: dict[str, Any], draft: Draft | None) -> dict[str, Any]:
+def upgraded(node: dict[str, Any], draft: SchemaDraft | None) -> dict[str, Any]:
     """Rewrite a well-formed schema object of an older draft, or of OpenAPI, as draft 2020-12."""
     node = dict(node)
     rest = node.pop("additionalItems", None)
@@ -216,7 +226,7 @@ def upgraded(node: dict[str, Any], draft: Draft | None) -> dict[str, Any]:
             node["allOf"] = [*node.get("allOf", ()), {name: {key: dependency}}]
         else:
             node[name] = {**node.get(name, {}), key: dependency}
-    if draft is Draft.V2019 and "contains" in node:
+    if draft is SchemaDraft.V2019 and "contains" in node:
         # Before 2020-12, the items that `contains` matches do not count as evaluated.
         names = [name for name in ("contains", "minContains", "maxContains") if name in node]
         hidden = {"not": {"not": {name: node.pop(name) for name in names}}}

@@ -44,18 +44,18 @@ class TooLarge(Exception):
     pass
 
 
-class _Spot(NamedTuple):
+class _Location(NamedTuple):
     path: Path
     outer: dict[frozenset[int], tuple[Path, Reader]]
     """The containers that this place is inside, by the identity of their schemas."""
     is_filled: bool = False
     """Null stands for a missing key here."""
 
-    def inside(self, step: str | int, is_filled: bool = False) -> "_Spot":
-        return _Spot((*self.path, step), self.outer, is_filled)
+    def inside(self, step: str | int, is_filled: bool = False) -> "_Location":
+        return _Location((*self.path, step), self.outer, is_filled)
 
 
-class _Place(NamedTuple):
+class _Built(NamedTuple):
     schema: Shown
     reader: Reader
     null: dict[str, None] | None = None
@@ -81,8 +81,8 @@ class Rebuilt:
         self._readers: dict[str, Reader] = {}
         group = self._alternatives.of_arguments()
         self._reader = Reader(group or [(root,)])
-        spot = _Spot((), {_identity(group): ((), self._reader)})
-        self.schema = self._object(self._reader.alternatives, self._reader, spot, "")
+        location = _Location((), {_identity(group): ((), self._reader)})
+        self.schema = self._object(self._reader.alternatives, self._reader, location, "")
         self.schema |= {"$defs": self._definitions} if self._definitions else {}
 
     def restore(self, arguments: Any, keeps_nulls: bool = False) -> Any:
@@ -99,31 +99,33 @@ class Rebuilt:
                 return [(node,)]
         return [each or ({},) for each in self._alternatives.of_any(choices)]
 
-    def _place(self, choices: Choices, spot: _Spot) -> _Place | None:
+    def _place(self, choices: Choices, location: _Location) -> _Built | None:
         """`None` if no value can stand there."""
         self._places_left -= 1
         if self._places_left < 0:
             raise TooLarge
         if bare := bare_scalar(choices):  # Most places are.
-            kind = [bare["type"], "null"] if spot.is_filled else bare["type"]
+            kind = [bare["type"], "null"] if location.is_filled else bare["type"]
             schema = {"type": kind} | noted(bare.get("description", ""), ())
-            return _Place(schema, Reader([(bare,)]))
+            return _Built(schema, Reader([(bare,)]))
         options = self._options(choices)
         allowed = allowed_types(self._root, options)
         reader = Reader(options, takes_strings=allowed.takes_strings)
         shared = [node for node in (options or [()])[0] if all(node in each for each in options)]
         if reference := self._reference(choices, allowed):
-            branches, reader = self._referred(reference, reader, allowed, spot)
+            branches, reader = self._referred(reference, reader, allowed, location)
             shared = shared[:1]
         else:
-            branches = self._branches_of(allowed, reader, spot, shared)
+            branches = self._branches_of(allowed, reader, location, shared)
         if not branches and not allowed.takes_null:
             return None
         is_null_text = allowed.takes_anything or (reader.is_text and not self._subset.is_strict)
-        takes_null = spot.is_filled or (allowed.takes_null and not is_null_text)
+        takes_null = location.is_filled or (allowed.takes_null and not is_null_text)
         null, notes = None, []
-        if spot.is_filled and allowed.takes_null:  # A bare null will leave the key out.
-            if len(spot.path) >= self._depth and not reader.is_text:  # An object would be too deep.
+        if location.is_filled and allowed.takes_null:  # A bare null will leave the key out.
+            if (
+                len(location.path) >= self._depth and not reader.is_text
+            ):  # An object would be too deep.
                 reader = Reader(options, takes_strings=allowed.takes_strings)
                 branches = self._leaves.as_text(reader, "a value that may be null or left out")
             null = None if reader.is_text else self._null_object(allowed)
@@ -131,10 +133,10 @@ class Rebuilt:
             self.spells_null = True
             spelling = json_text(null or "null")
             notes = [f"Null leaves this out. To send null, write {spelling}."]
-        schema = self._joined(branches, takes_null, spot)
+        schema = self._joined(branches, takes_null, location)
         advice = ((k, n[k]) for n in shared for k in _ADVICE if n.get(k) not in (None, False))
         notes = [schema.get("description", ""), *(rule_note(*each) for each in advice), *notes]
-        return _Place(schema | noted(description_of(shared), notes), reader, null)
+        return _Built(schema | noted(description_of(shared), notes), reader, null)
 
     def _null_object(self, allowed: AllowedTypes) -> dict[str, None]:
         """An object that no value of the place looks like."""
@@ -143,17 +145,21 @@ class Rebuilt:
             name += "_"
         return {name: None}
 
-    def _joined(self, branches: list[Shown], takes_null: bool, spot: _Spot) -> Shown:
+    def _joined(self, branches: list[Shown], takes_null: bool, location: _Location) -> Shown:
         if self._subset.is_strict:
             return strict_union(branches, takes_null)
-        if self._for_sdk or isinstance(spot.path[-1], int):
+        if self._for_sdk or isinstance(location.path[-1], int):
             return openapi_union(branches, takes_null and self._for_sdk)
         # The adapter keeps one description of a place, so a lone branch hands its own up.
         text = branches[0].pop("description", "") if len(branches) == 1 else ""
-        return gemini_adapter_union(branches, takes_null, len(spot.path) == 1) | noted(text, ())
+        return gemini_adapter_union(branches, takes_null, len(location.path) == 1) | noted(text, ())
 
     def _branches_of(
-        self, allowed: AllowedTypes, reader: Reader, spot: _Spot, shared: list[dict[str, Any]]
+        self,
+        allowed: AllowedTypes,
+        reader: Reader,
+        location: _Location,
+        shared: list[dict[str, Any]],
     ) -> list[Shown]:
         def own_text(alternative: Alternative) -> str:
             return description_of(node for node in alternative if node not in shared)
@@ -168,37 +174,47 @@ class Rebuilt:
         if allowed.is_free_form:
             return leaves.as_text(reader, "a free-form value")
         if allowed.objects or allowed.arrays:
-            if identity in spot.outer:
-                path, reader.repeats = spot.outer[identity]
+            if identity in location.outer:
+                path, reader.repeats = location.outer[identity]
                 like = f"`{dotted(path).replace('[0]', '[]')}`" if path else "the tool's arguments"
                 return leaves.as_text(reader, "a recursive value", like=like)
-            if len(spot.path) >= self._depth:
+            if len(location.path) >= self._depth:
                 what = f"a value nested over {self._depth} levels deep"
                 is_limit = is_strict and self._depth == self._subset.max_depth
                 return leaves.as_text(reader, what, "too-deep" if is_limit else "carried-as-text")
-            here = {identity: (spot.path, reader)} if identity else {}
-            spot = _Spot(spot.path, spot.outer | here)
-        branches = leaves.scalars(allowed, reader, own_text, allowed.takes_null or spot.is_filled)
+            here = {identity: (location.path, reader)} if identity else {}
+            location = _Location(location.path, location.outer | here)
+        branches = leaves.scalars(
+            allowed, reader, own_text, allowed.takes_null or location.is_filled
+        )
         groups = object_groups(self._root, allowed.objects, is_strict)
         count = len(branches) + len(groups) + bool(allowed.arrays)
         if not is_strict and (
-            is_beyond_gemini(count, allowed.takes_null, is_item=isinstance(spot.path[-1], int))
+            is_beyond_gemini(count, allowed.takes_null, is_item=isinstance(location.path[-1], int))
             or not all(field_choices(self._root, group) for group in groups)  # No empty objects.
         ):
             reader.labels = {}
             return leaves.as_text(reader, "a value of several or empty types")
         if allowed.arrays:
-            branches.append(self._array(allowed.arrays, reader, spot, own_text(allowed.arrays[0])))
-        return branches + [self._object(each, reader, spot, own_text(each[0])) for each in groups]
+            branches.append(
+                self._array(allowed.arrays, reader, location, own_text(allowed.arrays[0]))
+            )
+        return branches + [
+            self._object(each, reader, location, own_text(each[0])) for each in groups
+        ]
 
-    def _array(self, group: list[Alternative], reader: Reader, spot: _Spot, text: str) -> Shown:
-        below = spot.inside(0)
+    def _array(
+        self, group: list[Alternative], reader: Reader, location: _Location, text: str
+    ) -> Shown:
+        below = location.inside(0)
         item = self._place(item_choices(group), below) or self._place([[]], below)
         assert item is not None
         reader.item = item.reader
         return self._leaves.of_kind("array", group, text) | {"items": item.schema}
 
-    def _object(self, group: list[Alternative], reader: Reader, spot: _Spot, text: str) -> Shown:
+    def _object(
+        self, group: list[Alternative], reader: Reader, location: _Location, text: str
+    ) -> Shown:
         fields, is_strict = field_choices(self._root, group), self._subset.is_strict
         names, node = safe_names(fields, self._rules), group[0][-1]
         needed, always = [required_keys(each) for each in group], always_required(group)
@@ -210,8 +226,8 @@ class Rebuilt:
         for key, choices in fields.items():
             is_filled = is_strict and key not in always
             name = names.get(key, key)
-            place = self._place(choices, spot.inside(name, is_filled))
-            place = place or _Place(self._leaves.unusable(), Reader([]))
+            place = self._place(choices, location.inside(name, is_filled))
+            place = place or _Built(self._leaves.unusable(), Reader([]))
             properties[name], own.fields[key] = place.schema, place.reader
             own.keys[name] = key
             own.fillers |= {key} if is_filled else set()
@@ -223,7 +239,7 @@ class Rebuilt:
             )
             properties[own.overflow] = overflow
         schema: Shown = self._leaves.of_kind("object", group, text) | {"properties": properties}
-        if spot.path and all(len(keys) > len(always) for keys in needed):
+        if location.path and all(len(keys) > len(always) for keys in needed):
             sets = "; or ".join(dict.fromkeys(map(listing, needed)))
             schema = annotated(schema, f"Give at least these keys: {sets}.")
         if is_strict:
@@ -240,7 +256,7 @@ class Rebuilt:
         return None
 
     def _referred(
-        self, reference: str, reader: Reader, allowed: AllowedTypes, spot: _Spot
+        self, reference: str, reader: Reader, allowed: AllowedTypes, location: _Location
     ) -> tuple[list[Shown], Reader]:
         if reference not in self._readers:
             self._readers[reference] = reader
@@ -249,7 +265,7 @@ class Rebuilt:
             self._definitions[name] = {}
             assert isinstance(target, dict)
             shared = [reader.alternatives[0][0], target]
-            branches = self._branches_of(allowed, reader, _Spot(spot.path, {}), shared)
+            branches = self._branches_of(allowed, reader, _Location(location.path, {}), shared)
             schema = strict_union(branches, takes_null=False)
             text = target.get("description", "")
             self._definitions[name] = schema | noted(text, [schema.get("description", "")])

@@ -116,8 +116,8 @@ class _Walk:
 
 def _successors(olds: list[_Use], news: list[_Use]) -> dict[str, Declaration]:
     """Pair the members of two unions by what they hold, since it is their names that may differ."""
-    rivals = len(olds) > 1 or len(news) > 1
-    features = {id(each): _features(each) for _, each in (*olds, *news)} if rivals else {}
+    is_ambiguous = len(olds) > 1 or len(news) > 1
+    features = {id(each): _features(each) for _, each in (*olds, *news)} if is_ambiguous else {}
 
     def likeness(pair: tuple[_Use, _Use]) -> tuple[float, bool]:
         (_, was), (_, now) = pair

@@ -78,7 +78,7 @@ def _translate(schemas: list[TypeSchema]) -> list[Annotation]:
     definitions = {key: {"type": "object", "properties": {key.lower(): {}}} for key in keys}
     definitions[_HOLDER] = {"type": "object", "properties": fields, "required": list(fields)}
     module = ast.parse(str(generate(json.dumps({"$defs": definitions}), **_OPTIONS)))
-    reader = _Reader(module, set(keys))
+    reader = _AnnotationReader(module, set(keys))
     holder = next(n for n in module.body if isinstance(n, ast.ClassDef) and n.name == _HOLDER)
     written = {
         ast.unparse(n.target): n.annotation for n in holder.body if isinstance(n, ast.AnnAssign)
@@ -86,7 +86,7 @@ def _translate(schemas: list[TypeSchema]) -> list[Annotation]:
     return [reader.annotation(written[name]) for name in fields]
 
 
-class _Reader:
+class _AnnotationReader:
     def __init__(self, module: ast.Module, keys: set[str]) -> None:
         self._keys = keys
         # The library names each constrained item type; those are written back in place.

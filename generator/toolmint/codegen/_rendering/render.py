@@ -14,7 +14,7 @@ from toolmint._project.options import Style
 from toolmint._tools.loading import Tool
 from toolmint._tools.normalising.normalise import Enforced
 
-from .._ir import Alias, Class, Declaration, Field, ToolModule, TypeSchema
+from .._ir import Alias, Class, ClassField, Declaration, ToolModule, TypeSchema
 from .._jobs import Exports, supplied_type
 from .._naming import BUILTIN_TYPES
 from .._output import MARKER
@@ -245,7 +245,7 @@ class Renderer:
         used.update(["Model"], ["ConfigDict"] * model.closed, *(_names_in(f.code) for f in fields))
         return self._render("class", model=model, doc=self._doc(model.doc, 1), fields=fields)
 
-    def _field(self, field: Field, names: dict[str, str]) -> str:
+    def _field(self, field: ClassField, names: dict[str, str]) -> str:
         annotation = self._annotations[field.type]
         hint = annotation.named(names)
         if field.nullable and not field.required:

@@ -9,7 +9,7 @@ from toolmint._schema.keywords import map_subschemas
 from toolmint._schema.queries import json_types
 from toolmint._tools.normalising.normalise import Enforced
 
-from .._ir import Alias, Class, Declaration, Field, TypeSchema
+from .._ir import Alias, Class, ClassField, Declaration, TypeSchema
 from .builder import TypeBuilder
 from .objects import documented, is_class
 from .scalars import or_null
@@ -90,7 +90,7 @@ def _uses(symbol: Symbol) -> list[str]:
     return [key for field in symbol.fields for key in keys_used(field.type)]
 
 
-def _telling(field: Field, owner: ClassSymbol) -> Field:
+def _telling(field: ClassField, owner: ClassSymbol) -> ClassField:
     """Let a field show which member of a union its class is, on the way out and on the way in."""
     is_tag = field.default is not None and field.type == {"enum": [field.default.value]}
     return replace(field, is_tag=is_tag, rules=owner.unshown_rules.get(field.wire_name) or None)
@@ -107,7 +107,10 @@ def _frozen(symbol: Symbol, name: str) -> Declaration:
 
 
 def drop_endless_defaults(symbols: dict[str, Symbol]) -> None:
-    """Drop defaults that Pydantic could never finish building. The field's docstring keeps them."""
+    """Drop defaults that Pydantic could never finish building. The field's docstring keeps them.
+
+    A default that is a model gets that model's own defaults, and so on, perhaps for ever.
+    """
     counter, endless = _Counter(symbols), []
     for model in (each for each in symbols.values() if isinstance(each, ClassSymbol)):
         for index, field in enumerate(model.fields):
@@ -125,7 +128,7 @@ class _Counter:
         self._symbols = symbols
         self._known: dict[tuple[str, str], float] = {}
 
-    def in_default(self, model: ClassSymbol, field: Field) -> float:
+    def in_default(self, model: ClassSymbol, field: ClassField) -> float:
         if not (field.default and field.default.needs_parsing):
             return 0
         if (key := (model.key, field.name)) not in self._known:

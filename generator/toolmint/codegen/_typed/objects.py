@@ -23,7 +23,7 @@ from toolmint._schema.queries import (
 )
 from toolmint._text import brief
 
-from .._ir import Default, Field, TypeSchema
+from .._ir import ClassField, Default, TypeSchema
 from .._naming import field_names
 from .context import TypingContext
 from .scalars import ANY, NULL, scalar, union
@@ -145,7 +145,7 @@ class Objects:
         choices: list[list[Node]],
         required: bool,
         depth: int,
-    ) -> Field:
+    ) -> ClassField:
         types = self._types
         declared = [node for nodes in choices for node in nodes if isinstance(node, dict)]
         self._field_nodes.update(map(id, declared))
@@ -154,7 +154,7 @@ class Objects:
             if plain["type"] != "boolean":
                 owner.unshown_rules[key] = {k: node[k] for k in _UNSHOWN if k in node}
             doc = documented(node.get("description", ""), declared, [])
-            return Field(name, key, plain, required, "null" in node["type"], None, doc)
+            return ClassField(name, key, plain, required, "null" in node["type"], None, doc)
         schema: TypeSchema | None = {"enum": owner.tags.get(key)}
         if len(owner.tags.get(key, ())) != 1:
             schema = union(types.type_of(nodes, owner.hint_for(key), depth) for nodes in choices)
@@ -172,7 +172,7 @@ class Objects:
         doc = documented(text, described, [value for value in stated if value is not None])
         if len(choices) == 1 and schema.get("type") in ("string", "number", "integer"):
             owner.unshown_rules[key] = {k: n[k] for n in sure for k in _UNSHOWN if k in n}
-        return Field(name, key, schema, required, nullable, default, doc)
+        return ClassField(name, key, schema, required, nullable, default, doc)
 
     def _stated_defaults(self, choices: list[list[Node]]) -> list[Any]:
         """The distinct defaults of a key's alternatives, with `None` for one that has none."""

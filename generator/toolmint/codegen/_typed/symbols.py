@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
 
-from .._ir import Field, TypeSchema
+from .._ir import ClassField, TypeSchema
 from .._naming import fingerprint, pascal_case, singular
 
 RESERVED = frozenset("""
@@ -65,7 +65,7 @@ class Symbol:
 
 @dataclass(eq=False)
 class ClassSymbol(Symbol):
-    fields: list[Field] = field(default_factory=list)
+    fields: list[ClassField] = field(default_factory=list)
     closed: bool = False
     tags: dict[str, list[str]] = field(default_factory=dict)
     """The required keys that take only fixed strings, with those strings."""
@@ -136,8 +136,8 @@ def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> I
     if isinstance(symbol, ClassSymbol):
         classes = [other for other in level if isinstance(other, ClassSymbol)]
         place = (hint.owner, hint.path)
-        rivals = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not symbol]
-        own += _distinction(symbol, rivals)
+        namesakes = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not symbol]
+        own += _distinction(symbol, namesakes)
     yield own
     owner = names.get(hint.owner) or "".join(hint.path[:-1])
     yield owner.removesuffix("Args") + own
@@ -147,9 +147,9 @@ def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> I
         yield own + fingerprint(f"{hint.path}{symbol.key}{attempt}").capitalize()
 
 
-def _distinction(symbol: ClassSymbol, rivals: list[ClassSymbol]) -> str:
+def _distinction(symbol: ClassSymbol, namesakes: list[ClassSymbol]) -> str:
     """Name a union's member by the fewest features that the other members lack."""
-    features, others = _features(symbol), [_features(rival) for rival in rivals]
+    features, others = _features(symbol), [_features(each) for each in namesakes]
     labels: list[str] = []
     while others and features and len(labels) < 2:
         rarest = min(features, key=lambda feature: sum(feature in other for other in others))

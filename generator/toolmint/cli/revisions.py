@@ -27,7 +27,7 @@ _SETTINGS += [f"core.hooksPath={os.devnull}", "submodule.recurse=false"]
 _LINK, _SUBMODULE = b"120000", b"160000"
 
 
-class Past:
+class Revision:
     """Works on a copy under `scratch`, which must last as long as the tools are in use."""
 
     def __init__(self, revision: str, folder: Path, scratch: Path) -> None:
