@@ -1,4 +1,4 @@
-"""Two parsers read YAML. Which of them reads a file must not show."""
+"""PyYAML may be installed with libyaml or without. Which parser reads a file must not show."""
 
 import json
 import random
@@ -6,7 +6,6 @@ import random
 import pytest
 import yaml
 from toolmint._documents import limits
-from toolmint._documents import yaml_parser as yaml_documents
 from toolmint._documents.json_parser import Unparsable, repeated_keys
 from toolmint._documents.yaml_parser import parse_yaml
 
@@ -18,7 +17,7 @@ PIECES = [
 FRAMES = ["@", "k: @", "k: [@]", "{@}", "k: |\n @\nj: 1", 'k: "@"', "- &x {a: 1}\n- @"]
 
 
-@pytest.fixture(params=["libyaml", "ruamel"])
+@pytest.fixture(params=["libyaml", "python"])
 def either_parser(request, monkeypatch):
     monkeypatch.setattr(yaml, "__with_libyaml__", request.param == "libyaml")
 
@@ -39,12 +38,9 @@ def refusal(text):
         ("{b: 0, <<: [{a: 1, b: 1}, {a: 2, c: 2}]}", {"a": 1, "c": 2, "b": 0}),
         ("[!!str 1, !!float 1, !!timestamp 2024-01-31]", ["1", 1.0, "2024-01-31"]),
         ('"\\ud83d\\ude00": "\\ud83d\\ude00"', {"\U0001f600": "\U0001f600"}),
-        ("- &a:b 1\n- *a:b", [1, 1]),
-        ("- &a?b 1", [1]),
-        ("- &pet.name 1\n- *pet.name", [1, 1]),
-        ("[::1, a?b, a:b]", ["::1", "a?b", "a:b"]),
+        ("{on: off, y: 2024-01-31, at: 12:30}", {"on": "off", "y": "2024-01-31", "at": "12:30"}),
+        ("- ::1\n- a?b\n- [a:b, http://a/b]", ["::1", "a?b", ["a:b", "http://a/b"]]),
         ("a: |\n  \tindented\n", {"a": "\tindented\n"}),
-        ("--- |\n# text\n", "# text\n"),
         ("%YAML 1.2\n---\na:\n---\n", {"a": None}),
     ],
 )
@@ -56,6 +52,9 @@ def test_values(either_parser, text, value):
     ("text", "message"),
     [
         ("é: 1\nb: *c", "line 2, column 4, near \"b: *c\": found undefined alias 'c'"),
+        ("é: 1\nb: &a:b 1", "line 2, column 4"),
+        ("- &a?b 1", "an anchor's name"),
+        ("- &pet.name 1", "invalid YAML at line 1"),
         ("&a [1]\n---\n*a", "undefined alias"),
         ("a: 1\n[b]: 2", "line 2: JSON cannot hold a key that is a list or a mapping"),
         ("a: 1\n<<: 2", "line 2: JSON cannot hold a merge of something other than a mapping"),
@@ -68,6 +67,11 @@ def test_values(either_parser, text, value):
 )
 def test_refusals(either_parser, text, message):
     assert message in refusal(text)
+
+
+@pytest.mark.parametrize("valid", ["a:\tb", 'a: "\\ud83d\\ude00"'])
+def test_an_error_is_not_blamed_on_what_only_one_parser_refuses(valid):
+    assert "invalid YAML at line 3" in refusal(f"{valid}\nb: 1\nc: ]")
 
 
 def test_a_key_is_repeated_only_if_it_is_written_twice(either_parser):
@@ -90,17 +94,19 @@ def test_long_text_counts_for_each_alias(either_parser, monkeypatch, shared):
 
 
 def test_everyday_yaml_does_not_need_the_slow_parser(monkeypatch):
-    monkeypatch.delattr(yaml_documents, "_parse_slowly")
+    monkeypatch.setattr(yaml, "BaseLoader", None)
     text = "---\na: &a\n  b: >-\n    **Bold:** é\n  c:\nd: [*a, '', {e: \"\\n\"}]\r\n---\n"
     assert parse_yaml(text)[0]["d"] == [{"b": "**Bold:** é", "c": None}, "", {"e": "\n"}]
 
 
-def test_the_parsers_agree_on_random_text():
+def test_the_parsers_agree_on_random_text(monkeypatch):
     pick = random.Random(0)
     for _ in range(10_000):
         text = pick.choice(FRAMES).replace("@", "".join(pick.choices(PIECES, k=pick.randint(1, 7))))
         try:
-            expected = [each for each in yaml_documents._parse_slowly(text) if each is not None]
+            with monkeypatch.context() as patch:
+                patch.setattr(yaml, "__with_libyaml__", False)
+                expected = parse_yaml(text)
         except (Unparsable, RecursionError):
             continue
         assert repr(parse_yaml(text)) == repr(expected), text
