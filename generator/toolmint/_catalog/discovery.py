@@ -60,7 +60,10 @@ def _matching(pattern: Path) -> list[Path]:
     base = next((parent for parent in pattern.parents if os.path.isdir(parent)), Path())
     files = []
     for path in _glob(base, str(pattern.relative_to(base))):
-        files += _in_folder(path) if path.is_dir() else [path] if _is_source(path) else []
+        if path.is_dir():
+            files += _in_folder(path)
+        elif _is_source(path):
+            files.append(path)
     return files
 
 
@@ -115,7 +118,8 @@ def files_referred_to(value: Any, file: Path) -> Iterator[tuple[Path, str]]:
         address, _, fragment = unquote(reference).partition("#")
         if address and "\0" not in address:
             target = (file.parent / address).resolve()
-            yield from [(target, fragment)] if target != file.resolve() else []
+            if target != file.resolve():
+                yield target, fragment
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from files_referred_to(item, file)

@@ -209,4 +209,6 @@ def _excerpt(text: str, head: int, tail: int) -> str:
     part = text[max(head, 0) : len(text) - max(tail, 0)]
     if len(part) > _MAX_LENGTH:  # An instruction that was slipped in tends to be at the end.
         part = f"{part[: _MAX_LENGTH // 2]}...{part[-_MAX_LENGTH // 2 :]}"
-    return f"{'...' * (head > 0)}{part}{'...' * (tail > 0)} ({len(text):,} characters)"
+    before = "..." if head > 0 else ""
+    after = "..." if tail > 0 else ""
+    return f"{before}{part}{after} ({len(text):,} characters)"

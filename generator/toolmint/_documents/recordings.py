@@ -54,11 +54,10 @@ def recording_text(lines: Iterable[Line]) -> str:
 
 
 def _is_call(line: Any) -> bool:
-    match line:
-        case {"tool": str(), "arguments": dict()} if len(line.keys() & _OUTCOMES) == 1:
-            pass
-        case _:
-            return False
+    if not isinstance(line, dict) or len(line.keys() & _OUTCOMES) != 1:
+        return False
+    if not isinstance(line.get("tool"), str) or not isinstance(line.get("arguments"), dict):
+        return False
     match line:
         case {"error": {"type": str(), "message": str()}} | {"result": _}:
             return isinstance(line.get("artifact", {}), dict)

@@ -25,7 +25,10 @@ def with_entries(text: str, servers: Mapping[str, Table], packages: list[Table])
             *(("[[tool.toolmint.packages]]", each) for each in packages),
         )
     )
-    added = added.lstrip() if not text else added if text.endswith("\n") else "\n" + added
+    if not text:
+        added = added.lstrip()
+    elif not text.endswith("\n"):
+        added = "\n" + added
     # Appended as text, since tomlkit would gather an array of tables that is written in pieces.
     new = text + (added.replace("\n", "\r\n") if "\r\n" in text else added)
     try:

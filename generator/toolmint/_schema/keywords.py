@@ -75,7 +75,8 @@ def _group(
     return dict.fromkeys(names.split(), Keyword(treatment, holds, **drafts))
 
 
-_ENFORCED, _MARKED, _ADVISORY, _RESOLVED = Treatment
+_ENFORCED, _MARKED = Treatment.ENFORCED, Treatment.MARKED
+_ADVISORY, _RESOLVED = Treatment.ADVISORY, Treatment.RESOLVED
 
 KEYWORDS = {
     **_group("type", _ENFORCED, Holds.ANYTHING),

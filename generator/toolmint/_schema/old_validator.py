@@ -47,12 +47,14 @@ def matcher(pattern: str) -> Test:
             return f"{token[1]}{_RANGE.sub(members, token[2])}]"
         return _OUTSIDE.get(token[0], token[0])
 
-    # The validator knows named backreferences only after a lookaround.
-    schema = {"pattern": "(?=)" * (r"\k<" in pattern) + _TOKEN.sub(spelt_out, pattern)}
+    respelt = _TOKEN.sub(spelt_out, pattern)
+    if r"\k<" in pattern:  # The validator knows named backreferences only after a lookaround.
+        respelt = f"(?=){respelt}"
+    schema = {"pattern": respelt}
     try:  # The other engine would backtrack for a mere `\b`, and might give up.
         return jsonschema_rs.validator_for(schema, pattern_options=_LINEAR).is_valid
     except jsonschema_rs.ValidationError:
-        return metered(schema["pattern"], pattern, size_limit=_MAX_SIZE)
+        return metered(respelt, pattern, size_limit=_MAX_SIZE)
 
 
 def _numeric(holds: Callable[[Any, Any], bool], flag: str = "") -> type:

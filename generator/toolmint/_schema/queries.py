@@ -23,7 +23,9 @@ def json_types(nodes: Nodes) -> list[str]:
     allowed = list(JSON_TYPES)
     for node in nodes:
         if "type" in node:
-            listed = listed_types(node) + ["integer"] * ("number" in listed_types(node))
+            listed = listed_types(node)
+            if "number" in listed:
+                listed = [*listed, "integer"]
             allowed = [kind for kind in dict.fromkeys(listed) if kind in allowed]
     return [kind for kind in allowed if kind != "integer" or "number" not in allowed]
 

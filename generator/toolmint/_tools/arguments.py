@@ -151,10 +151,12 @@ def as_schema(
         properties[name] = (
             rule.pop("schema") | rule if isinstance(rule.get("schema"), dict) else rule
         )
-        required += [name] * (is_required and name not in required)
-    return {"type": "object", "properties": properties} | (
-        {"required": required} if required else {}
-    )
+        if is_required and name not in required:
+            required.append(name)
+    schema: dict[str, Any] = {"type": "object", "properties": properties}
+    if required:
+        schema["required"] = required
+    return schema
 
 
 def _may_be_a_schema(value: Any) -> bool:

@@ -28,6 +28,8 @@ _DEFINITIONS_ONLY = {"$schema", "$id", "id", "$comment", "title", "description"}
 _SCHEMA_KEYS = ("output", "properties", "$defs", "definitions", "configSchema", "config_schema")
 # What else an MCP server lists. They have names and arguments too.
 _NOT_TOOLS = ("prompts", "resources", "resourceTemplates", "resource_templates")
+# The ranks of an object's members. The tools of the highest are chosen.
+_IS_A_TOOL, _HOLDS_TOOLS, _LISTS_TOOLS = 1, 2, 3
 
 
 class Likelihood(IntEnum):
@@ -186,12 +188,16 @@ def _in_members(value: dict[str, Any], place: _Position) -> Found:
             found.tools = [each for each in found.tools if not _may_be_an_argument(each)]
         elif not found.tools and isinstance(item, dict) and evidence.is_bare_tool(item):
             lookalikes.append(Candidate(item, path, key, likelihood))
-        is_lone = any(each.path == path for each in found.tools)
-        ranked.append((3 if lists else 1 if is_lone else 2, found))
+        if lists:
+            ranked.append((_LISTS_TOOLS, found))
+        elif any(each.path == path for each in found.tools):
+            ranked.append((_IS_A_TOOL, found))
+        else:
+            ranked.append((_HOLDS_TOOLS, found))
     best = max((rank for rank, found in ranked if found.tools), default=0)
-    chosen, others = Found(), lookalikes if best == 1 else []
+    chosen, others = Found(), lookalikes if best == _IS_A_TOOL else []
     for rank, found in ranked:
-        if rank == 3 or not best or (rank == best and found.tools):
+        if rank == _LISTS_TOOLS or not best or (rank == best and found.tools):
             chosen.add(found)
         else:
             others += found.tools

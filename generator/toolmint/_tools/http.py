@@ -37,7 +37,9 @@ def check_wire(http: Any, arguments: dict[str, Any], report: Report) -> bool:
         for path, message in explain(_format(), http):
             report.add("bad-patch", message, "Correct the patch.", ("http", *path))
         return False
-    placed = [*http.get("parameters", ()), *["body"] * ("body" in http)]
+    placed = list(http.get("parameters", ()))
+    if "body" in http:
+        placed.append("body")
     if loose := [key for key in named_keys(possible(arguments, [arguments])) if key not in placed]:
         message = f"the request has no place for {listing(loose)}"
         remedy = 'Also add it under /http/parameters, with a value such as {"in": "query"}.'

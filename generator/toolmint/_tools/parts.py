@@ -245,8 +245,10 @@ def _check_inside_schema(schema: SourceSchema, report: Report) -> None:
     # An argument may be called like a keyword that takes any value.
     misplaced += [key for key in ("id", "default", "format") if not has_rules and key in contents]
     texts = (key for key in ("title", "description") if contents.get(key) in JSON_TYPES)
-    misplaced += [] if has_rules else texts
-    misplaced += ["items"] if "type" not in contents and is_typed(contents.get("items")) else []
+    if not has_rules:
+        misplaced += texts
+    if "type" not in contents and is_typed(contents.get("items")):
+        misplaced.append("items")
     if not misplaced:
         return
     if not declares_arguments(contents):

@@ -76,7 +76,9 @@ class _Plausible(Samples):
 
 
 def _likely_kind(case: Case) -> str:
-    return "object" if case.rules("properties") else "array" if case.rules("items") else "string"
+    if case.rules("properties"):
+        return "object"
+    return "array" if case.rules("items") else "string"
 
 
 def _words(key: str) -> list[str]:

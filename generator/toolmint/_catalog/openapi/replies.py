@@ -134,7 +134,9 @@ class _Shaper:
     def _shaped(self, item: _PendingShape) -> dict[str, Any]:
         source, values = item.source, _listed(item.source)
         kinds = stated_types(source) or [TYPE_NAMES[type(value)] for value in values]
-        kinds = list(dict.fromkeys(kinds + ["null"] * (None in values)))
+        if None in values:
+            kinds = [*kinds, "null"]
+        kinds = list(dict.fromkeys(kinds))
         node: dict[str, Any] = {}
         if kinds and set(kinds) <= {*JSON_TYPES}:
             node["type"] = kinds[0] if len(kinds) == 1 else kinds

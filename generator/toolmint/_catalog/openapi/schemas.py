@@ -187,7 +187,9 @@ def stated_types(node: dict[str, Any]) -> list[str]:
 
 def described(schema: Any, *paragraphs: str) -> dict[str, Any]:
     """The schema, with these paragraphs before its own description."""
-    node = schema if isinstance(schema, dict) else {} if schema is True else {"allOf": [schema]}
+    if schema is True:
+        schema = {}
+    node = schema if isinstance(schema, dict) else {"allOf": [schema]}
     own = node.get("description")
     known = dict.fromkeys([*paragraphs, own.strip() if isinstance(own, str) else ""])
     text = "\n\n".join(filter(None, known))

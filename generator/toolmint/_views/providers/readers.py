@@ -13,7 +13,7 @@ from toolmint._schema.keywords import Node
 class Judge(NamedTuple):
     accepts: Callable[[Node, Any], bool]
     keeps_nulls: bool = False
-    """Reads a bare null as earlier releases did: as null, wherever the key takes one."""
+    """Reads a bare null as null wherever the key takes one, as calls in older stores were read."""
 
 
 @dataclass(eq=False)

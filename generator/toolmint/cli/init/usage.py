@@ -35,10 +35,12 @@ def usage(folder: Path, package: PackageOptions, project: Project) -> list[str]:
     elif server:
         session = _mcp_session(server)
         imports.append("from toolmint.integrations.mcp import McpSession")
-        imports += ["from mcp.client.oauth import BrowserAuth"] * server.oauth
+        if server.oauth:
+            imports.append("from mcp.client.oauth import BrowserAuth")
     else:
         return [*imports, "", *_OWN_SESSION.splitlines(), "", "session = Session()", tools]
-    imports[:0] = ["import os"] * ("os.environ" in session)
+    if "os.environ" in session:
+        imports.insert(0, "import os")
     # An editor's file holds tokens, so nothing in it is printed.
     advice = [_AS_IN_EDITOR] if server and server.config else []
     return [*imports, "", *advice, f"with {session} as session:", f"    {tools}"]

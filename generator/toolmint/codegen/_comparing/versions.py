@@ -44,10 +44,10 @@ class ToolVersion:
         """Whether both are sure to load as the same tool."""
         if any(entry.is_left_out for entry in self.entries):
             return False
-        text = self._text()
-        return text == other._text() and not _NAMES_A_FILE.search(text)
+        text = self.loaded_from()
+        return text == other.loaded_from() and not _NAMES_A_FILE.search(text)
 
-    def _text(self) -> str:
+    def loaded_from(self) -> str:
         """All that loading depends on, but for where the entries were found."""
         placeless = [replace(each, label="", file=None, operation=None) for each in self.entries]
         is_operation = self.entries[0].operation is not None

@@ -122,8 +122,10 @@ class _AnnotationReader:
                 items = inner.elts if isinstance(inner, ast.Tuple) else [inner]
                 if name == "Literal":
                     return f"Literal[{', '.join(literal(ast.literal_eval(i)) for i in items)}]"
-                if name in ("Union", "Optional"):
-                    return " | ".join([*map(self._type, items), *["None"] * (name == "Optional")])
+                if name == "Union":
+                    return " | ".join(map(self._type, items))
+                if name == "Optional":
+                    return " | ".join([*map(self._type, items), "None"])
                 return f"{self._type(generic)}[{', '.join(map(self._type, items))}]"
         raise AssertionError(
             f"unexpected annotation from datamodel-code-generator: {ast.dump(node)}"

@@ -169,7 +169,8 @@ class Renderer:
             ]
             for imports in (_STANDARD_IMPORTS, _LIBRARY_IMPORTS)
         ]
-        groups[0][:0] = ["import builtins"] * ("builtins" in used)
+        if "builtins" in used:
+            groups[0].insert(0, "import builtins")
         text = self._render(
             "module", marker=MARKER, doc=self._doc(doc, 0), imports=groups, body=body
         )
@@ -282,7 +283,7 @@ def _is_plain_key(key: str) -> bool:
 
 def _qualified(hint: str, hidden: Collection[str]) -> str:
     words = rf"{_STRING.pattern}|\w+"
-    return re.sub(words, lambda word: "builtins." * (word[0] in hidden) + word[0], hint)
+    return re.sub(words, lambda word: f"builtins.{word[0]}" if word[0] in hidden else word[0], hint)
 
 
 def _names_in(code: str) -> list[str]:

@@ -240,8 +240,11 @@ def _rules_for(key: str, node: dict[str, Any]) -> list[Node]:
 
 def _has_float(value: Any) -> bool:
     """A 2.0 inside a container may stand where the type says `int`."""
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return (isinstance(value, float) and value.is_integer()) or any(map(_has_float, items))
+    if isinstance(value, dict):
+        return any(map(_has_float, value.values()))
+    if isinstance(value, list):
+        return any(map(_has_float, value))
+    return isinstance(value, float) and value.is_integer()
 
 
 def documented(text: str, nodes: list[dict[str, Any]], unused_default: list[Any]) -> str:
