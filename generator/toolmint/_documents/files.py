@@ -16,8 +16,9 @@ YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".json", ".jsonl", ".ndjson", *YAML_SUFFIXES)
 
 
-def decoded(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data))
+def decoded(data: bytes, errors: str = "strict") -> str:
+    """Decode as `json.loads` does, which covers a byte order mark and PowerShell's UTF-16."""
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def read_text(path: Path) -> str:
@@ -91,7 +92,7 @@ def display(path: Path) -> str:
     return (absolute.relative_to(Path.cwd()) if inside else absolute).as_posix()
 
 
-def write_snapshot(path: Path, text: str, report: Report) -> None:
+def replace_file(path: Path, text: str, report: Report) -> None:
     """Replace the file whole, so that it is never half written."""
     target = path.resolve()
     staged = target.with_name(f".{target.name}.{os.getpid()}.new")

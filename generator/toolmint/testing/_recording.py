@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from toolmint._documents.files import display, names_yaml, parse_documents, write_snapshot
+from toolmint._documents.files import display, names_yaml, parse_documents, replace_file
 from toolmint._documents.recordings import Line, call_key, lines_of, read_recording, recording_text
 from toolmint._problems import Report
 from toolmint._text import cut
@@ -110,7 +110,7 @@ class Recording:
         if report.failed:
             cause = f"it could not be replayed: {report.problems[0].message}"
             raise ValueError(f"{display(self._path)} was not written, as {cause}.")
-        write_snapshot(self._path, text, report)
+        replace_file(self._path, text, report)
         if report.failed:
             raise OSError(f"{display(self._path)}: {report.problems[0].message}.")
 

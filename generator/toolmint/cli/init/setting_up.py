@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._documents.files import display, read_text, write_snapshot
+from toolmint._documents.files import display, read_text, replace_file
 from toolmint._problems import Report
 from toolmint._project import editing
 from toolmint._project.config import read_project
@@ -106,7 +106,7 @@ def _pull(server: ServerOptions, project: Project, report: Report, *, is_new: bo
         remedy = f"Move it, or {_OTHER_NAME}"
         report.at(display(pulled.path)).add("not-ours", "the snapshot would replace it", remedy)
     elif pulled.new_text is not None:
-        write_snapshot(pulled.path, pulled.new_text, report)
+        replace_file(pulled.path, pulled.new_text, report)
     exit_on_errors(report, verbose=False)
     state = "up to date" if pulled.new_text is None else "written"
     return f"{display(pulled.path)}: {counted(pulled.tool_count, 'tool')}, {state}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 from toolmint._diff.changes import Change
-from toolmint._documents.files import display, write_snapshot
+from toolmint._documents.files import display, replace_file
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project
@@ -69,7 +69,7 @@ def pull(
     changes = {each.path: _changes(each, project) for each in stale}
     for each in pulled:
         if each.new_text is not None and not check:
-            write_snapshot(each.path, each.new_text, report)
+            replace_file(each.path, each.new_text, report)
     exit_on_errors(report, verbose=False)
     print_problems(report.distinct(), verbose=False)
     groups = by_heading([change for found in changes.values() for change in found])

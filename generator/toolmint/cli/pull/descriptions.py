@@ -79,14 +79,13 @@ def _download(options: ServerOptions, secrets: Secrets, report: Report) -> bytes
     return None
 
 
-def _first_character(data: bytes) -> bytes:
-    """Past a byte order mark, in any of the encodings that JSON and YAML have."""
-    return data.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1]
+def _first_character(data: bytes) -> str:
+    return decoded(data, errors="replace").lstrip()[:1]
 
 
 def _is_json(data: bytes) -> bool:
     """Servers give descriptions any media type, so that says nothing."""
-    return _first_character(data) in (b"{", b"[")
+    return _first_character(data) in ("{", "[")
 
 
 def _is_clean_yaml(data: bytes, served: dict[str, Any], secrets: Secrets) -> bool:
@@ -95,7 +94,7 @@ def _is_clean_yaml(data: bytes, served: dict[str, Any], secrets: Secrets) -> boo
 
 
 def _description_in(data: bytes, secrets: Secrets, report: Report) -> dict[str, Any] | None:
-    if _first_character(data) == b"<":
+    if _first_character(data) == "<":
         message = "the server sent a web page, such as a login or a viewer, and not a description"
         report.add("server-failed", message, _REMEDY)
         return None
