@@ -9,8 +9,9 @@ from typing import Any
 
 from toolmint._json import pointer
 from toolmint._problems import Problem, Report
+from toolmint._schema.graph import EVERYWHERE, reachable
 from toolmint._schema.keywords import COMBINATORS, IN_PLACE
-from toolmint._schema.queries import EVERYWHERE, declared_keys, reachable
+from toolmint._schema.queries import declared_keys
 from toolmint._schema.validators import Validators
 from toolmint._text import brief, listing
 from toolmint._tools.loading import Tool

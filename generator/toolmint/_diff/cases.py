@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from toolmint._schema.alternatives import Alternative, Alternatives
+from toolmint._schema.graph import reachable
 from toolmint._schema.keywords import IN_PLACE, TYPE_NAMES, Node
 from toolmint._schema.queries import (
     json_types,
     listed_values,
     matching_rules,
-    reachable,
     required_keys,
     rules_in,
 )

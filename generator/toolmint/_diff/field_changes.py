@@ -8,8 +8,9 @@ from itertools import product
 from typing import Any
 
 from toolmint._json import Path
+from toolmint._schema.graph import conditional, possible
 from toolmint._schema.keywords import Node
-from toolmint._schema.queries import conditional, declared_keys, leading_items, possible
+from toolmint._schema.queries import declared_keys, leading_items
 
 from .cases import Case, Side, identity
 

@@ -10,8 +10,9 @@ from functools import partial
 from itertools import chain, filterfalse, islice
 from typing import Any
 
+from toolmint._schema.graph import included
 from toolmint._schema.keywords import LIMITS_OF, Node
-from toolmint._schema.queries import accepts_nothing, allows_type, included
+from toolmint._schema.queries import accepts_nothing, allows_type
 
 from .cases import NUMERIC, Case, Side, identity
 from .members import Members

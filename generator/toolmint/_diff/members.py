@@ -7,14 +7,9 @@ from itertools import chain, islice, product
 from typing import Any
 
 from toolmint._json import Path
+from toolmint._schema.graph import certain
 from toolmint._schema.keywords import Node
-from toolmint._schema.queries import (
-    accepts_nothing,
-    certain,
-    declared_keys,
-    leading_items,
-    named_keys,
-)
+from toolmint._schema.queries import accepts_nothing, declared_keys, leading_items, named_keys
 from toolmint._text import brief
 
 from .cases import Case

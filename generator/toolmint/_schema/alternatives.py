@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from .graph import included
 from .keywords import COMBINATORS, Node, is_rule
-from .queries import accepts_nothing, included, json_types
+from .queries import accepts_nothing, json_types
 
 Alternative = tuple[dict[str, Any], ...]
 """Schemas that all hold at once, outermost first. Their own combinators are already applied."""

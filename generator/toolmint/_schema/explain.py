@@ -12,8 +12,9 @@ from toolmint._json import MAX_VIOLATIONS, Path, Violation
 from toolmint._text import brief, cut, listing
 
 from .budget import Validator, one_budget
+from .graph import certain, included
 from .keywords import Node
-from .queries import certain, included, listed_types, listed_values, matching_rules, required_keys
+from .queries import listed_types, listed_values, matching_rules, required_keys
 from .validators import Validators
 
 _TOO_DEEP = "does not match the schema, and is nested too deeply to say where"

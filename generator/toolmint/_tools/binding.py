@@ -5,8 +5,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from toolmint._json import Path
+from toolmint._schema.graph import EVERYWHERE, reachable
 from toolmint._schema.keywords import IN_PLACE, Node, map_subschemas
-from toolmint._schema.queries import EVERYWHERE, named_keys, reachable
+from toolmint._schema.queries import named_keys
 from toolmint._schema.validators import follow
 
 from .normalising.normalise import reference_to

@@ -9,7 +9,8 @@ from typing import Any
 
 from toolmint._problems import Report
 from toolmint._schema.explain import explain
-from toolmint._schema.queries import declarations, named_keys, possible
+from toolmint._schema.graph import possible
+from toolmint._schema.queries import declarations, named_keys
 from toolmint._schema.validators import Validators
 from toolmint._text import brief, listing
 

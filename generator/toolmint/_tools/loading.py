@@ -9,14 +9,8 @@ from toolmint._documents.files import ProjectFiles
 from toolmint._json import Path
 from toolmint._problems import Problem, Report
 from toolmint._schema.alternatives import Alternatives
-from toolmint._schema.queries import (
-    EVERYWHERE,
-    certain,
-    description_of,
-    named_keys,
-    possible,
-    reachable,
-)
+from toolmint._schema.graph import EVERYWHERE, certain, possible, reachable
+from toolmint._schema.queries import description_of, named_keys
 from toolmint._text import brief
 from toolmint._views.shown import shown_form
 

@@ -4,18 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from toolmint._schema.alternatives import Alternatives
+from toolmint._schema.graph import certain, included, possible, reachable
 from toolmint._schema.keywords import NOT_AT_ROOT, Node, is_rule
 from toolmint._schema.queries import (
     always_required,
-    certain,
     declarations,
     declared_keys,
     description_of,
-    included,
     is_closed,
     listed_values,
-    possible,
-    reachable,
     required_keys,
     rules_in,
 )

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from toolmint._json import Path, dotted
+from toolmint._schema.graph import reachable
 from toolmint._schema.keywords import (
     COMBINATORS,
     KEYWORDS,
@@ -19,7 +20,7 @@ from toolmint._schema.keywords import (
     is_rule,
     map_subschemas,
 )
-from toolmint._schema.queries import declared_keys, reachable
+from toolmint._schema.queries import declared_keys
 from toolmint._schema.validators import follow
 from toolmint._text import brief, cut, listing
 

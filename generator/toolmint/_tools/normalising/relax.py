@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from toolmint._documents import limits
 from toolmint._json import Path
 from toolmint._problems import Report
+from toolmint._schema.graph import EVERYWHERE, children, reachable
 from toolmint._schema.keywords import IN_PLACE, Node, map_subschemas
-from toolmint._schema.queries import EVERYWHERE, children, description_of, reachable
+from toolmint._schema.queries import description_of
 from toolmint._schema.validators import follow
 from toolmint._text import brief
 

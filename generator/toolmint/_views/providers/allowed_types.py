@@ -6,10 +6,10 @@ from typing import Any
 from toolmint._json import whole_number
 from toolmint._schema.alternatives import Alternative
 from toolmint._schema.equality import among
+from toolmint._schema.graph import conditional
 from toolmint._schema.keywords import JSON_TYPES, TYPE_NAMES, Node
 from toolmint._schema.queries import (
     allows_type,
-    conditional,
     declarations,
     is_closed,
     item_rules,

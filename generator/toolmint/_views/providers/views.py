@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from toolmint._json import NotJson, copy_json
+from toolmint._schema.graph import EVERYWHERE, reachable
 from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, NOT_AT_ROOT, Node, map_subschemas
-from toolmint._schema.queries import EVERYWHERE, declarations, named_keys, reachable
+from toolmint._schema.queries import declarations, named_keys
 
 from . import Provider
 from .notes import Loss, annotated, name_note, rule_note, safe_names

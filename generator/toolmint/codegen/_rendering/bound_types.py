@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from toolmint._schema.alternatives import Alternatives
+from toolmint._schema.graph import possible
 from toolmint._schema.keywords import TYPE_NAMES, Node
 from toolmint._schema.queries import (
     declarations,
@@ -11,7 +12,6 @@ from toolmint._schema.queries import (
     json_types,
     leading_items,
     listed_values,
-    possible,
 )
 
 from .literals import literal

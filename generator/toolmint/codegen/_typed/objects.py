@@ -6,19 +6,16 @@ from typing import Any
 
 from toolmint._json import whole_number
 from toolmint._schema.alternatives import Alternative
+from toolmint._schema.graph import certain, conditional, possible, reachable
 from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, IN_PLACE, Node, holds_key
 from toolmint._schema.queries import (
     always_required,
-    certain,
-    conditional,
     declarations,
     declared_keys,
     description_of,
     is_closed,
     listed_types,
     named_keys,
-    possible,
-    reachable,
     required_keys,
 )
 from toolmint._text import brief
