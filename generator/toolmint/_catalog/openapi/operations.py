@@ -15,7 +15,7 @@ from toolmint._json import pointer
 from toolmint._problems import Report
 from toolmint._text import brief, listing
 from toolmint._tools.entries import Entry, OperationInfo
-from toolmint._tools.http import METHODS, VARIABLE
+from toolmint._tools.http import METHODS, PLACES, VARIABLE
 
 from . import parameters, replies
 from .bodies import Bodies
@@ -172,7 +172,7 @@ class _OperationReader:
         found = [
             parameters.argument_of(located, description, self._schemas)
             for located in declared
-            if located.value["in"] in parameters.PLACES
+            if located.value["in"] in PLACES
         ]
         path, _, query = route.path.partition("#")[0].partition("?")
         if VARIABLE.search(query):
