@@ -42,7 +42,10 @@ def build_view(
 
 
 def restored(view: View, arguments: object) -> tuple[object, object]:
-    """The call in the source's shape; and as earlier releases stored it, if that differs."""
+    """The call in the source's shape; and as release 0.1 read it, if that differs.
+
+    The second is kept for stored data: the keys of claims made by that release depend on it.
+    """
     try:
         call = view.restore(sent := copy_json(arguments))
         if not (isinstance(view, Rebuilt) and view.spells_null):
