@@ -10,14 +10,12 @@ from typing import Any
 
 import jsonpatch
 from jsonpointer import JsonPointerException
+from toolmint._documents.files import ProjectFiles, checked_copies, display
 from toolmint._problems import Report
 from toolmint._text import brief, cut, suggestion
+from toolmint._tools.entries import Entry
 
 from .discovery import IN_MEMORY, Source, files_referred_to, read_sources
-from .reading.documents import checked_copies
-from .reading.envelopes import Entry
-from .reading.project_files import ProjectFiles
-from .reading.sources import display
 
 SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _USE_SOURCE_NAME = "Use the name that the source has."
@@ -58,7 +56,7 @@ def select_entries(options: Selection, files: ProjectFiles, report: Report) -> l
     patched = [_patched(entry, options.patches.get(entry.name, ()), own) for entry in chosen]
     distinct = _without_duplicates([entry for entry in patched if entry], own)
     if options.recordings:
-        from .recordings.inference import with_inferred_results  # Most packages have none.
+        from .inference import with_inferred_results  # Most packages have none.
 
         distinct = with_inferred_results(distinct, options.recordings, own)
     report.problems.extend(own.problems)

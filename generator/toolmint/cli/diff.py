@@ -7,21 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from toolmint._catalog.reading.documents import read_documents
-from toolmint._catalog.reading.sources import display
-from toolmint._catalog.recordings.files import Line, is_recording, lines_of
-from toolmint._checks.diff.changes import Change
+from toolmint._diff.changes import Change
+from toolmint._documents.files import display, read_documents
+from toolmint._documents.recordings import Line, is_recording, lines_of
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import Project
 from toolmint._text import listing
-from toolmint.codegen.comparing.packages import compare_packages
-from toolmint.codegen.comparing.tools import compare_versions
-from toolmint.codegen.comparing.versions import Version, of_documents, of_package
+from toolmint.codegen._comparing.packages import compare_packages, compare_versions
+from toolmint.codegen._comparing.versions import Version, of_documents, of_package
 
 from .findings import format_option, print_findings
-from .git import GitError
-from .past import Past, output_name
+from .revisions import GitError, Revision, output_name
 from .terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, print_problems
 
 _HEADINGS = {
@@ -93,7 +90,7 @@ def _between_files(old: Path, new: Path, project: Project, report: Report) -> li
 
 
 def _typed_alike(versions: Sequence[Version], old: list[Line], new: list[Line]) -> list[Version]:
-    from toolmint._catalog.recordings.inference import inferred_alike  # Slow to import.
+    from toolmint._catalog.inference import inferred_alike  # Slow to import.
 
     results: list[Version] = [{}, {}]
     for name, types in inferred_alike(old, new).items():
@@ -117,7 +114,7 @@ def _read(file: Path, project: Project, report: Report) -> tuple[Version, list[L
 def _since(revision: str, project: Project, report: Report) -> list[Change]:
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            past = Past(revision, project.folder, Path(scratch))
+            past = Revision(revision, project.folder, Path(scratch))
             before = past.packages(report)
         except GitError as error:
             report.add("unreadable", error.message, error.remedy)

@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._catalog.reading.documents import names_yaml
-from toolmint._catalog.reading.sources import display
+from toolmint._documents.files import display, names_yaml
 from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import Project, ServerOptions
 
 from ..pull.choosing import chosen, server_options
 from ..terminal import PATH, bind_option, credential_option, exit_on_errors, say
-from .entries import relative, without_empty
-from .setting_up import set_up
+from .setting_up import relative, set_up, without_empty
 from .target import Target, target_of
 from .usage import usage
 

@@ -10,9 +10,14 @@ from typing import Any
 from toolmint._catalog import snapshots
 from toolmint._catalog.openapi.description import is_description
 from toolmint._catalog.openapi.operations import find_operations
-from toolmint._catalog.reading.documents import decoded, names_yaml, parse_documents, read_documents
-from toolmint._catalog.reading.json_documents import without_quote
-from toolmint._catalog.reading.project_files import ProjectFiles
+from toolmint._documents.files import (
+    ProjectFiles,
+    decoded,
+    names_yaml,
+    parse_documents,
+    read_documents,
+)
+from toolmint._documents.json_parser import without_quote
 from toolmint._problems import Report
 from toolmint._project.options import ServerOptions
 from toolmint._text import listing
@@ -74,14 +79,13 @@ def _download(options: ServerOptions, secrets: Secrets, report: Report) -> bytes
     return None
 
 
-def _first_character(data: bytes) -> bytes:
-    """Past a byte order mark, in any of the encodings that JSON and YAML have."""
-    return data.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1]
+def _first_character(data: bytes) -> str:
+    return decoded(data, errors="replace").lstrip()[:1]
 
 
 def _is_json(data: bytes) -> bool:
     """Servers give descriptions any media type, so that says nothing."""
-    return _first_character(data) in (b"{", b"[")
+    return _first_character(data) in ("{", "[")
 
 
 def _is_clean_yaml(data: bytes, served: dict[str, Any], secrets: Secrets) -> bool:
@@ -90,7 +94,7 @@ def _is_clean_yaml(data: bytes, served: dict[str, Any], secrets: Secrets) -> boo
 
 
 def _description_in(data: bytes, secrets: Secrets, report: Report) -> dict[str, Any] | None:
-    if _first_character(data) == b"<":
+    if _first_character(data) == "<":
         message = "the server sent a web page, such as a login or a viewer, and not a description"
         report.add("server-failed", message, _REMEDY)
         return None

@@ -1,0 +1,172 @@
+"""A tool with its schemas in their enforced and shown forms."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toolmint._documents.files import ProjectFiles
+from toolmint._json import Path
+from toolmint._problems import Problem, Report
+from toolmint._schema.alternatives import Alternatives
+from toolmint._schema.graph import EVERYWHERE, certain, possible, reachable
+from toolmint._schema.queries import description_of, named_keys
+from toolmint._text import brief
+from toolmint._views.shown import shown_form
+
+from .binding import for_callers
+from .entries import Entry
+from .http import check_wire, warn_of_unbound, with_fields_lifted
+from .normalising.normalise import Enforced, normalise
+from .parts import Parts, SourceSchema, take_apart
+from .supplied import Supplied
+
+
+@dataclass(frozen=True)
+class Tool:
+    source_name: str
+    file: str
+    description: str
+    has_own_description: bool
+    """Otherwise `description` holds at most the rules that were put into words."""
+    annotations: dict[str, Any]
+    input: Enforced
+    input_path: Path
+    """Where the input schema is in the tool's entry."""
+    shown: dict[str, Any] | None
+    output: Enforced | None
+    for_callers: Enforced
+    """`input` itself, unless the application supplies some arguments."""
+    supplied: Supplied
+    reserved: tuple[str, ...]
+    """Supplied names that the tool does not take. A caller may not send them either."""
+    http: dict[str, Any] | None
+    """For an operation, how its arguments become a request."""
+    inferred_from: int
+    """How many recorded replies `output` rests on. Zero if the tool declares it."""
+
+
+def load_tool(
+    entry: Entry, files: ProjectFiles, report: Report, formats: bool, offered: Supplied
+) -> Tool | None:
+    """Return the tool, or `None` after reporting errors. It may take only some of `offered`."""
+    own = Report(report.file, report.tool)
+    if entry.operation and offered.names:
+        entry = replace(entry, body=with_fields_lifted(entry.body, offered))
+    parts = take_apart(entry, own)
+    tool = _loaded(entry, parts, files, own, formats, offered) if parts else None
+    origins = {k: (entry.label, v) for k, v in parts.input.origins.items()} if parts else {}
+    origins |= entry.operation.origins if entry.operation else {}
+    report.problems.extend(_at_origin(problem, origins) for problem in own.problems)
+    return tool
+
+
+def _at_origin(problem: Problem, origins: Mapping[str, tuple[str, str]]) -> Problem:
+    """Nobody has seen a schema that was put together here, so point at what it was made from."""
+    start = problem.pointer
+    while start and start not in origins:
+        start = start.rpartition("/")[0]
+    if not start:
+        return problem
+    file, place = origins[start]
+    return replace(problem, file=file, pointer=place + problem.pointer.removeprefix(start))
+
+
+def _loaded(
+    entry: Entry,
+    parts: Parts,
+    files: ProjectFiles,
+    report: Report,
+    formats: bool,
+    offered: Supplied,
+) -> Tool | None:
+    arguments = normalise(parts.input, entry.file, files, report, enforce_formats=formats)
+    inferred = None if parts.output else entry.inferred
+    source = SourceSchema(inferred.schema, ("outputSchema",)) if inferred else parts.output
+    output = _output(source, entry, files, report) if source else None
+    if arguments is None:
+        return None
+    root = arguments.schema
+    if not Alternatives(root).of_arguments():
+        message = "the schema does not accept an object, and a tool's arguments are one"
+        report.add("bad-schema", message, "Make it a property of an object.", parts.input.path)
+        return None
+    http = entry.body.get("http") if entry.operation else None
+    if entry.operation and not check_wire(http, root, report):
+        return None
+    known = named_keys(possible(root, [root])) if offered.names else []
+    supplied, rest = offered.among(known), arguments
+    if supplied.names:
+        rest = replace(arguments, schema=for_callers(root, supplied.names))
+    if http and offered.bound:
+        warn_of_unbound([name for name in offered.bound if name not in known], root, report)
+    if offered.credentials:
+        _warn_of_credentials_left(offered.credentials, rest.schema, http, report)
+    size = max(len(json.dumps(each)) for each in (parts.input.contents, root))
+    shown = shown_form(rest.schema, size)
+    text = parts.description or description_of(certain(root, [root]))
+    route = f"{http['method']} {http['path']}" if http else ""
+    paragraphs = [
+        text or route,
+        *shown.rules,
+        *(note for note in arguments.notes if note not in text),
+    ]
+    return Tool(
+        source_name=entry.name,
+        file=entry.label,
+        description="\n\n".join(filter(None, paragraphs)),
+        has_own_description=bool(text.strip()),
+        annotations=parts.annotations,
+        input=arguments,
+        input_path=parts.input.path,
+        shown=shown.schema,
+        output=output,
+        for_callers=rest,
+        supplied=supplied,
+        reserved=tuple(name for name in offered.names if name not in known),
+        http=http,
+        inferred_from=inferred.replies if inferred and output else 0,
+    )
+
+
+def _warn_of_credentials_left(
+    names: tuple[str, ...], rest: dict[str, Any], http: dict[str, Any] | None, report: Report
+) -> None:
+    """`rest` is what a model fills in. A name may be deep in it, or that of a second parameter."""
+    keys = named_keys(reachable(rest, [rest], EVERYWHERE))
+    parameters = http.get("parameters", {}) if http else {}
+    renamed = {each.get("name"): key for key, each in parameters.items() if key in keys}
+    for name in names:
+        if name in keys:
+            place = "a key inside an argument"
+            remedy = "If that is the same credential, remove it with a patch, or exclude the tool."
+        elif name in renamed:
+            place = f"the argument {brief(renamed[name])}"
+            remedy = "If that is the same credential, add it to credentials too."
+        else:
+            continue
+        message = f"{brief(name)} is a credential, but here a model fills it in, as {place}"
+        report.add("not-enforced", message, remedy)
+
+
+def _output(
+    source: SourceSchema, entry: Entry, files: ProjectFiles, report: Report
+) -> Enforced | None:
+    """A broken one costs only the result's type. Many operations of one API have the same."""
+    key = (entry.file, json.dumps(source.contents))
+    if key not in files.clean_results:
+        own = Report(report.file, report.tool)
+        output = normalise(source, entry.file, files, own)
+        report.problems.extend(map(_as_untyped, own.problems))
+        if own.problems:
+            return output
+        files.clean_results[key] = output
+    known: Enforced = files.clean_results[key]
+    return known
+
+
+def _as_untyped(problem: Problem) -> Problem:
+    if problem.severity != "error":
+        return problem
+    message = f"{problem.message}, so the result is not typed"
+    return replace(problem, severity="warning", code="untyped-result", message=message)
