@@ -10,6 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from toolmint import __version__
 from toolmint._documents import limits
 from toolmint._problems import SEVERITIES
 from toolmint._project.config import PACKAGE_KEYS
@@ -101,9 +102,7 @@ def test_the_readme_names_every_extra_and_the_changelog_this_version():
         r"`(\w+)`(?=[^|]*\| [A-Z])", README.read_text().split("| Extra |")[1].split("##")[0]
     )
     assert set(extras) == project["optional-dependencies"].keys() - {"bench", "dev"}
-    assert (
-        re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[0] == project["version"]
-    )
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[0] == __version__
 
 
 def keyword_table():

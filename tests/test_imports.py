@@ -17,12 +17,13 @@ def test_no_modules_import_each_other_in_a_circle():
 
 # They read what their libraries do not promise, and have tests for that.
 READ_OTHERS = {"_compat.py", "_steps.py"}
-DOCUMENTED_BY_PYTHON = {"_asdict", "_replace", "_make", "_fields", "_get_running_loop", "_exit"}
+OF_LIBRARIES = {"_asdict", "_replace", "_get_running_loop", "_parser", "_run"}
 
 
 def test_a_private_name_is_used_only_where_it_is_defined():
-    trespasses = []
-    for path in (ROOT / "generator").rglob("*.py"):
+    paths, trespasses = [*(ROOT / "generator").rglob("*.py")], []
+    modules = {path.stem for path in paths}
+    for path in paths:
         nodes = [*ast.walk(ast.parse(path.read_text()))]
         attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
         stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store))
@@ -33,5 +34,5 @@ def test_a_private_name_is_used_only_where_it_is_defined():
         used |= {n.name for n in nodes if isinstance(n, ast.alias)}
         private = {name for name in used if name.startswith("_") and not name.endswith("__")}
         if path.name not in READ_OTHERS:
-            trespasses += [(path.name, name) for name in private - defined - DOCUMENTED_BY_PYTHON]
-    assert trespasses == []
+            trespasses += [(path.name, name) for name in private - defined - modules - OF_LIBRARIES]
+    assert not trespasses, str(trespasses)

@@ -37,7 +37,7 @@ def opened(url: str) -> Iterator["SqlStore"]:
     """Open a store that is already there, and turn its errors into exit status 2."""
     try:
         from sqlalchemy.exc import SQLAlchemyError
-        from toolmint.integrations.sql import SqlStore
+        from toolmint.integrations.sql._store import SqlStore, has_tables
 
         store = SqlStore(url)
     except ModuleNotFoundError as error:
@@ -46,7 +46,7 @@ def opened(url: str) -> Iterator["SqlStore"]:
         _fail(str(error))
     try:
         with store:
-            if not store._exists():
+            if not has_tables(store):
                 _fail("There is no toolmint store there. Check --store.")
             yield store
     except SQLAlchemyError as error:

@@ -192,7 +192,7 @@ def wrong_principal(tool: str) -> WrongCaller:
     )
 
 
-def busy(message: str, seconds: float, kind: type[CallError] = ToolError) -> CallError:
+def busy(message: str, seconds: float | None, kind: type[CallError] = ToolError) -> CallError:
     """An error that the policy's retries apply to. Anywhere else it is like any of its kind."""
     error = kind(message)
     error._retry_after = seconds
@@ -227,7 +227,7 @@ def is_pause(error: BaseException) -> bool:
     return isinstance(error, ApprovalPending | WrongCaller) or is_control_flow(error)
 
 
-def telling_model(error: ErrorT, text: str) -> ErrorT:
+def telling_model(error: ErrorT, text: str | None) -> ErrorT:
     """A model reads this in place of the message, which is for an operator."""
     error._model_text = text
     return error

@@ -45,7 +45,7 @@ from ._tool.definition import ArgsT, ResultT, signature_of
 from ._tool.registry import add_lazily, find, hand_to
 from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy
 from ._tool.rich import is_for_model
-from ._tool.schema import validators_of
+from ._tool.schema import has_strict_integers, validators_of
 from ._tool.sessions import index_of, innermost, session_handler, typed_handler
 from ._tool.spec import backend_token, token_of, with_default_policy
 from ._waiting.drivers import AsyncDriver, Expired, is_async, like, then

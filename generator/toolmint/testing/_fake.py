@@ -17,9 +17,16 @@ from toolmint.runtime import (
     CallError,
     RichResult,
     ToolDefinition,
-    ToolIndex,
 )
-from toolmint.runtime._internal import as_json, as_typed, copy_of, kept_copy, then
+from toolmint.runtime._internal import (
+    as_json,
+    as_typed,
+    copy_of,
+    has_strict_integers,
+    index_of,
+    kept_copy,
+    then,
+)
 
 from ._errors import BadTest
 
@@ -50,14 +57,14 @@ class FakeSession:
         *,
         handlers: Callable[..., BaseHandlers] | BaseHandlers | None = None,
     ) -> None:
-        if not isinstance(getattr(toolkit, "_index", None), ToolIndex):
+        if (index := index_of(toolkit)) is None:
             raise TypeError("The first argument must be a generated Toolkit class.")
         kind = handlers.func if isinstance(handlers, partial) else handlers
-        if handlers is not None and getattr(kind, "_index", None) is not toolkit._index:
+        if handlers is not None and index_of(kind) is not index:
             raise TypeError("handlers must derive from the Handlers of the toolkit's own package.")
         self.calls: list[tuple[str, dict[str, Any]]] = []
         """The source name and the arguments of each call that has arrived, in order."""
-        self._index = toolkit._index
+        self._index = index
         self._handlers = None if handlers is None else _made(handlers)
         if self._handlers is not None:
             self._refuse_misspelt_methods()
@@ -142,7 +149,7 @@ class FakeSession:
 
             if (schema := self._definition(source).output_schema) is None:
                 return _NO_SCHEMA
-            is_strict = schema._options["strict_integers"]
+            is_strict = has_strict_integers(schema)
             for value in plausible_results(Enforced(schema.to_dict(), is_strict)):
                 return self._made_up.setdefault(source, value)
             raise BadTest(

@@ -19,7 +19,15 @@ from toolmint.runtime import (
     ToolArgsInvalid,
     ToolResultInvalid,
 )
-from toolmint.runtime._internal import as_json_or_text, attach, wait_of, with_artifact
+from toolmint.runtime._internal import (
+    as_json_or_text,
+    attach,
+    busy,
+    own_model_text,
+    telling_model,
+    wait_of,
+    with_artifact,
+)
 
 from ._hiding import Placeholders, Redact, applied, redacted
 
@@ -46,7 +54,7 @@ def of_error(error: BaseException) -> Line:
     kind = next((each for each in kinds if each in _CALL_ERRORS.values()), type(error))
     details: dict[str, Any] = {"message": str(error)}
     if isinstance(error, CallError):
-        details["for_model"] = error._model_text
+        details["for_model"] = own_model_text(error)
         if wait_of(error) is not None:  # The seconds, and whether nothing happened.
             details["busy"] = [wait_of(error), not isinstance(error, OutcomeUnknown)]
         details |= {key: getattr(error, key, None) for key in ("violations", "result")}
@@ -111,8 +119,8 @@ def _error(given: dict[str, Any], artifact: dict[str, Any] | None, is_write: boo
     retry_after, had_no_effect = given.get("busy", (None, True))
     if name == "ToolError" and is_write and (given.get("may_have_run") or not had_no_effect):
         name = "OutcomeUnknown"  # Release 0.2 recorded some doubt as a ToolError.
-    error = with_artifact(_CALL_ERRORS[name](message), artifact)
-    error._model_text, error._retry_after = given.get("for_model", error._model_text), retry_after
+    error = with_artifact(busy(message, retry_after, _CALL_ERRORS[name]), artifact)
+    telling_model(error, given.get("for_model", own_model_text(error)))
     if isinstance(error, ToolArgsInvalid):
         error.violations = tuple(Violation((*p,), m) for p, m in given.get("violations", ()))
     if isinstance(error, ToolResultInvalid):

@@ -24,6 +24,7 @@ from toolmint.runtime._internal import (
     executor_for,
     fresh_id,
     fresh_run_id,
+    task_of,
     typed_handler,
 )
 
@@ -147,7 +148,7 @@ class _Integration:
         """
         is_tool_call = tool_call is not None and tool_call.keys() >= {"id", "args"}
         context = ambient_context(tool_call if is_tool_call else None, config)
-        if context._task is not None:  # There, a call with no id is known by its place.
+        if task_of(context) is not None:  # There, a call with no id is known by its place.
             return context
         run_id = context.run_id or context.thread_id or fresh_run_id()
         return replace(context, call_id=context.call_id or fresh_id(), run_id=run_id)

@@ -15,6 +15,7 @@ from toolmint._problems import Report
 from toolmint._text import visible
 from toolmint._tools.normalising.normalise import Enforced
 from toolmint.runtime import Schema, ToolDefinition, ToolIndex
+from toolmint.runtime._internal import has_strict_integers
 
 from ._errors import ToolsChanged
 
@@ -84,4 +85,4 @@ def _contract(definition: ToolDefinition[Any, Any], live: Contract | None) -> Co
 
 
 def _enforced(schema: Schema) -> Enforced:
-    return Enforced(schema.to_dict(), strict_integers=schema._options["strict_integers"])
+    return Enforced(schema.to_dict(), strict_integers=has_strict_integers(schema))

@@ -101,14 +101,6 @@ class SqlStore:
         with self._connection() as connection:
             return connection.execute(query).all()
 
-    def _exists(self) -> bool:
-        """Whether the tables are there. It creates nothing, not even a SQLite file."""
-        url = self._engine.url
-        if url.get_backend_name() == "sqlite" and not os.path.isfile(url.database or ""):
-            return False
-        with self._connections.lend() as connection:
-            return stored_version(connection) is not None
-
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
         with self._connections.lend() as connection:
@@ -125,3 +117,12 @@ def _unless_failed(outcome: Any) -> Any:
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
+
+
+def has_tables(store: SqlStore) -> bool:
+    """It creates nothing, not even a SQLite file."""
+    url = store._engine.url
+    if url.get_backend_name() == "sqlite" and not os.path.isfile(url.database or ""):
+        return False
+    with store._connections.lend() as connection:
+        return stored_version(connection) is not None

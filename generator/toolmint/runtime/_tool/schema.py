@@ -62,6 +62,10 @@ def validators_of(schema: Schema) -> Validators:
     return schema._validators
 
 
+def has_strict_integers(schema: Schema) -> bool:
+    return schema._options["strict_integers"]
+
+
 def accepted(schema: Schema, value: object) -> Any:
     """Return a private copy of `value` if the schema accepts it, or raise `Mismatch`."""
     try:

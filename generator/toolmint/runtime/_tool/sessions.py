@@ -44,9 +44,7 @@ class Session(Protocol):
 class ToolIndex:
     """For generated code only: says where a package's tools are, so each is imported on first use.
 
-    `modules` maps each tool's name to its module in `package`, and `source_names` to its source
-    name, where that differs. `contested` maps a tool to the names that it lost to other tools.
-    `bound` and `credentials` list the arguments that the application supplies.
+    `source_names` maps a tool's name to its source name, where that differs.
     """
 
     def __init__(
@@ -59,12 +57,22 @@ class ToolIndex:
         bound: Sequence[str] = (),
         credentials: Sequence[str] = (),
     ) -> None:
-        self._package, self.bound, self.credentials = package, bound, credentials
-        self.modules, self.contested = modules, contested or {}
-        self.by_module = {module: name for name, module in modules.items()}
-        self.by_source = {(source_names or {}).get(name, name): name for name in modules}
+        self._package = package
+        self.modules: Mapping[str, str] = modules
+        """The module in `package` of each tool, by the tool's name."""
+        self.by_module: dict[str, str] = {module: name for name, module in modules.items()}
+        """The name of each tool, by its module."""
+        self.by_source: dict[str, str] = {(source_names or {}).get(n, n): n for n in modules}
+        """The name of each tool, by its source name."""
+        self.contested: Mapping[str, Sequence[str]] = contested or {}
+        """The names that each tool has lost to other tools."""
+        self.bound: Sequence[str] = bound
+        """The package's bound arguments."""
+        self.credentials: Sequence[str] = credentials
+        """The package's credentials."""
 
     def definition(self, name: str) -> ToolDefinition[Any, Any]:
+        """Import the tool of this name, and return its definition."""
         module = importlib.import_module(f"{self._package}.{self.modules[name]}")
         definition: ToolDefinition[Any, Any] = module.DEFINITION
         return definition
