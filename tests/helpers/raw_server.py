@@ -44,12 +44,6 @@ def reply_to(request, settings):
         return {"error": {"code": -32601, "message": "Method not found"}}
     arguments = params["arguments"]
     time.sleep(arguments.get("seconds", 0))
-    if "until" in arguments:
-        while not os.path.exists(arguments["until"]):
-            time.sleep(0.02)
-        log(settings, {"method": "finished"})
-    if "half_emoji" in arguments:
-        return {"result": {"content": [{"type": "text", "text": "cut \ud83d"}]}}
     echo = {"result": {"content": [{"type": "text", "text": json.dumps(arguments)}]}}
     return arguments.get("reply", echo)
 
@@ -81,14 +75,10 @@ def serve_stdio(settings):
             settings |= arguments["become"]
         if "announce" in arguments:
             send({"method": "notifications/tools/list_changed"})
-        if "refuse" in settings and "id" in request and "become" not in arguments:
-            send({"id": request["id"], **settings["refuse"]})
-        elif "print" in arguments:
+        if "print" in arguments:
             text = arguments["print"].replace("<ID>", str(request["id"]))
             sys.stdout.buffer.write(text.encode("latin-1"))
             sys.stdout.flush()
-            if "seconds" in arguments:
-                send({"id": request["id"], **reply_to(request, settings)})
         elif "ask" in arguments:
             send({"id": "q", "method": "elicitation/create", "params": arguments["ask"]})
             answer = json.loads(sys.stdin.readline())

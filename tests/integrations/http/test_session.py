@@ -136,13 +136,13 @@ def test_closing_lets_a_call_finish(api, session):
         call = pool.submit(alone(operation(session, "POST")).run_sync, "act", {})
         eventually(lambda: api.arrivals)
         pool.submit(session.close)
-        eventually(lambda: session._connections._is_closed)
+        eventually(lambda: session._lifecycle._is_closed)
         api.released.set()
         assert call.result() == "late"
 
 
 def test_closing_does_not_wait_for_ever(api, session, monkeypatch):
-    monkeypatch.setattr("toolmint.integrations.http._connections._SECONDS_TO_CLOSE", 0)
+    monkeypatch.setattr("toolmint.integrations.http._session._SECONDS_TO_CLOSE", 0)
     api.plays(hang)
     with ThreadPoolExecutor() as pool:
         call = pool.submit(alone(operation(session, "POST")).run_sync, "act", {})

@@ -191,7 +191,7 @@ def test_idle_connections_are_closed_but_not_a_busy_one(stateful, bound):
         stateful.gate.set()
         assert held.result() == "first"
         eventually(lambda: len(stateful.requests("DELETE")) == 4)
-        assert [pool._lanes for pool in session._pools.values()] == [{}]
+        assert session._lifecycle.latest._entries == {}
 
 
 def test_each_users_connection_is_checked(stateful, build):

@@ -55,7 +55,7 @@ def test_a_recording_has_no_credential(one, tmp_path):
     assert "As ***." in file.read_text()
 
 
-@pytest.mark.parametrize("result", [KEY, {"content": KEY}, {"resultType": "task", "id": KEY}])
+@pytest.mark.parametrize("result", [{"content": KEY}, {"resultType": "task", "id": KEY}])
 def test_nor_has_a_result_that_is_not_mcp(executor_for, result):
     with (
         answering(result) as server,

@@ -1,145 +1,125 @@
-"""A reply ends its call, whatever is wrong with it. A `ToolTimeout` here means that it did not."""
+"""A call whose reply cannot be read is in doubt, and has run once."""
 
 import gzip
 
 import pytest
-from toolmint.integrations.mcp import McpSession, _stdout
-from toolmint.runtime import OutcomeUnknown, ToolError, ToolResultInvalid
+from toolmint.integrations.mcp import McpError, McpSession
+from toolmint.runtime import OutcomeUnknown, ToolError, ToolTimeout
 
 from raw_server import logged
 from wire_server import DONE, EVENTS, JSON, on_call, reply, wire
 
+TOKEN = "sk-live-0123456789"
 HEAD = '{"jsonrpc": "2.0", "id": <ID>'
 RESULT = '"result": {"content": [{"type": "text", "text": "done"}]}'
 GOOD = f"{HEAD}, {RESULT}}}"
-REPLIES = [
-    (f'{{"id": <ID>, {RESULT}}}', "done"),
-    (f'{{"jsonrpc": "1.0", "id": "<ID>", {RESULT}, "error": null}}', "done"),
-    (GOOD.replace("<ID>", "<ID>.0"), "done"),
-    (f"[{GOOD}]", "done"),
-    (GOOD.replace("done", "do\tne"), "do\tne"),
-    (GOOD.replace("done", r"cut \ud83d"), "cut ?"),
-    (GOOD.replace("done", "caf\xe9"), "caf\ufffd"),
-    (GOOD.replace('"text": "done"', '"text": "done", "x": ' + "[" * 300 + "]" * 300), "done"),
-    (HEAD + ', "result": null}', ToolResultInvalid),
-    (HEAD + ', "result": "paid"}', ToolResultInvalid),
-    (HEAD + ', "error": {"code": "FULL", "message": null}}', ToolError),
-    (HEAD + ', "result": null, "error": "Full."}', ToolError),
-    (HEAD + r', "error": {"code": 1, "message": "cut \ud83d"}}', ToolError),
-    (HEAD + ', "error": {"code": -32700, "message": "Failed to parse date"}}', ToolError),
-    (HEAD + ', "error": {"code": -32000, "message": "Connection closed"}}', ToolError),
-    (f'{HEAD}, {RESULT}, "error": {{"code": 1, "message": "Half."}}}}', OutcomeUnknown),
-    (HEAD + "}", OutcomeUnknown),
-    ('{"id": <ID>}', OutcomeUnknown),
-    (GOOD[:-9], OutcomeUnknown),
-    ('{"result": {"id": 99, "n": undefined}, "jsonrpc": "2.0", "id": <ID>}', OutcomeUnknown),
-    (GOOD.replace('"', "'"), OutcomeUnknown),
+HALF_AN_EMOJI = GOOD.replace("done", r"cut \ud83d")
+BROKEN = [
+    GOOD[:-9],
+    f"[{GOOD}]",
+    HEAD + "}",
+    HEAD + ', "result": "paid"}',
+    HEAD + ', "error": "Full."}',
+    reply(None, error={"code": -32000, "message": "Too long"}),
 ]
 
 
-def outcome_of(executor, arguments):
-    try:
-        return executor.run_sync("act", arguments)
-    except Exception as error:
-        return type(error)
+def printing(kind, status=200):
+    def answer(request):
+        text = request["params"]["arguments"]["print"].replace("<ID>", str(request["id"]))
+        body = f"data: {text}\n\n" if kind == EVENTS else text
+        return status, body.encode("latin-1"), {"Content-Type": kind}
+
+    return on_call(answer)
 
 
-def test_over_stdio(stdio, executor_for, log):
-    with stdio(timeout=20) as session:
+@pytest.mark.parametrize("text", [*BROKEN, HALF_AN_EMOJI])
+def test_over_stdio(stdio, executor_for, log, text):
+    with stdio(timeout=1) as session:
         executor = executor_for(session, retries=2)
-        outcomes = [outcome_of(executor, {"print": text + "\n"}) for text, _ in REPLIES]
-    assert outcomes == [outcome for _, outcome in REPLIES]
-    assert (len(logged(log, "tools/call")), len(logged(log, "start"))) == (len(REPLIES), 1)
+        with pytest.raises((OutcomeUnknown, ToolTimeout)):
+            executor.run_sync("act", {"print": text + "\n"})
+    assert len(logged(log, "tools/call")) == 1
 
 
 @pytest.mark.parametrize("modern", [False, True])
 @pytest.mark.parametrize("kind", [JSON, EVENTS, "text/plain"])
 def test_over_http(executor_for, kind, modern):
-    def answer(request):
-        text = request["params"]["arguments"]["print"].replace("<ID>", str(request["id"]))
-        body = f"data: {text}\n\n" if kind == EVENTS else text
-        return 200, body.encode("latin-1"), {"Content-Type": kind}
-
-    with wire(on_call(answer), modern=modern) as server, McpSession.http(server.url) as session:
+    with wire(printing(kind), modern=modern) as server, McpSession.http(server.url) as session:
         executor = executor_for(session, retries=2)
-        outcomes = [outcome_of(executor, {"print": text}) for text, _ in REPLIES]
-    assert outcomes == [outcome for _, outcome in REPLIES]
-    assert len(server.got("tools/call")) == len(REPLIES)
+        for text in BROKEN:
+            with pytest.raises(OutcomeUnknown):
+                executor.run_sync("act", {"print": text})
+    assert len(server.got("tools/call")) == len(BROKEN)
 
 
-def test_noise_on_stdout_hides_no_reply_and_passes_for_none(stdio, executor_for):
-    notice = '{"jsonrpc": "2.0", "method": "notifications/message"}'
-    texts = [
-        f"\x1b[2K{GOOD}\n",
-        f"50%\r{{oops}} {GOOD} bye\n",
-        f"{notice}{GOOD}\n",
-        GOOD,
-        f'{{\n  "jsonrpc": "2.0",\n  "id": <ID>,\n  {RESULT}\n}}\n',
-        f'{{"level": "warn", "id": <ID>, "error": "slow"}}\n{GOOD}\n',
-        f'Got {HEAD}, "method": "tools/call"}}\n{GOOD}\n',
-        f"Sending {GOOD[:50]}...\n{GOOD}\n",
-    ]
-    with stdio(timeout=20) as session:
+@pytest.mark.parametrize("kind", [JSON, EVENTS])
+def test_broken_text_in_a_result_is_replaced_over_http(executor_for, kind):
+    with wire(printing(kind)) as server, McpSession.http(server.url) as session:
         executor = executor_for(session)
-        assert [outcome_of(executor, {"print": text}) for text in texts] == ["done"] * len(texts)
+        assert executor.run_sync("act", {"print": HALF_AN_EMOJI}) == "cut ?"
+        assert executor.run_sync("act", {"print": GOOD.replace("done", "caf\xe9")}) == "caf\ufffd"
 
 
-def test_an_error_without_an_id_ends_the_only_call_that_it_can_be_for(stdio, executor_for):
-    refusal = reply(None, error={"code": -32700, "message": "Too long"})
-    with stdio(timeout=20) as session:
-        executor_for(session).run_sync("act", {})
-        with pytest.raises(OutcomeUnknown, match="Too long"):
-            executor_for(session).run_sync("act", {"print": refusal + "\n"})
+@pytest.mark.parametrize("kind", [JSON, EVENTS])
+@pytest.mark.parametrize("code", [-32700, -32603, -32000])
+def test_a_servers_error_is_an_answer_though_the_sdk_uses_its_code(executor_for, kind, code):
+    text = f'{HEAD}, "error": {{"code": {code}, "message": "Full."}}}}'
+    with wire(printing(kind)) as server, McpSession.http(server.url) as session:
+        with pytest.raises(ToolError, match=r"^Full\.$"):
+            executor_for(session).run_sync("act", {"print": text})
 
 
-def test_a_proper_reply_wins_over_a_log(stdio, executor_for, log, monkeypatch):
-    monkeypatch.setattr(_stdout, "_SECONDS_IF_DOUBTFUL", 15)
-    refusal = reply(None, error={"code": -32000, "message": "No valid session ID provided"})
-    lines = [
-        'DB row: {"id": <ID>, "error": null}',
-        '{"id": <ID>, "result": "started"}',
-        '{"id": <ID>}',
-        "got {'jsonrpc': '2.0', 'id': <ID>}",
-        f'upstream said: {HEAD}, "result": "0x10"}}',
-        f"upstream said: {refusal}",
-        refusal,
-    ]
-    late = {"seconds": 0.3, "reply": {"result": DONE}}
-    with stdio(timeout=20) as session:
-        executor = executor_for(session)
-        outcomes = [outcome_of(executor, late | {"print": line + "\n"}) for line in lines]
-    assert outcomes == ["done"] * len(lines)
-    assert (len(logged(log, "tools/call")), len(logged(log, "start"))) == (len(lines), 1)
+@pytest.mark.parametrize(
+    ("kind", "status", "text"),
+    [
+        (JSON, 202, ""),
+        (JSON, 404, GOOD),
+        (JSON, 404, GOOD[:-9]),
+        (EVENTS, 400, GOOD),
+        (EVENTS, 200, reply(999, error={"code": 1, "message": "Another's."})),
+    ],
+)
+def test_nothing_else_passes_for_a_refusal(executor_for, kind, status, text):
+    with wire(printing(kind, status)) as server, McpSession.http(server.url) as session:
+        with pytest.raises(OutcomeUnknown):
+            executor_for(session, retries=2).run_sync("act", {"print": text})
+        assert len(server.got("tools/call")) == 1
 
 
-def test_a_doubtful_reply_is_taken_before_the_time_runs_out(stdio, executor_for, monkeypatch):
-    monkeypatch.setattr(_stdout, "_SECONDS_IF_DOUBTFUL", 90)
-    with stdio(timeout=3) as session:
-        assert outcome_of(executor_for(session), {"print": f"Working...{GOOD}\n"}) == "done"
+def test_a_result_beside_an_error_is_no_refusal(connect, executor_for):
+    both = {"result": DONE, "error": {"code": 1, "message": "Half."}}
+    assert executor_for(connect()).run_sync("act", {"reply": both}) == "done"
 
 
 def test_a_result_for_another_request_is_not_taken(executor_for):
     answer = on_call(lambda request: (200, reply(999, result=DONE)))
-    with wire(answer) as server, McpSession.http(server.url) as session:
-        assert outcome_of(executor_for(session), {}) is OutcomeUnknown
+    with wire(answer) as server, McpSession.http(server.url, timeout=1) as session:
+        with pytest.raises(ToolTimeout):
+            executor_for(session).run_sync("act", {})
 
 
-@pytest.mark.parametrize(
-    "other", [reply(999, result={}), reply(999, error="No."), reply(999, result={})[:-2]]
-)
-def test_a_stream_goes_on_after_a_reply_to_another_request(executor_for, other):
-    def answer(request):
-        body = f"data: {other}\n\ndata: {reply(request['id'], result=DONE)}\n\n"
-        return 200, body, {"Content-Type": EVENTS}
+def test_lines_of_noise_on_stdout_are_skipped_and_not_logged(stdio, executor_for, caplog):
+    noise = f'Using {TOKEN}\n{{"level": "warn", "id": <ID>, "error": "slow"}}\n'
+    with stdio() as session:
+        assert executor_for(session).run_sync("act", {"print": f"{noise}{GOOD}\n"}) == "done"
+    assert caplog.messages == []
 
-    with wire(on_call(answer)) as server, McpSession.http(server.url) as session:
-        assert outcome_of(executor_for(session), {}) == "done"
+
+def test_a_servers_last_lines_are_kept_but_not_the_rest_of_a_long_one(stdio):
+    server = {"exit_on": "initialize", "stderr": "#" * 50_000 + "\nBye", "banner": f"As {TOKEN}"}
+    with pytest.raises(McpError) as caught:
+        stdio(server, env={"API_TOKEN": TOKEN}).__enter__()
+    assert sorted(line[:15] for line in caught.value.stderr) == ["#" * 15, "(stdout) As ***", "Bye"]
 
 
 def test_a_compressed_reply_is_read(executor_for):
     def answer(request):
-        body = gzip.compress(reply(request["id"], result=DONE).encode())
+        members = request["params"]["arguments"]
+        body = gzip.compress(reply(request["id"], **members).encode())
         return 200, body, {"Content-Encoding": "gzip"}
 
     with wire(on_call(answer)) as server, McpSession.http(server.url) as session:
-        assert outcome_of(executor_for(session), {}) == "done"
+        assert executor_for(session).run_sync("act", {"result": DONE}) == "done"
+        with pytest.raises(ToolError, match="Full"):
+            executor_for(session).run_sync("act", {"error": {"code": 1, "message": "Full."}})

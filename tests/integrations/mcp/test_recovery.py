@@ -1,11 +1,15 @@
-"""A dead session is replaced, a live one is kept, and no call that may have run is sent again."""
+"""A connection that fails is replaced, and no call that may have run is sent again."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from toolmint.integrations.mcp import McpSession, _upkeep
+from toolmint.integrations.mcp import McpSession
 from toolmint.runtime import NotDelivered, OutcomeUnknown, ToolError, ToolTimeout
 from toolmint.runtime._waiting.drivers import SyncDriver
 
 from raw_server import is_running, logged, started
+from support import eventually
 from wire_server import EVENTS, on_call, reply, wire
 
 
@@ -32,7 +36,6 @@ def sessions_called(server):
 @pytest.mark.parametrize(
     ("status", "message"),
     [
-        (200, "Session not found"),
         (400, "Bad Request: Server not initialized"),
         (400, "Who are you?"),
         (401, "Invalid session ID"),
@@ -54,13 +57,9 @@ def test_a_call_that_was_refused_unread_goes_to_a_new_session(executor_for, stat
     [
         (500, "", False, OutcomeUnknown),
         (500, "No valid session ID provided", False, OutcomeUnknown),
-        (500, "Internal server error", False, OutcomeUnknown),
-        (500, "Cannot access 'result' before initialization", False, OutcomeUnknown),
-        (500, "Internal error: Session expired", False, OutcomeUnknown),
         (502, "Session not found", False, OutcomeUnknown),
         (524, "Session not found", False, OutcomeUnknown),
-        (200, "Server not initialized", True, ToolError),
-        (200, "Invalid request parameters", True, ToolError),
+        (200, "Session not found", False, OutcomeUnknown),
         (400, "Session not found", True, ToolError),
     ],
 )
@@ -73,37 +72,6 @@ def test_one_that_may_have_run_does_not_but_the_next_does(
             executor.run_sync("act", {})
         assert executor.run_sync("act", {}) == "done"
     assert sessions_called(server) == ["1", "2"]
-
-
-@pytest.mark.parametrize(("status", "raised"), [(400, ToolError), (500, OutcomeUnknown)])
-def test_a_session_that_still_answers_is_kept(executor_for, status, raised):
-    answer = on_call(lambda request: (status, reply(None, error=error("Too large"))))
-    with wire(answer) as server, McpSession.http(server.url) as session:
-        for _ in range(2):
-            with pytest.raises(raised):
-                executor_for(session).run_sync("act", {})
-    assert sessions_called(server) == ["1", "1"]
-
-
-@pytest.mark.parametrize("status", [200, 500])
-@pytest.mark.parametrize("message", ["Session terminated", "Server not initialized"])
-def test_words_alone_send_nothing_again(executor_for, status, message):
-    answer = on_call(lambda request: (status, reply(None, error=error(message))))
-    with wire(answer) as server, McpSession.http(server.url) as session:
-        with pytest.raises(OutcomeUnknown, match=message):
-            executor_for(session, retries=2).run_sync("act", {})
-        assert sessions_called(server) == ["1"]
-
-
-def test_nor_does_a_probe_that_fails_for_another_reason(executor_for):
-    def answer(request):
-        refusal = reply(None, error=error("Session terminated"))
-        return {"tools/call": (500, refusal), "tools/list": (503, "")}.get(request["method"])
-
-    with wire(answer) as server, McpSession.http(server.url) as session:
-        with pytest.raises(OutcomeUnknown):
-            executor_for(session, retries=2).run_sync("act", {})
-        assert sessions_called(server) == ["1"]
 
 
 @pytest.mark.parametrize("status", [200, 500])
@@ -129,14 +97,6 @@ def test_a_server_that_forgets_every_session_has_not_run_the_call(executor_for):
         assert sessions_called(server) == ["1", "2"]
 
 
-def test_a_broken_reply_under_an_errors_status_still_names_its_call(executor_for):
-    answer = on_call(lambda request: (404, reply(request["id"], error=error("Paid, but"))[:-4]))
-    with wire(answer) as server, McpSession.http(server.url) as session:
-        with pytest.raises(OutcomeUnknown):
-            executor_for(session, retries=1).run_sync("act", {})
-        assert sessions_called(server) == ["1"]
-
-
 @pytest.mark.parametrize(("session_limit", "policy"), [(1, {}), (1.5, {"timeout": 0.5})])
 def test_a_process_that_hangs_is_replaced(stdio, executor_for, log, session_limit, policy):
     with stdio(timeout=session_limit, close_timeout=0) as session:
@@ -147,77 +107,44 @@ def test_a_process_that_hangs_is_replaced(stdio, executor_for, log, session_limi
     assert len(logged(log, "tools/call")) == 2
 
 
-def test_a_replaced_process_may_finish_its_call(stdio, executor_for, log, tmp_path):
-    with stdio(timeout=1) as session:
-        with pytest.raises(ToolTimeout):
-            executor_for(session).run_sync("act", {"until": str(tmp_path / "go")})
-        assert executor_for(session).run_sync("act", {}) == "{}"
-        assert [is_running(pid) for pid in started(log)] == [True, True]
-        (tmp_path / "go").touch()
-        while is_running(started(log)[0]):
-            pass
-    assert logged(log, "finished")
+def test_a_hung_process_ends_before_the_next_starts(stdio, executor_for, log):
+    async def main(executor):
+        call = asyncio.create_task(executor.run("act", {"seconds": 90}))
+        await asyncio.to_thread(eventually, lambda: logged(log, "tools/call"))
+        call.cancel()
+        await asyncio.wait([call])
+        return await executor.run("act", {})
 
-
-def test_a_replaced_process_that_never_finishes_is_stopped(stdio, executor_for, log, monkeypatch):
-    monkeypatch.setattr(_upkeep, "_SECONDS_TO_FINISH", 0.1)
-    monkeypatch.setattr(_upkeep, "_TIMEOUTS_TO_FINISH", 0)
-    with stdio(timeout=1) as session:
-        with pytest.raises(ToolTimeout):
-            executor_for(session).run_sync("act", {"until": "never"})
-        assert executor_for(session).run_sync("act", {}) == "{}"
-        while is_running(started(log)[0]):
-            pass
-
-
-def test_a_hung_process_gives_way_if_the_server_can_run_only_once(stdio, executor_for, log):
-    with stdio({"only_once": True}, timeout=1, connect_timeout=3) as session:
-        with pytest.raises(ToolTimeout):
-            executor_for(session).run_sync("act", {"seconds": 90})
-        assert executor_for(session).run_sync("act", {}) == "{}"
+    with stdio({"only_once": True}) as session:
+        assert asyncio.run(main(executor_for(session))) == "{}"
         assert [is_running(pid) for pid in started(log)] == [False, True]
 
 
-def test_a_process_that_was_only_slow_is_kept(stdio, executor_for, log):
-    with stdio() as session:
-        with pytest.raises(ToolTimeout):
-            executor_for(session, timeout=0.2).run_sync("act", {"seconds": 1})
-        assert executor_for(session).run_sync("act", {}) == "{}"
-    assert len(started(log)) == 1
+def test_a_failure_lets_the_other_calls_on_its_connection_finish(executor_for):
+    def answer(request):
+        if request["params"]["arguments"] == {"fail": True}:
+            return 500, ""
+        if request["session"] == "1":
+            eventually(lambda: "2" in sessions_called(server))
+        return None
 
-
-@pytest.mark.parametrize("message", ["Server not initialized", "Invalid request parameters"])
-def test_a_process_that_has_lost_its_session_is_replaced(stdio, executor_for, log, message):
-    with stdio() as session:
+    with wire(on_call(answer)) as server, McpSession.http(server.url) as session:
         executor = executor_for(session)
-        executor.run_sync("act", {"become": {"refuse": {"error": error(message)}}})
-        with pytest.raises(ToolError, match=message):
-            executor.run_sync("act", {})
-        assert executor.run_sync("act", {}) == "{}"
-    assert len(started(log)) == 2
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(executor.run_sync, "act", {})
+            eventually(lambda: server.got("tools/call"))
+            with pytest.raises(OutcomeUnknown):
+                executor.run_sync("act", {"fail": True})
+            assert (executor.run_sync("act", {}), slow.result()) == ("done", "done")
+    assert sessions_called(server) == ["1", "1", "2"]
 
 
-def test_a_new_process_gets_the_call_that_the_old_one_refused_unread(stdio, executor_for):
-    refusal = {"id": None, "error": error("Server not initialized")}
-    with stdio() as session:
-        executor_for(session).run_sync("act", {"become": {"refuse": refusal}})
-        assert executor_for(session).run_sync("act", {}) == "{}"
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        "Session not found",
-        "Cannot access 'page' before initialization",
-        "Debug error: Session not initialized",
-    ],
-)
-def test_a_tools_own_session_is_not_ours(stdio, executor_for, log, message):
-    with stdio() as session:
-        with pytest.raises(ToolError):
-            executor_for(session).run_sync("act", {"reply": {"error": error(message)}})
-        executor_for(session).run_sync("act", {})
-    assert len(started(log)) == 1
+def test_an_answer_keeps_the_connection_whatever_its_words(connect, executor_for, log):
+    executor = executor_for(connect())
+    with pytest.raises(ToolError):
+        executor.run_sync("act", {"reply": {"error": error("Session not found")}})
+    executor.run_sync("act", {})
+    assert len(logged(log, "initialize")) == 1
 
 
 @pytest.fixture

@@ -72,7 +72,6 @@ def session(log):
         (answering(IMAGE, structuredContent={"c": [IMAGE]}), "[image: image/png]", RichResult),
         (answering(), "(The tool returned no content.)", RichResult),
         (answering(text("")), "(The tool returned no content.)", RichResult),
-        ({"half_emoji": True}, "cut ?", str),
     ],
 )
 def test_the_model_always_reads_something(package, session, args, read, kind):

@@ -61,14 +61,14 @@ def test_a_server_that_died_idle_is_started_once_for_all_callers(stdio, executor
     assert len(started(log)) == 2 and not any(map(is_running, started(log)))
 
 
-def test_a_timeout_is_passed_on_and_the_connection_lasts(connect, executor_for, log):
+def test_a_timeout_is_passed_on_and_the_next_call_reconnects(connect, executor_for, log):
     session = connect(timeout=2)
     for count, policy in enumerate([{}, {"timeout": 1}], 1):
         with pytest.raises(ToolTimeout, match=f"after {policy.get('timeout', 2)} s"):
             executor_for(session, **policy).run_sync("act", {"reply": None})
         eventually(lambda count=count: len(logged(log, "notifications/cancelled")) == count)
     assert executor_for(session).run_sync("act", {}) == "{}"
-    assert len(logged(log, "initialize")) == 1
+    assert len(logged(log, "initialize")) == 3
 
 
 @pytest.mark.parametrize("status", [400, 404])
@@ -97,7 +97,7 @@ def test_an_http_server_that_is_down_has_not_run_the_call(executor_for):
 @pytest.mark.parametrize(
     ("status", "error", "sent"),
     [
-        (401, NotDelivered, 2),
+        (401, NotDelivered, 4),
         (429, NotDelivered, 2),
         (501, NotDelivered, 2),
         *((status, OutcomeUnknown, 1) for status in (302, 303, 408, 500, 502, 503)),

@@ -57,13 +57,13 @@ def pull_tools(
 
 def _ask(options: ServerOptions, variables: Mapping[str, str], report: Report) -> "ToolList | None":
     # Imported late, since a plain install has no SDK.
-    from toolmint.integrations.mcp import McpError, _http, _stdio, _tool_list
+    from toolmint.integrations.mcp import McpError, _servers, _tool_list
 
     try:
         server = (
-            _http.HttpServer(options.url, options.headers)
+            _servers.HttpServer(options.url, options.headers)
             if options.url
-            else _stdio.StdioServer(options.command, options.args, options.env, options.cwd)
+            else _servers.StdioServer(options.command, options.args, options.env, options.cwd)
         )
     except ValueError as error:
         report.add("bad-config", str(error), "Correct it.")

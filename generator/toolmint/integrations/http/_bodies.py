@@ -8,10 +8,9 @@ from urllib.parse import quote
 
 from toolmint._media import BYTES, charset_of, is_json
 
-from ._names import Names
-from ._operation import Body, Field
+from ._operation import Body, FormField
 from ._styles import Escaping, pairs, require_members
-from ._values import Unsendable, at, compact, encoded, escaped, from_base64, spelled
+from ._values import Names, Unsendable, at, compact, encoded, escaped, from_base64, spelled
 
 _BOUNDARY = re.compile(r";\s*boundary=[^;]*", re.IGNORECASE)
 # Servers disagree on how these are escaped in the name of a part.
@@ -23,7 +22,7 @@ class Content(NamedTuple):
     data: bytes
 
 
-class _Part(NamedTuple):
+class _FormPart(NamedTuple):
     name: str
     data: bytes
     type: str | None = None
@@ -54,7 +53,7 @@ def _json(value: Any, charset: str | None) -> bytes:
     return encoded(compact(value, only_ascii=not is_utf8), charset)
 
 
-def _parts(body: Body, value: Any) -> Iterator[_Part]:
+def _parts(body: Body, value: Any) -> Iterator[_FormPart]:
     if not isinstance(value, dict):
         raise Unsendable("it is sent as a form, so it must be an object")
     names = Names([*body.fields, *value])
@@ -67,8 +66,8 @@ def _parts(body: Body, value: Any) -> Iterator[_Part]:
                 yield part
 
 
-def _parts_of(body: Body, name: str, value: Any) -> Iterator[_Part]:
-    field, charset = body.fields.get(name, Field()), charset_of(body.type)
+def _parts_of(body: Body, name: str, value: Any) -> Iterator[_FormPart]:
+    field, charset = body.fields.get(name, FormField()), charset_of(body.type)
     items = value if isinstance(value, list) else [value]
     has_files = field.is_binary and any(isinstance(item, str) for item in items)
     if field.styled and not has_files:
@@ -76,9 +75,9 @@ def _parts_of(body: Body, name: str, value: Any) -> Iterator[_Part]:
         is_form = body.kind == "form"
         escaping = Escaping(is_form, field.styled.allow_reserved, charset)
         for key, text in pairs(field.styled, value, escaping):
-            yield _Part(key, encoded(text, None if is_form else charset), is_escaped=is_form)
+            yield _FormPart(key, encoded(text, None if is_form else charset), is_escaped=is_form)
     elif field.type and is_json(field.type) and not field.is_binary:
-        yield _Part(name, _json(value, charset_of(field.type) or charset), field.type)
+        yield _FormPart(name, _json(value, charset_of(field.type) or charset), field.type)
     elif isinstance(value, list):
         require_members(value)
         for index, item in enumerate(value):
@@ -88,22 +87,22 @@ def _parts_of(body: Body, name: str, value: Any) -> Iterator[_Part]:
         yield _part(name, field, value, charset)
 
 
-def _part(name: str, field: Field, value: Any, charset: str | None) -> _Part:
+def _part(name: str, field: FormField, value: Any, charset: str | None) -> _FormPart:
     # A range or a list of types does not say which one this is.
     kind = None if re.search("[*,]", field.type or "") else field.type
     if field.is_binary and isinstance(value, str):
-        return _Part(name, from_base64(value), kind or BYTES, is_file=True)
+        return _FormPart(name, from_base64(value), kind or BYTES, is_file=True)
     if isinstance(value, list | dict) and (kind is None or field.is_binary):
-        return _Part(name, _json(value, charset), "application/json")
-    return _Part(name, encoded(spelled(value), charset_of(kind or "") or charset), kind)
+        return _FormPart(name, _json(value, charset), "application/json")
+    return _FormPart(name, encoded(spelled(value), charset_of(kind or "") or charset), kind)
 
 
-def _in_form(part: _Part, charset: str | None) -> str:
+def _in_form(part: _FormPart, charset: str | None) -> str:
     text = part.data.decode() if part.is_escaped else quote(part.data, safe="")
     return f"{escaped(part.name, charset)}={text}"
 
 
-def _in_multipart(part: _Part, boundary: str) -> bytes:
+def _in_multipart(part: _FormPart, boundary: str) -> bytes:
     file_name = f'; filename="{part.name}"' if part.is_file else ""
     lines = [f"--{boundary}", f'Content-Disposition: form-data; name="{part.name}"{file_name}']
     lines += [f"Content-Type: {part.type}"] if part.type else []

@@ -1,8 +1,9 @@
 """Send one call, through its login and its redirects, and know whether it may have run."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
 from toolmint.runtime import (
@@ -14,15 +15,16 @@ from toolmint.runtime import (
     ToolTimeout,
 )
 
-from .._web import NO_CONNECTION, leaves_open, origin_of
-from ._connections import Closed, Connections
-from ._masking import MASK, Mask
-from ._reading import Reply, read
-from ._request import Draft
-from ._settings import Additions, Settings
-from ._target import with_query, without_query
+from .._lifecycle import Lifecycle, LoginFailed, SessionClosed, next_request
+from .._web import NO_CONNECTION, ONLY_TO_CONNECT, leaves_open, origin_of
+from ._options import MASK, Additions, HttpOptions, Mask
+from ._replies import HttpReply, read
+from ._request import PreparedRequest, with_query, without_query
 from ._values import Unsendable
 
+_MAX_AT_ONCE = 100
+# Many servers hang up after five idle seconds. A write that crosses that would be in doubt.
+_SECONDS_IDLE = 4
 _MAX_REDIRECTS = 5
 _MAX_LOGIN_STEPS = 20
 _WANTS_LOGIN = (401, 403, 407)
@@ -30,27 +32,55 @@ _NEVER_SENT = (*NO_CONNECTION, httpx2.ProxyError, httpx2.LocalProtocolError)
 _NO_AUTH = httpx2.Auth()  # Or the client would take a login from a redirect's URL.
 
 
-class _LoginFailed(Exception):
-    pass
+class BoundedClient:
+    """A session's connections in one process."""
+
+    def __init__(self) -> None:
+        self._client = httpx2.AsyncClient(
+            timeout=ONLY_TO_CONNECT,
+            limits=httpx2.Limits(
+                max_connections=None,
+                max_keepalive_connections=_MAX_AT_ONCE,
+                keepalive_expiry=_SECONDS_IDLE,
+            ),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        )
+        # The client's own queue takes time in proportion to its length, at every step.
+        self._slots = asyncio.Semaphore(_MAX_AT_ONCE)
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[httpx2.AsyncClient]:
+        async with self._slots:
+            if self._client.is_closed:
+                raise SessionClosed
+            yield self._client
+
+    async def close(self) -> None:
+        await self._client.aclose()
 
 
 class Exchange:
     def __init__(
-        self, spec: ToolSpec, settings: Settings, additions: Additions, draft: Draft, mask: Mask
+        self,
+        spec: ToolSpec,
+        options: HttpOptions,
+        additions: Additions,
+        prepared: PreparedRequest,
+        mask: Mask,
     ) -> None:
-        self._spec, self._settings, self._query = spec, settings, additions.query
-        self._draft, self._mask = draft, mask
-        self._latest_url = draft.url
+        self._spec, self._options, self._query = spec, options, additions.query
+        self._prepared, self._mask = prepared, mask
+        self._latest_url = prepared.url
         self._login_query: dict[str, str] = {}
         self._may_have_run = self._is_connecting = False
 
-    async def run(self, connections: Connections) -> Reply:
+    async def run(self, lifecycle: Lifecycle[BoundedClient]) -> HttpReply:
         MASK.set(self._mask)
         deadline = None
         try:
             async with (
-                connections.client() as client,
-                asyncio.timeout(self._settings.timeout) as deadline,
+                lifecycle.begin_call().slot() as client,
+                asyncio.timeout(self._options.timeout) as deadline,
             ):
                 return await self._followed(client)
         except Unsendable:
@@ -64,15 +94,15 @@ class Exchange:
         kind = type(error).__name__  # Its text may quote a header or the reply.
         if self._may_have_run and not (self._is_connecting or isinstance(error, _NEVER_SENT)):
             if is_late:
-                waited = f"{name} timed out after {self._settings.timeout:g} s."
+                waited = f"{name} timed out after {self._options.timeout:g} s."
                 return ToolTimeout(f"{waited} It may still have had its effect.")
             cause = f"no whole reply came from {server} ({kind})."
             if self._spec.read_only:
                 return ToolFailed(f"{name} failed: {cause}")._telling_model(f"{name} got no reply.")
             return OutcomeUnknown(f"{name} may have run: {cause}")
-        if isinstance(error, Closed):
-            cause = "the session is closed"
-        elif isinstance(error, _LoginFailed):
+        if isinstance(error, SessionClosed):
+            cause = str(error)
+        elif isinstance(error, LoginFailed):
             cause = f"the login {error}"
         elif is_late:
             cause = f"it took too long to {'connect' if self._is_connecting else 'log in'}"
@@ -82,43 +112,43 @@ class Exchange:
             cause = f"the client failed with {kind}"
         return NotDelivered(f"{name} did not run: {cause}.")
 
-    async def _followed(self, client: httpx2.AsyncClient) -> Reply:
-        draft, is_home = self._draft, True
-        reply = await self._logged_in(client, draft.request(), is_first=True)
-        if not self._spec.read_only or draft.method not in ("GET", "HEAD") or draft.content:
+    async def _followed(self, client: httpx2.AsyncClient) -> HttpReply:
+        prepared, is_same_origin = self._prepared, True
+        reply = await self._logged_in(client, prepared.request(), is_first=True)
+        if not self._spec.read_only or prepared.method not in ("GET", "HEAD") or prepared.content:
             return reply
         for _ in range(_MAX_REDIRECTS):
             url = reply.location
             if url is None or (reply.url.scheme, url.scheme) == ("https", "http"):
                 break
-            # A stranger must not be able to send the credentials to a path of its choice.
-            is_home = is_home and _origin(url) == _origin(draft.url)
-            if is_home:
+            # Another server must not be able to send the credentials to a path of its choice.
+            is_same_origin = is_same_origin and _origin(url) == _origin(prepared.url)
+            if is_same_origin:
                 url = with_query(without_query(url, self._login_query), self._query)
-                request = httpx2.Request(draft.method, url, headers=draft.headers)
+                request = httpx2.Request(prepared.method, url, headers=prepared.headers)
                 reply = await self._logged_in(client, request, is_first=False)
             else:
                 url = without_query(url, {**self._query, **self._login_query})
-                request = httpx2.Request(draft.method, url, headers=draft.plain_headers)
+                request = httpx2.Request(prepared.method, url, headers=prepared.plain_headers)
                 reply = await self._call(client, request)
         return reply
 
     async def _logged_in(
         self, client: httpx2.AsyncClient, request: httpx2.Request, *, is_first: bool
-    ) -> Reply:
+    ) -> HttpReply:
         """An auth flow may make requests of its own, and send ours several times."""
-        if self._settings.auth is None:
+        if self._options.auth is None:
             return await self._call(client, request)
         plain = httpx2.Request(
             request.method, request.url, headers=request.headers, content=request.content
         )
         answer = response = None
-        async with aclosing(self._settings.auth.async_auth_flow(request)) as flow:
+        async with aclosing(self._options.auth.async_auth_flow(request)) as flow:
             for _ in range(_MAX_LOGIN_STEPS):
                 is_final = answer is not None and answer.status not in _WANTS_LOGIN
                 try:
-                    outgoing = await _next_request(flow, response)
-                except _LoginFailed:
+                    outgoing = await next_request(flow, response, _describe)
+                except LoginFailed:
                     if not is_final:
                         raise
                     break
@@ -127,7 +157,7 @@ class Exchange:
                 if outgoing is request or await _is_copy(outgoing, plain):
                     self._learn(plain, outgoing)
                     if is_first:
-                        self._draft.require_intact(outgoing)
+                        self._prepared.require_intact(outgoing)
                     reply = answer = await self._call(client, outgoing)
                 else:
                     reply = await self._send(client, outgoing)
@@ -137,7 +167,7 @@ class Exchange:
             self._may_have_run = response is not None and (
                 not response.is_error or leaves_open(response.status_code, response.headers)
             )
-            raise _LoginFailed("did not send the call")
+            raise LoginFailed("did not send the call")
         return answer
 
     def _learn(self, plain: httpx2.Request, sent: httpx2.Request) -> None:
@@ -146,18 +176,18 @@ class Exchange:
         self._mask.add(pair for pair in (*headers, *query) if pair not in before)
         self._login_query |= {name: value for name, value in query if (name, value) not in before}
 
-    async def _call(self, client: httpx2.AsyncClient, request: httpx2.Request) -> Reply:
+    async def _call(self, client: httpx2.AsyncClient, request: httpx2.Request) -> HttpReply:
         self._may_have_run = True
         reply = await self._send(client, request)
         self._may_have_run = reply.status not in _WANTS_LOGIN
         return reply
 
-    async def _send(self, client: httpx2.AsyncClient, request: httpx2.Request) -> Reply:
+    async def _send(self, client: httpx2.AsyncClient, request: httpx2.Request) -> HttpReply:
         self._latest_url = request.url
         request.extensions = {**request.extensions, "trace": self._trace}
         response = await client.send(request, stream=True, auth=_NO_AUTH)
         self._is_connecting = False
-        return await read(response, self._settings.max_reply_bytes)
+        return await read(response, self._options.max_reply_bytes)
 
     async def _trace(self, event: str, details: object) -> None:
         """If the time runs out during these two steps, nothing was sent."""
@@ -171,15 +201,10 @@ def _origin(url: httpx2.URL) -> tuple[str, bytes, int | None]:
 async def _is_copy(request: httpx2.Request, plain: httpx2.Request) -> bool:
     if request.method != plain.method:
         return False
-    return request.url.path == plain.url.path or await request.aread() == plain.content != b""
+    if request.url.path == plain.url.path:
+        return True
+    return plain.content != b"" and await request.aread() == plain.content
 
 
-async def _next_request(
-    flow: AsyncGenerator[httpx2.Request, httpx2.Response], response: httpx2.Response | None
-) -> httpx2.Request | None:
-    try:
-        return await (anext(flow) if response is None else flow.asend(response))
-    except StopAsyncIteration:
-        return None
-    except Exception as error:
-        raise _LoginFailed(f"failed with {type(error).__name__}") from None
+def _describe(error: Exception) -> str:
+    return f"failed with {type(error).__name__}"

@@ -18,7 +18,7 @@ class Parameter:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Field:
+class FormField:
     """How one member of a form or a multipart body is written."""
 
     styled: Parameter | None = None
@@ -30,11 +30,11 @@ class Field:
 class Body:
     type: str
     kind: str
-    fields: Mapping[str, Field]
+    fields: Mapping[str, FormField]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Operation:
+class HttpOperation:
     method: str
     path: str
     fixed_query: str
@@ -50,11 +50,11 @@ class Operation:
 
 
 @lru_cache(maxsize=4096)
-def operation_of(text: str) -> Operation:
+def operation_of(text: str) -> HttpOperation:
     given = json.loads(text)
     path, _, fixed_query = given["path"].partition("?")
     parameters = given.get("parameters", {})
-    return Operation(
+    return HttpOperation(
         method=given["method"].upper(),
         path=path,
         fixed_query=fixed_query,
@@ -83,9 +83,9 @@ def _body(given: dict[str, Any]) -> Body:
     return Body(type=given["type"], kind=given["as"], fields=fields)
 
 
-def _field(name: str, given: dict[str, Any]) -> Field:
+def _field(name: str, given: dict[str, Any]) -> FormField:
     has_style = not given.keys().isdisjoint(("style", "explode", "allowReserved"))
-    return Field(
+    return FormField(
         styled=_parameter(name, "query", given) if has_style else None,
         type=given.get("type"),
         is_binary=given.get("binary", False),

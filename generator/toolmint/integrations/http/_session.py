@@ -3,7 +3,7 @@
 import asyncio
 import weakref
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import httpx2
 from toolmint._json import NotJson, Violation, copy_json
@@ -24,22 +24,23 @@ from toolmint.runtime._internal import (
     was_in_doubt,
 )
 
+from .._lifecycle import Lifecycle, ManagedSession, submit
 from .._web import FunctionFailed, ValuesFor, origin_of
-from ._connections import Connections, submit
-from ._exchange import Exchange
-from ._masking import Mask
-from ._operation import Operation, operation_of
-from ._request import Draft
-from ._results import result_of
-from ._settings import Settings
-from ._statuses import error_of
+from ._exchange import BoundedClient, Exchange
+from ._operation import HttpOperation, operation_of
+from ._options import HttpOptions, Mask
+from ._replies import error_of, result_of
+from ._request import PreparedRequest
 from ._values import Unsendable
 
+_SECONDS_TO_CLOSE = 10
 
-class HttpSession:
+
+class HttpSession(ManagedSession):
     """A session that sends each call of a toolkit to the HTTP API that it was generated from.
 
-    Threads, tasks and toolkits may share one. Leaving a `with` or `async with` block closes it.
+    Threads, tasks and toolkits may share one. Leaving a `with` or `async with` block closes it,
+    after up to 10 seconds for the calls under way.
 
     - `base_url` takes the place of the description's `servers`. It holds no query and no login.
     - `headers` and `query` go with every request. Each may be a `def` or `async def` of the
@@ -64,7 +65,7 @@ class HttpSession:
         idempotency_header: str | None = None,
         max_reply_bytes: int = 16 * 1024 * 1024,
     ) -> None:
-        self._settings = Settings(
+        self._options = HttpOptions(
             base_url=base_url,
             headers={} if headers is None else headers,
             query={} if query is None else query,
@@ -73,9 +74,9 @@ class HttpSession:
             idempotency_header=idempotency_header,
             max_reply_bytes=max_reply_bytes,
         )
-        self._source = self._settings.source()
-        self._connections = Connections()
-        weakref.finalize(self, self._connections.abandon).atexit = False
+        self._source = self._options.source()
+        self._lifecycle = Lifecycle(BoundedClient, _SECONDS_TO_CLOSE)
+        weakref.finalize(self, self._lifecycle.abandon).atexit = False
 
     async def execute(
         self, name: str, arguments: dict[str, Any], context: CallContext | None, /
@@ -99,50 +100,32 @@ class HttpSession:
             refusal = _refusal(spec, Violation(error.path, str(error)))
         raise refusal  # Out here it has no link to a codec's error, which holds the value.
 
-    def close(self) -> None:
-        """Wait up to 10 seconds for the calls under way, then end the connections.
-
-        After that, only `with` or `async with` opens the session again.
-        """
-        submit(self._connections.close()).result()
-
-    async def aclose(self) -> None:
-        """Do the same as `close`, from async code."""
-        await asyncio.shield(asyncio.wrap_future(submit(self._connections.close())))
-
-    def __enter__(self) -> Self:
-        submit(self._connections.enter())  # The loop takes what it is given in order.
-        return self
-
-    def __exit__(self, *raised: object) -> None:
-        submit(self._connections.leave()).result()
-
-    async def __aenter__(self) -> Self:
-        return self.__enter__()
-
-    async def __aexit__(self, *raised: object) -> None:
-        await asyncio.shield(asyncio.wrap_future(submit(self._connections.leave())))
-
     def __repr__(self) -> str:
-        return f"<HttpSession {origin_of(self._settings.base_url)}>"
+        return f"<HttpSession {origin_of(self._options.base_url)}>"
 
     async def _send(
-        self, spec: ToolSpec, operation: Operation, arguments: dict[str, Any], context: CallContext
+        self,
+        spec: ToolSpec,
+        operation: HttpOperation,
+        arguments: dict[str, Any],
+        context: CallContext,
     ) -> Any:
-        settings = self._settings
-        additions = await settings.for_call(context, operation, arguments)
-        draft = Draft(operation, arguments, settings.base, additions, spec.definition._required)
-        mask = Mask(settings.base, additions, map(arguments.get, spec.definition._supplied))
-        exchange = Exchange(spec, settings, additions, draft, mask)
-        note_login(context, self, fixed=settings.has_login, per_call=settings.has_login_per_call)
+        options = self._options
+        additions = await options.for_call(context, operation, arguments)
+        prepared = PreparedRequest(
+            operation, arguments, options.base, additions, spec.definition._required
+        )
+        mask = Mask(options.base, additions, map(arguments.get, spec.definition._supplied))
+        exchange = Exchange(spec, options, additions, prepared, mask)
+        note_login(context, self, fixed=options.has_login, per_call=options.has_login_per_call)
         with delivering(context):
-            reply = await asyncio.wrap_future(submit(exchange.run(self._connections)))
+            reply = await asyncio.wrap_future(submit(exchange.run(self._lifecycle)))
             if not httpx2.codes.is_success(reply.status):
                 raise error_of(spec, reply, mask, was_in_doubt=was_in_doubt(context))
         return result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))
 
 
-def _tool_of(name: str, context: CallContext) -> tuple[ToolSpec, Operation]:
+def _tool_of(name: str, context: CallContext) -> tuple[ToolSpec, HttpOperation]:
     spec = spec_of(context)
     if spec is None:
         advice = "Call the tool through its toolkit, and pass on the context that a handler gets."

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from toolmint._media import is_json
 from toolmint._text import brief
 
-from ._names import Names
 from ._operation import Parameter
-from ._values import Unsendable, at, compact, escaped, escaped_but, spelled
+from ._values import Names, Unsendable, at, compact, escaped, escaped_but, spelled
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 # Without & + # [ ], which would end the value, change it, or be illegal in a query.

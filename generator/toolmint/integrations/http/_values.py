@@ -1,15 +1,16 @@
-"""One value as text or bytes, or the reason why it cannot be either."""
+"""One value as text or bytes under its own name, or the reason why it cannot be sent."""
 
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
 
 from toolmint._json import Path
+from toolmint._text import brief
 
 _ESCAPE = re.compile("(%[0-9A-Fa-f]{2})")
 
@@ -75,3 +76,36 @@ def escaped_but(safe: str, text: str, charset: str | None = None) -> str:
     """Leave the safe characters as they are, and the escapes that are already there."""
     pieces = enumerate(_ESCAPE.split(text))
     return "".join(each if n % 2 else quote(encoded(each, charset), safe) for n, each in pieces)
+
+
+class Names:
+    """The names of one query, one set of cookies or one form.
+
+    Some servers ignore case, and many read `tenant[x]` as a value for `tenant`.
+    """
+
+    def __init__(self, declared: Iterable[str]) -> None:
+        self._declared: dict[str, set[str]] = {}
+        self._below: dict[str, set[str]] = {}
+        self._owners: dict[str, str] = {}
+        for name in declared:
+            self._declared.setdefault(name.casefold(), set()).add(name)
+            for stem in stems(name):
+                self._below.setdefault(stem, set()).add(name)
+
+    def claim(self, owner: str, name: str) -> None:
+        if name == owner:
+            return
+        folded = name.casefold()
+        own_stems = stems(owner) if name.startswith(f"{owner}[") else []
+        owners = {self._owners.setdefault(folded, owner), *self._below.get(folded, ())}
+        for stem in stems(name)[len(own_stems) :]:
+            owners.update(self._declared.get(stem, ()))
+        if owners != {owner}:
+            raise Unsendable(f"it would be sent as {brief(name)}, which names something else")
+
+
+def stems(name: str) -> list[str]:
+    """For `A[b][c]`, these are `a`, `a[b]` and `a[b][c]`."""
+    folded = name.casefold()
+    return [*(folded[:n] for n, each in enumerate(folded) if each == "["), folded]

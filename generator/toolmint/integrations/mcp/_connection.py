@@ -1,44 +1,48 @@
-"""One connection, from the server's start to its end. All of it runs on the connections' loop."""
+"""One connection, from the server's start to its end. All of it runs on the background loop."""
 
 import asyncio
 import atexit
+import math
 import os
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import Context
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 import anyio
-from mcp import Client, ConnectionClosedError
+from mcp import Client, ConnectionClosedError, MCPError
 from mcp.client.session import ElicitationFnT
-from mcp.types import Implementation
+from mcp.types import METHOD_NOT_FOUND, PARSE_ERROR, Implementation
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 from toolmint._text import cut
-from toolmint.runtime._internal import BackgroundLoop
 
+from .._lifecycle import submit
 from .._secrets import Secrets
-from ._errors import McpError
-from ._failures import cause_of, first_leaf
-from ._listener import Listener
-from ._outbox import watched_transport
-from ._stdio import StdioServer
-from ._transport import EXCHANGE, Exchange, Server, TransportState
-
-# Not the runtime's loop: a handler may block that one while it waits for a call made here.
-submit = BackgroundLoop("toolmint-mcp").submit
+from ._errors import McpError, ToolsChanged
+from ._requests import REQUEST, RequestState, TransportState, WatchedReader, WatchedWriter
+from ._results import storable
+from ._servers import Server, StdioServer
 
 _MAX_LINE = 500
+_SECONDS_TO_SEND_CANCELLATION = 0.5
 _OPEN: dict["Connection", int] = {}
 """Each with the process that owns it."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class ServerBusy(McpError):
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
+        """The seconds after which the server may be asked again."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ConnectionOptions:
     server: Server
-    secrets: Secrets = field(repr=False)
+    secrets: Secrets
     connect_timeout: float
     on_elicit: ElicitationFnT | None = None
     prepare: Callable[["Connection"], Awaitable[None]] | None = None
@@ -48,32 +52,34 @@ class Settings:
 
 
 class Connection:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._state = TransportState(settings.secrets)
+    def __init__(self, options: ConnectionOptions, replaces: "Connection | None" = None) -> None:
+        self.options = options
+        self.instructions: str | None = None
+        self._is_stdio = isinstance(options.server, StdioServer)
+        self._seconds_to_discover = min(3, options.connect_timeout / 3)
+        self._transport = TransportState(self._is_stdio)
         self._client: Client | None = None
         self._protocol = ""
         self._error: McpError | None = None
+        self._is_ready = self._is_retired = False
         self._settled = asyncio.Event()
         self._scope = anyio.CancelScope()
-        self._listener: Listener | None = None
-        self.instructions: str | None = None
-        self.doubted_until: float | None = None
-        """Set if its session may be dead. Until that time, silence is no proof."""
-        self.review: asyncio.Task[None] | None = None
-        self.probe: asyncio.Task[bool] | None = None
-        """The latest. While a process has not answered it, it may be at work on an earlier call."""
-        self.is_forgotten = False
-        """The server has refused a request for want of this session."""
-        self._requests = 0
-        self._is_retired = False
+        self._callers: set[asyncio.Task[Any]] = set()
+        self._preparing = asyncio.Lock()
+        self._subscription: asyncio.Task[None] | None = None
+        self._can_subscribe = False
         _OPEN[self] = os.getpid()
+        # Some servers can run only once, so a process with no call to finish ends first.
+        earlier = replaces._owner if replaces and self._is_stdio and replaces._is_idle else None
         # The SDK must be entered and left by one task, which outlives the caller and its context.
-        self._owner = asyncio.create_task(self._live(), context=Context())
+        self._owner: asyncio.Task[None] = asyncio.create_task(self._run(earlier), context=Context())
 
     @property
     def is_usable(self) -> bool:
-        return not (self._is_retired or (self._state.is_ready and self._state.ended.is_set()))
+        if self._is_retired or (self._is_ready and self._transport.ended.is_set()):
+            return False
+        # A call that was just cancelled is about to retire it.
+        return not any(task.cancelling() for task in self._callers)
 
     @property
     def has_ended(self) -> bool:
@@ -86,60 +92,48 @@ class Connection:
     @property
     def is_stateless(self) -> bool:
         """Over HTTP, the newest protocol has no session, and says more in its headers."""
-        return self.is_modern and not isinstance(self.settings.server, StdioServer)
+        return self.is_modern and not self._is_stdio
 
     @property
-    def is_outdated(self) -> bool:
-        return self.settings.follows_tools and self._state.is_ready and self._state.tools_changed
-
-    def doubt(self, until: float = 0) -> None:
-        if not self.is_stateless:
-            self.doubted_until = max(until, self.doubted_until or 0)
-
-    async def prepare(self) -> None:
-        if self.settings.prepare is None:
-            return
-        self._state.tools_changed = False
-        try:
-            if self._listener is not None:
-                await self._listener.start()
-            await self.settings.prepare(self)
-        except BaseException:
-            self._state.tools_changed = True
-            raise
+    def _is_idle(self) -> bool:
+        return all(task.cancelling() for task in self._callers)
 
     async def ready(self) -> None:
         await self._settled.wait()
         if self._error is not None:
             raise self._error
 
+    async def follow_tools(self) -> None:
+        """Prepare again if the tools have changed. Raises `ToolsChanged` if they do not fit."""
+        async with self._preparing:
+            if not (self._is_ready and self._transport.tools_changed and self.is_usable):
+                return
+            REQUEST.set(RequestState())
+            try:
+                async with asyncio.timeout(self.options.connect_timeout):
+                    await self._prepare()
+            except ToolsChanged:
+                raise
+            except (MCPError, McpError, TimeoutError):
+                self.retire()  # The next connection compares as it starts.
+
     @contextmanager
     def clock_stopped(self) -> Iterator[None]:
         """The time to connect does not run meanwhile."""
-        left, self._scope.deadline = self._scope.deadline - anyio.current_time(), float("inf")
+        left = self._scope.deadline - anyio.current_time()
+        self._scope.deadline = math.inf
         try:
             yield
         finally:
-            if not self._state.is_ready:
+            if not self._is_ready:
                 self._scope.deadline = anyio.current_time() + left
 
-    def retire(self) -> None:
-        """Take no more calls, and close once those under way have ended."""
+    def retire(self, grace: float = 0) -> None:
+        """Take no more calls, and close `grace` seconds after those under way have ended."""
         self._is_retired = True
-        if not self._requests:
-            self._scope.cancel()
-
-    async def give_way(self) -> None:
-        """Retire, and see an idle process out first, since some servers can run only once."""
-        self.retire()
-        if not self._requests and isinstance(self.settings.server, StdioServer):
-            await self.close()
-
-    async def finish(self, seconds: float) -> None:
-        """Close, once a process that was given up on has caught up or has had this long."""
-        if self.probe is not None:
-            await asyncio.wait([self.probe], timeout=seconds)
-        await self.close()
+        if not self._callers:
+            now = asyncio.get_running_loop().time()  # A timer calls this, outside any task.
+            self._scope.deadline = min(self._scope.deadline, now + grace)
 
     async def close(self) -> None:
         self._is_retired = True
@@ -148,59 +142,71 @@ class Connection:
 
     async def request(self, send: Callable[[Client], Awaitable[object]]) -> dict[str, Any]:
         """Return the result as the server sent it, made fit to be stored as JSON."""
-        assert self._client is not None
-        exchange = EXCHANGE.get()
-        exchange.reset()
-        self._requests += 1
+        state, task = REQUEST.get(), asyncio.current_task()
+        assert self._client is not None and task is not None
+        state.reset()
+        self._callers.add(task)
+        if self._is_retired:  # It was retired while this caller waited for it to be ready.
+            self._scope.deadline = math.inf
         try:
             await send(self._client)
+        except asyncio.CancelledError:
+            if self._is_ready:
+                self._is_retired = True  # The server may hang.
+            raise
         except ValidationError:
-            if exchange.result is None:
+            if state.result is None:
                 raise
+        except MCPError as error:
+            # The SDK cannot parse text that is cut within a surrogate pair, which servers do send.
+            reply = state.own_reply() if error.code == PARSE_ERROR and state.status < 300 else {}
+            if not isinstance(reply.get("result"), dict) or reply.get("error"):
+                raise
+            state.result = reply["result"]
         finally:
-            exchange.is_over = True
-            self._requests -= 1
+            state.is_over = True
+            self._callers.discard(task)
             if self._is_retired:
-                self.retire()
-        assert exchange.result is not None
-        return exchange.result
+                self.retire(_SECONDS_TO_SEND_CANCELLATION)
+        assert state.result is not None
+        return storable(state.result)
 
     def failure(self, cause: str) -> McpError:
-        hide = self.settings.secrets.hide
-        message = cut(hide(f"the MCP server {self.settings.server.label} {cause}"), _MAX_LINE)
-        return McpError(message, [cut(hide(line), _MAX_LINE) for line in self._state.tail])
+        hide = self.options.secrets.hide
+        message = cut(hide(f"the MCP server {self.options.server.label} {cause}"), _MAX_LINE)
+        lines = self._transport.tail.copy()  # Another thread adds to it.
+        return McpError(message, [cut(hide(line), _MAX_LINE) for line in lines])
 
-    async def failure_of_request(self, error: Exception, exchange: Exchange) -> McpError:
-        if isinstance(self.settings.server, StdioServer) and type(error) is ConnectionClosedError:
+    async def failure_of_request(self, error: Exception, state: RequestState) -> McpError:
+        if self._is_stdio and isinstance(error, ConnectionClosedError):
             await self.close()  # That brings its exit status and its last lines.
-        return self._explained(error, exchange)
+        return self._explained(error, state)
 
-    def _explained(self, error: BaseException, exchange: Exchange) -> McpError:
-        status = self._state.exit_status
+    def _explained(self, error: BaseException, state: RequestState) -> McpError:
+        status = self._transport.exit_status
         if isinstance(error, ConnectionClosedError) and status is not None:
             return self.failure(f"exited with status {status}")
         if isinstance(error, McpError):
             return error
-        failure = self.failure(cause_of(error, exchange))
-        failure._wait = exchange.wait
-        return failure
+        failure = self.failure(state.cause_of(error))
+        return failure if state.wait is None else ServerBusy(failure.args[0], state.wait)
 
-    async def _live(self) -> None:
-        EXCHANGE.set(exchange := Exchange())
-        seconds = self.settings.connect_timeout
-        self._scope.deadline = anyio.current_time() + seconds
+    async def _run(self, earlier: asyncio.Task[None] | None) -> None:
+        REQUEST.set(state := RequestState())
+        if earlier is not None:
+            await asyncio.wait([earlier])
+        seconds = self.options.connect_timeout
+        self._scope.deadline = min(self._scope.deadline, anyio.current_time() + seconds)
         try:
             with self._scope:
                 await self._serve_either_way()
-            is_late = anyio.current_time() >= self._scope.deadline
-            error = self.failure(
-                f"did not answer within {seconds:g} s" if is_late else "was closed"
-            )
+            cause = "was closed" if self._is_retired else f"did not answer within {seconds:g} s"
+            error = self.failure(cause)
         except Exception as raised:
-            error = self._explained(first_leaf(raised), exchange)
-        self._error = None if self._state.is_ready else error
-        if self._listener is not None:
-            self._listener.stop()
+            error = self._explained(_first_leaf(raised), state)
+        self._error = None if self._is_ready else error
+        if self._subscription is not None:
+            self._subscription.cancel()
         self._is_retired = True
         self._settled.set()
         del _OPEN[self]
@@ -209,38 +215,83 @@ class Connection:
         try:
             await self._serve("auto")
         except Exception as error:
-            is_gone = isinstance(first_leaf(error), ConnectionClosedError)
-            if self._client or not is_gone or not isinstance(self.settings.server, StdioServer):
+            has_exited = self._is_stdio and isinstance(_first_leaf(error), ConnectionClosedError)
+            if self._client is not None or not has_exited:
                 raise
+            self._transport = TransportState(self._is_stdio)
             await self._serve("legacy")  # Some older servers exit on the newer opening request.
 
     async def _serve(self, mode: str) -> None:
-        self._state = state = TransportState(
-            self.settings.secrets, seconds_for_probe=min(3, self.settings.connect_timeout / 3)
-        )
         client = Client(
-            watched_transport(self.settings.server, state),
+            self._streams(),
             mode=mode,
             client_info=Implementation(name="toolmint", version=version("toolmint")),
-            elicitation_callback=self.settings.on_elicit,
+            elicitation_callback=self.options.on_elicit,
             validate_tool_results=False,  # The SDK would raise, and lose the result.
             cache=None,
         )
         async with client:
             self._client, self._protocol = client, client.protocol_version
-            self.instructions = state.secrets.hide_tokens(client.instructions)
-            if self.settings.follows_tools and self.is_modern:
-                self._listener = Listener(client, state)
-            await self.prepare()
-            self._scope.deadline, state.is_ready = float("inf"), True
+            self.instructions = self.options.secrets.hide_tokens(client.instructions)
+            tools = client.server_capabilities.tools
+            if self.options.follows_tools and self.is_modern and tools:
+                self._can_subscribe = bool(tools.list_changed)
+            await self._prepare()
+            self._scope.deadline, self._is_ready = math.inf, True
             self._settled.set()
-            await state.ended.wait()
+            await self._transport.ended.wait()
             self.retire()  # Its last replies may still be on their way to their callers.
             await anyio.sleep_forever()
+
+    @asynccontextmanager
+    async def _streams(self) -> AsyncIterator[Any]:
+        state = self._transport
+        async with self.options.server.transport(state, self.options.secrets) as (read, write):
+            yield WatchedReader(read, state, self._seconds_to_discover), WatchedWriter(write, state)
+
+    async def _prepare(self) -> None:
+        if self.options.prepare is None:
+            return
+        self._transport.tools_changed = False
+        try:
+            if self._can_subscribe and (self._subscription is None or self._subscription.done()):
+                settled = asyncio.Event()
+                listening = self._stay_subscribed(settled)
+                self._subscription = asyncio.create_task(listening, context=Context())
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(settled.wait(), self._seconds_to_discover)
+            await self.options.prepare(self)
+        except BaseException:
+            self._transport.tools_changed = True
+            raise
+
+    async def _stay_subscribed(self, settled: asyncio.Event) -> None:
+        """In the newest protocol, a server tells of changed tools only those who subscribe."""
+        assert self._client is not None
+        REQUEST.set(RequestState())
+        try:
+            async with self._client.listen(tools_list_changed=True) as changes:
+                settled.set()
+                async for _ in changes:
+                    pass  # `WatchedReader` has noted it.
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code == METHOD_NOT_FOUND:
+                self._can_subscribe = False
+        if self._can_subscribe:
+            # A change could now go unheard, so the next call compares, and subscribes again.
+            self._transport.tools_changed = True
+        settled.set()
+
+
+def _first_leaf(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
 @atexit.register
 def _close_all() -> None:
-    for closing in [submit(each.close()) for each, pid in [*_OPEN.items()] if pid == os.getpid()]:
+    own = [connection for connection, pid in _OPEN.copy().items() if pid == os.getpid()]
+    for closing in [submit(connection.close()) for connection in own]:
         with suppress(TimeoutError):
             closing.result(timeout=10)

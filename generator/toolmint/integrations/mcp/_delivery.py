@@ -1,166 +1,172 @@
-"""Send one call, and say how it ended. All of it runs on the connections' loop."""
+"""Send one call, and say how it ended. All of it runs on the background loop.
+
+A failure to connect, or a refusing status without the call's id, is not delivered. A result or a
+JSON-RPC error with its id is an answer. All else is in doubt.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
-import anyio
-from mcp import Client, InputRequiredRoundsExceededError, MCPError
+from mcp import Client, ConnectionClosedError, InputRequiredRoundsExceededError, MCPError
+from mcp.client.streamable_http import MCP_SESSION_ID
+from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
+from mcp.types import MISSING_REQUIRED_CLIENT_CAPABILITY
 from toolmint.runtime import (
     CallContext,
     CallError,
     NotDelivered,
     OutcomeUnknown,
+    ToolDefinition,
     ToolError,
-    ToolResultInvalid,
     ToolTimeout,
 )
 from toolmint.runtime._internal import busy, spec_of
 
+from .._lifecycle import Lifecycle, SessionClosed
+from .._secrets import Secrets
 from .._web import words_on_wait
-from ._connection import Connection
+from ._connection import Connection, ServerBusy
 from ._errors import McpError
-from ._failures import Fate, fate_of, seems_refused, was_turned_away
-from ._health import casts_doubt, has_lost_session
-from ._param_headers import marks_of
-from ._pool import Lane
+from ._pool import ConnectionPool, PoolEntry
+from ._requests import REQUEST, RequestState
 from ._results import error_of, without_echoes
-from ._transport import EXCHANGE, Exchange
-from ._upkeep import review
+from ._servers import HttpServer
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+class _HeaderMarks(NamedTuple):
+    """The arguments that a schema marks with `x-mcp-header`."""
+
+    names: dict[tuple[str, ...], str]
+    fault: str | None
+    """A client must not call a tool whose marks break the protocol's rules."""
+
+
+_MARKS: WeakKeyDictionary[ToolDefinition[Any, Any], _HeaderMarks] = WeakKeyDictionary()
+
+
+@dataclass(kw_only=True, repr=False)
 class Delivery:
     name: str
     arguments: dict[str, Any]
     context: CallContext
-    lane: Lane
+    server: HttpServer | None
+    """Given if the call has headers of its own."""
     timeout: float | None
     caller: asyncio.AbstractEventLoop
-    connect: Callable[[Lane], Awaitable[Connection]]
+    state: RequestState = field(default_factory=RequestState)
 
-    async def run(self, *, may_resend: bool = True) -> dict[str, Any]:
-        connection = await self._connection()
-        EXCHANGE.set(exchange := Exchange(param_headers=self._param_headers(connection)))
-        outcome = await self._attempt(connection, exchange)
-        if not isinstance(outcome, MCPError):
-            assert exchange.reply is not None
-            echoes = connection.settings.secrets.echoes
-            return without_echoes(outcome, exchange.reply.text, echoes)
-        if has_lost_session(exchange):
-            connection.is_forgotten = True
-            connection.retire()
-        elif casts_doubt(exchange):
-            connection.doubt()
-        exchange.was_forgotten = await self._was_forgotten(outcome, exchange, connection)
-        if may_resend and exchange.was_forgotten:
-            return await self.run(may_resend=False)
-        # Raised out here, it has no link to the server's error, which is not masked.
-        raise await self._failure(outcome, exchange, connection)
-
-    async def _connection(self) -> Connection:
+    async def run(self, lifecycle: Lifecycle[ConnectionPool]) -> tuple[dict[str, Any], Secrets]:
         try:
-            return await self.connect(self.lane)
+            pool = lifecycle.begin_call()
+        except SessionClosed as error:
+            raise NotDelivered(f"{self.name} did not run: {error}") from None
+        with pool.entry(self.context.principal, self.server) as entry:
+            connection = await self._connect(pool, entry)
+            outcome = await self._attempt(entry, connection)
+            if isinstance(outcome, MCPError) and self._has_lost_session(outcome):
+                connection = await self._connect(pool, entry)
+                outcome = await self._attempt(entry, connection)
+            if isinstance(outcome, MCPError):
+                # Raised out here, it has no link to the server's error, which is not masked.
+                raise await self._failure(outcome, connection)
+            secrets = entry.options.secrets
+            return without_echoes(outcome, secrets.echoes), secrets
+
+    async def _connect(self, pool: ConnectionPool, entry: PoolEntry) -> Connection:
+        try:
+            return await pool.connection(entry)
         except McpError as error:
             raise self._undelivered(error) from error
 
-    def _param_headers(self, connection: Connection) -> dict[str, str]:
-        if not connection.is_stateless:
-            return {}
-        marks = marks_of(spec_of(self.context), self.name)
-        if marks.fault:
-            raise NotDelivered(f"{self.name} did not run: MCP forbids its schema: {marks.fault}")
-        return marks.headers(self.arguments)
+    async def _attempt(self, entry: PoolEntry, connection: Connection) -> dict[str, Any] | MCPError:
+        name = self.name
+        self.state = state = RequestState(self._param_headers() if connection.is_stateless else {})
+        REQUEST.set(state)
 
-    async def _attempt(
-        self, connection: Connection, exchange: Exchange
-    ) -> dict[str, Any] | MCPError:
-        name, due = self.name, anyio.current_time() + self._seconds_allowed(connection)
-        exchange.due = due
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            hide = entry.options.secrets.hide
+            self.context.report_progress(progress, total, message and hide(message))
+
+        async def send(client: Client) -> None:
+            on_progress = None if self.context.runtime is None else report
+            await client.call_tool(name, self.arguments, progress_callback=on_progress)
+
         try:
-            call = connection.request(self._send)
-            return await self.lane.calls.timed(call, exchange, self.caller)
-        except asyncio.CancelledError:
-            connection.doubt(until=due)  # It may take one call at a time, and still be at this one.
-            raise
+            return await entry.elicitor.timed(connection.request(send), state, self.caller)
         except TimeoutError:
-            if exchange.awaits_login:
+            if state.awaits_login:
                 raise NotDelivered(f"{name} did not run: the login took too long.") from None
-            connection.doubt()
             message = f"timed out after {self.timeout:g} s. It may still have had its effect."
             raise ToolTimeout(f"{name} {message}") from TimeoutError()
         except InputRequiredRoundsExceededError:
             raise ToolError(f"{name} kept asking for input, and was given up.") from None
         except MCPError as error:
+            is_plain_answer = state.status < 300 and self._answer(error) is not None
+            if not (is_plain_answer or state.is_busy):
+                connection.retire()
             return error
         except Exception as error:
             cause = f"the client failed with {type(error).__name__}."
-            if not exchange.request_id:
+            if not state.request_id:
                 raise NotDelivered(f"{name} did not run: {cause}") from error
+            connection.retire()
             raise OutcomeUnknown(f"{name} may have run, but {cause}") from error
 
-    def _seconds_allowed(self, connection: Connection) -> float:
+    def _param_headers(self) -> dict[str, str]:
         spec = spec_of(self.context)
-        limits = filter(None, (self.timeout, spec.policy.timeout if spec else None))
-        return min(limits, default=connection.settings.connect_timeout)
+        if spec is None or spec.definition.source_name != self.name:
+            return {}  # A handler may call other tools. The SDK lists those if the server objects.
+        if (marks := _MARKS.get(spec.definition)) is None:
+            schema = spec.definition.input_schema.to_dict()
+            marks = _HeaderMarks(x_mcp_header_map(schema), find_invalid_x_mcp_header(schema))
+            _MARKS[spec.definition] = marks
+        if marks.fault:
+            raise NotDelivered(f"{self.name} did not run: MCP forbids its schema: {marks.fault}")
+        return mcp_param_headers(marks.names, self.arguments)
 
-    async def _send(self, client: Client) -> None:
-        on_progress = None if self.context.runtime is None else self._report
-        await client.call_tool(self.name, self.arguments, progress_callback=on_progress)
-
-    async def _report(self, progress: float, total: float | None, message: str | None) -> None:
-        hide = self.lane.settings.secrets.hide
-        self.context.report_progress(progress, total, message and hide(message))
-
-    async def _was_forgotten(
-        self, error: MCPError, exchange: Exchange, connection: Connection
-    ) -> bool:
-        """Whether the call went unread because its session is dead, and so may be sent again."""
-        if fate_of(error, exchange) is Fate.FORGOTTEN:
-            return True
-        is_unread = was_turned_away(exchange) and exchange.had_session
-        if not (casts_doubt(exchange) and (is_unread or seems_refused(exchange))):
+    def _has_lost_session(self, error: MCPError) -> bool:
+        """The protocol asks for 404, but servers turn a forgotten session away with any 4xx."""
+        state = self.state
+        if state.response is None or MCP_SESSION_ID not in state.response.request.headers:
             return False
-        try:
-            await review(connection, self.timeout)
-        except McpError as changed:
-            if is_unread:
-                raise self._undelivered(changed) from changed
-        # Silence is no proof of a refusal: the call itself may have brought the server down.
-        return not connection.is_usable if is_unread else connection.is_forgotten
+        if state.is_busy or state.awaits_login:
+            return False
+        return 400 <= state.status < 500 and state.is_undelivered(error)
 
-    async def _failure(
-        self, error: MCPError, exchange: Exchange, connection: Connection
-    ) -> CallError:
-        name, reply, fate = self.name, exchange.reply, fate_of(error, exchange)
-        if fate is Fate.ANSWERED:
-            said = reply.error if reply else None
-            said = error.error.model_dump(exclude_none=True) if said is None else said
-            answer = error_of(name, said, connection.settings.secrets)
-            return self._left_open(answer, exchange) if exchange.is_left_open else answer
-        if reply and reply.is_named and reply.has_result and (exchange.http_status or 200) < 300:
-            message = connection.settings.secrets.echoes.hide_in(reply.message)
-            return ToolResultInvalid(f"{name} ran, but its result is not MCP.", message)
-        failure = await connection.failure_of_request(error, exchange)
-        if fate is not Fate.UNKNOWN:
+    def _answer(self, error: MCPError) -> dict[str, Any] | None:
+        if isinstance(error, ConnectionClosedError):
+            return None
+        if self.state.result is not None:  # The error is our own answer to a question in it.
+            return error.error.model_dump(exclude_none=True)
+        return self.state.answered_error()
+
+    async def _failure(self, error: MCPError, connection: Connection) -> CallError:
+        state = self.state
+        if (said := self._answer(error)) is not None:
+            if error.code == MISSING_REQUIRED_CLIENT_CAPABILITY:
+                state.was_asked = "elicitation" in str(error.data)
+            answer = error_of(self.name, said, connection.options.secrets)
+            return self._left_open(answer) if state.is_left_open else answer
+        failure = await connection.failure_of_request(error, state)
+        if state.is_undelivered(error):
             return self._undelivered(failure)
-        return self._in_doubt(str(failure), failure._wait)
+        return self._in_doubt(str(failure))
 
-    def _left_open(self, answer: CallError, exchange: Exchange) -> CallError:
+    def _left_open(self, answer: CallError) -> CallError:
         """Under a status such as 500, even the server's own error may come after the work."""
         if (spec := spec_of(self.context)) and spec.read_only:
-            error = busy(str(answer), exchange.wait or 0)
+            error = busy(str(answer), self.state.wait or 0)
         else:
-            error = self._in_doubt(f"it got HTTP {exchange.http_status}.\n{answer}", exchange.wait)
+            error = self._in_doubt(f"it got HTTP {self.state.status}.\n{answer}")
         return error._carrying(answer._artifact)
 
-    def _in_doubt(self, cause: str, wait: float | None) -> CallError:
-        return busy(f"{self.name} may have run: {cause}", wait or 0, OutcomeUnknown)
+    def _in_doubt(self, cause: str) -> CallError:
+        return busy(f"{self.name} may have run: {cause}", self.state.wait or 0, OutcomeUnknown)
 
     def _undelivered(self, error: McpError) -> CallError:
         message = f"{self.name} did not run: {error.args[0]}"
-        if error._wait is None:
-            return NotDelivered(message)
-        message += "." + words_on_wait(error._wait)
-        return busy(message, error._wait, NotDelivered)
+        if isinstance(error, ServerBusy):
+            return busy(f"{message}.{words_on_wait(error.wait)}", error.wait, NotDelivered)
+        return NotDelivered(message)

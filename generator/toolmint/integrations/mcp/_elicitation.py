@@ -13,7 +13,7 @@ from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorDa
 from toolmint._text import listing, visible
 from toolmint.runtime._internal import in_thread, is_async
 
-from ._transport import EXCHANGE, Exchange
+from ._requests import REQUEST, RequestState
 
 T = TypeVar("T")
 
@@ -37,12 +37,12 @@ class Elicitation:
     """The principal of the call that asks, which says whom to ask."""
 
 
-_Reply: TypeAlias = Mapping[str, Any] | bool | None
-OnElicit: TypeAlias = Callable[[Elicitation], _Reply | Awaitable[_Reply]]
+_CallbackResult: TypeAlias = Mapping[str, Any] | bool | None
+OnElicit: TypeAlias = Callable[[Elicitation], _CallbackResult | Awaitable[_CallbackResult]]
 
 
-class Calls:
-    """One principal's calls under way. Their clocks stop during a question, then start afresh."""
+class Elicitor:
+    """Times one principal's calls. Their clocks stop during a question, then start afresh."""
 
     def __init__(
         self, timeout: float | None, callback: OnElicit | None, principal: str | None
@@ -50,18 +50,18 @@ class Calls:
         self._principal = principal
         self._timeout = timeout
         self._callback = callback
-        self._active: dict[Exchange, tuple[asyncio.Timeout, asyncio.AbstractEventLoop]] = {}
-        self._questions: list[Exchange | None] = []
+        self._active: dict[RequestState, tuple[asyncio.Timeout, asyncio.AbstractEventLoop]] = {}
+        self._questions: list[RequestState | None] = []
 
     async def timed(
-        self, call: Awaitable[T], exchange: Exchange, caller: asyncio.AbstractEventLoop
+        self, call: Awaitable[T], request: RequestState, caller: asyncio.AbstractEventLoop
     ) -> T:
-        async with asyncio.timeout(self._seconds_for(exchange)) as clock:
-            self._active[exchange] = clock, caller
+        async with asyncio.timeout(self._seconds_for(request)) as clock:
+            self._active[request] = clock, caller
             try:
                 return await call
             finally:
-                del self._active[exchange]
+                del self._active[request]
 
     async def ask(
         self, context: ClientRequestContext, params: ElicitRequestParams
@@ -73,7 +73,8 @@ class Calls:
             principal=self._principal,
         )
         # Over stdio, the older protocols do not say which call a question belongs to.
-        asker = exchange if (exchange := EXCHANGE.get(None)) in self._active else None
+        current = REQUEST.get(None)
+        asker = current if current in self._active else None
         try:
             with self._paused(asker):
                 return _result_of(await self._reply_to(question, asker), question.schema)
@@ -82,7 +83,7 @@ class Calls:
             message = f"The client's on_elicit callback failed with {type(error).__name__}."
             return ErrorData(code=INTERNAL_ERROR, message=message)
 
-    async def _reply_to(self, question: Elicitation, asker: Exchange | None) -> Any:
+    async def _reply_to(self, question: Elicitation, asker: RequestState | None) -> Any:
         assert self._callback is not None
         if is_async(self._callback):
             reply = self._callback(question)
@@ -96,7 +97,7 @@ class Calls:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(reply), loop))
 
     @contextmanager
-    def _paused(self, asker: Exchange | None) -> Iterator[None]:
+    def _paused(self, asker: RequestState | None) -> Iterator[None]:
         self._questions.append(asker)
         self._set_clocks([asker] if asker else [*self._active])
         try:
@@ -105,14 +106,15 @@ class Calls:
             self._questions.remove(asker)
             self._set_clocks([asker] if asker else [*self._active])
 
-    def _set_clocks(self, exchanges: list[Exchange]) -> None:
-        for exchange in filter(self._active.__contains__, exchanges):
-            clock, seconds = self._active[exchange][0], self._seconds_for(exchange)
+    def _set_clocks(self, requests: list[RequestState]) -> None:
+        for request in filter(self._active.__contains__, requests):
+            clock, seconds = self._active[request][0], self._seconds_for(request)
             if not clock.expired():
-                clock.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
+                now = asyncio.get_running_loop().time()
+                clock.reschedule(None if seconds is None else now + seconds)
 
-    def _seconds_for(self, exchange: Exchange) -> float | None:
-        is_paused = None in self._questions or exchange in self._questions
+    def _seconds_for(self, request: RequestState) -> float | None:
+        is_paused = None in self._questions or request in self._questions
         return None if is_paused else self._timeout
 
 

@@ -11,9 +11,6 @@ class McpError(Exception):
     Entering an `McpSession` raises it. A call raises a `CallError` instead.
     """
 
-    _wait: float | None = None
-    """If the server is busy, the seconds after which it may be asked again."""
-
     def __init__(self, message: str, stderr: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.stderr: tuple[str, ...] = tuple(stderr)

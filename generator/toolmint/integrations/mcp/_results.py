@@ -1,6 +1,6 @@
 """Turn a server's reply into the simplest result, and an artifact for what that leaves out."""
 
-import re
+import json
 from typing import Any
 
 from toolmint._echoes import Echoes
@@ -10,11 +10,9 @@ from toolmint.runtime import CallContext, CallError, RichResult, ToolError, Tool
 from toolmint.runtime._internal import attach
 
 from .._secrets import Secrets
-from ._messages import decoded
 
 _OF_THE_PROTOCOL = ("content", "structuredContent", "isError", "resultType", "ttlMs", "cacheScope")
 _SERVERS_NAME = "io.modelcontextprotocol/serverInfo"
-_ABOUT_ELICITATION = re.compile(r"\belicit", re.IGNORECASE)
 _MAX_ERROR_DATA = 4000
 
 
@@ -38,11 +36,19 @@ def result_of(
     return result
 
 
-def without_echoes(result: dict[str, Any], text: str, echoes: Echoes) -> dict[str, Any]:
-    """`text` is the JSON of the message that holds the result."""
+def storable(members: dict[str, Any]) -> dict[str, Any]:
+    """Servers do send NaN, which becomes text, and halves of surrogate pairs, which become `?`."""
+    copy: dict[str, Any] = json.loads(
+        json_text(members).encode(errors="replace"), parse_constant=str
+    )
+    return copy
+
+
+def without_echoes(result: dict[str, Any], echoes: Echoes) -> dict[str, Any]:
+    text = json_text(result)
     if not echoes.may_be_in(text):
         return result
-    masked: dict[str, Any] = echoes.parsed(text, decoded)["result"]
+    masked: dict[str, Any] = echoes.parsed(text)
     if _are_blocks(result.get("content")):  # Their media must stay as they are.
         masked["content"] = RichResult(content=result["content"]).map_text(echoes.hide).content
     return masked
@@ -50,22 +56,24 @@ def without_echoes(result: dict[str, Any], text: str, echoes: Echoes) -> dict[st
 
 def error_of(name: str, error: dict[str, Any], secrets: Secrets) -> CallError:
     """For a JSON-RPC error, whose `data` often holds the reason."""
-    error = _masked(error, secrets)
-    message, data = (
-        each if isinstance(each, str) else "" if each in (None, {}, []) else json_text(each)
-        for each in (error.get("message"), error.get("data"))
-    )
+    error = _masked(storable(error), secrets)
+    message, data = _as_text(error.get("message")), _as_text(error.get("data"))
     details = "" if data in message else cut(data, _MAX_ERROR_DATA)
     text = "\n".join(filter(None, (message, details))) or f"{name} failed: {json_text(error)}"
     return ToolError(text)._carrying({"content": [], "structured_content": None, "error": error})
 
 
 def advise_on_questions(error: ToolError) -> None:
-    """For a session that has no `on_elicit`."""
-    if _ABOUT_ELICITATION.search(text := str(error)):
-        text += "\n(The server cannot ask the user"
-        error.args = (f"{text}: its McpSession has no on_elicit callback.)",)
-        error._telling_model(f"{text}.)")
+    """For a call that met a question, in a session that has no `on_elicit`."""
+    text = f"{error}\n(The server cannot ask the user"
+    error.args = (f"{text}: its McpSession has no on_elicit callback.)",)
+    error._telling_model(f"{text}.)")
+
+
+def _as_text(member: Any) -> str:
+    if isinstance(member, str):
+        return member
+    return "" if member in (None, {}, []) else json_text(member)
 
 
 def _parts(name: str, reply: dict[str, Any], images: bool) -> tuple[RichResult, dict[str, Any]]:

@@ -10,27 +10,22 @@ import httpx2
 from toolmint.runtime import CallContext, NotDelivered, ToolError, ToolIndex, current_context
 from toolmint.runtime._internal import delivering, note_login
 
+from .._lifecycle import Lifecycle, ManagedSession, submit
 from .._secrets import Secrets
-from .._web import ValuesFor
-from ._connection import Connection, Settings, submit
+from .._web import FunctionFailed, ValuesFor
+from ._connection import Connection, ConnectionOptions
 from ._delivery import Delivery
 from ._elicitation import OnElicit
-from ._errors import McpError
-from ._http import HttpServer
-from ._pool import Lane, Pool
+from ._pool import ConnectionPool
 from ._results import advise_on_questions, result_of
-from ._stdio import StdioServer
+from ._servers import HttpServer, Server, StdioServer
 from ._tool_list import list_tools
-from ._transport import Server
-from ._upkeep import review
 
 if TYPE_CHECKING:
     from toolmint.integrations.langchain import BaseToolkit
 
-_SECONDS_TO_GIVE_UP = 1
 
-
-class _Options(TypedDict, total=False):
+class _McpOptions(TypedDict, total=False):
     timeout: float | None
     connect_timeout: float
     close_timeout: float
@@ -42,7 +37,7 @@ class _Options(TypedDict, total=False):
     show_images: bool
 
 
-class McpSession:
+class McpSession(ManagedSession):
     """A session that runs a toolkit's calls on an MCP server. Threads and tasks may share one.
 
     Make one with `McpSession.stdio` or `McpSession.http`, not with the constructor. It connects in
@@ -88,30 +83,28 @@ class McpSession:
         if expect is not None and not isinstance(getattr(expect, "_index", None), ToolIndex):
             raise TypeError("expect must be a generated Toolkit class.")
         accepted = [accept] if isinstance(accept, str) else list(accept)
-        self._timeout, self._close_timeout, self._show_images = timeout, close_timeout, show_images
+        self._timeout, self._show_images = timeout, show_images
         self._on_elicit = on_elicit
         self._source, self._has_login = _server.source(), _server.has_login
         self._server_for: Callable[[CallContext], Awaitable[HttpServer]] | None = None
-        self._settings = Settings(
+        self._options = ConnectionOptions(
             server=_server,
             secrets=Secrets(_server.named_values()),
             connect_timeout=connect_timeout,
             prepare=partial(_check_tools, expect._index, accepted) if expect else None,
             follows_tools=expect is not None,
         )
-        self._new_pool = partial(
-            Pool,
-            settings=self._settings,
+        new_pool = partial(
+            ConnectionPool,
+            options=self._options,
             timeout=timeout,
             on_elicit=on_elicit,
             max_idle=max_idle,
             idle_timeout=idle_timeout,
         )
-        # By process, since a forked one cannot use its parent's.
-        self._pools: dict[int, Pool] = {}
-        self._under_way: dict[int, set[asyncio.Task[Any]]] = {}
-        self._entries = 0
-        self._is_closed = False
+        self._lifecycle: Lifecycle[ConnectionPool] = Lifecycle(
+            new_pool, close_timeout, self._connect
+        )
 
     @classmethod
     def stdio(
@@ -121,7 +114,7 @@ class McpSession:
         *,
         env: Mapping[str, str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
-        **options: Unpack[_Options],
+        **options: Unpack[_McpOptions],
     ) -> Self:
         """Make a session that runs the server as a child process, one for each principal.
 
@@ -140,7 +133,7 @@ class McpSession:
         *,
         headers: Mapping[str, str] | ValuesFor | None = None,
         auth: httpx2.Auth | None = None,
-        **options: Unpack[_Options],
+        **options: Unpack[_McpOptions],
     ) -> Self:
         """Make a session that reaches the server at `url` over streamable HTTP.
 
@@ -151,7 +144,7 @@ class McpSession:
         if not callable(headers):
             return cls(HttpServer(url, dict(headers or {}), auth), **options)
         session = cls(server := HttpServer(url, {}, auth), **options)
-        seconds = session._settings.connect_timeout
+        seconds = session._options.connect_timeout
         session._server_for = partial(server.for_call, headers, seconds=seconds)
         return session
 
@@ -168,16 +161,23 @@ class McpSession:
         context = context or current_context() or CallContext()
         try:
             server = await self._server_for(context) if self._server_for else None
-        except McpError as error:
+        except FunctionFailed as error:
             raise NotDelivered(f"{name} did not run: {error}") from None
         note_login(context, self, fixed=self._has_login, per_call=server is not None)
-        call = self._call(name, arguments, context, server, asyncio.get_running_loop())
+        delivery = Delivery(
+            name=name,
+            arguments=arguments,
+            context=context,
+            server=server,
+            timeout=self._timeout,
+            caller=asyncio.get_running_loop(),
+        )
         try:
             with delivering(context):
-                reply, secrets = await asyncio.wrap_future(submit(call))
+                reply, secrets = await asyncio.wrap_future(submit(delivery.run(self._lifecycle)))
                 return result_of(name, reply, secrets, context, show_images=self._show_images)
         except ToolError as error:
-            if self._on_elicit is None:
+            if self._on_elicit is None and delivery.state.was_asked:
                 advise_on_questions(error)
             raise
 
@@ -188,110 +188,21 @@ class McpSession:
         No model is sent it unless you add it to a prompt. Inside a call, it is what the server told
         that call's principal.
         """
-        pool, context = self._pools.get(os.getpid()), current_context()
+        pool, context = self._lifecycle.latest, current_context()
         return pool.instructions(context.principal if context else None) if pool else None
 
-    def close(self) -> None:
-        """Wait up to `close_timeout` for the calls under way, then end connections and processes.
-
-        After that, only `with` or `async with` opens the session again.
-        """
-        submit(self._close()).result()
-
-    async def aclose(self) -> None:
-        """Do the same as `close`, from async code."""
-        await asyncio.shield(asyncio.wrap_future(submit(self._close())))
-
-    def __enter__(self) -> Self:
-        try:
-            submit(self._enter()).result()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *raised: object) -> None:
-        submit(self._leave()).result()
-
-    async def __aenter__(self) -> Self:
-        try:
-            # Shielded, so that every `_leave` has had its `_enter`.
-            await asyncio.shield(asyncio.wrap_future(submit(self._enter())))
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
-
-    async def __aexit__(self, *raised: object) -> None:
-        await asyncio.shield(asyncio.wrap_future(submit(self._leave())))
-
     def __repr__(self) -> str:
-        return f"<McpSession {self._settings.server.label}>"
+        return f"<McpSession {self._options.server.label}>"
 
-    # The rest runs on the connections' loop, and so needs no locks.
-
-    async def _enter(self) -> None:
-        self._entries += 1
-        self._is_closed = False
-        if self._server_for is None:
-            with self._pool().lane(None, None) as lane:
-                await self._connection(lane)
-
-    async def _leave(self) -> None:
-        self._entries -= 1
-        if not self._entries:
-            await self._close()
-
-    async def _close(self) -> None:
-        self._is_closed = True
-        if calls := [*self._under_way.get(os.getpid(), ()), *self._pool().unfinished()]:
-            await asyncio.wait(calls, timeout=self._close_timeout)
-        if self._is_closed:  # Unless it was entered again meanwhile.
-            self._under_way.pop(os.getpid(), None)
-            await self._pool().close()
-
-    def _pool(self) -> Pool:
-        process = os.getpid()
-        return self._pools.get(process) or self._pools.setdefault(process, self._new_pool())
-
-    async def _connection(self, lane: Lane) -> Connection:
-        if lane.connection is not None:
-            # A call that was just given up on has yet to cast its doubt on the connection.
-            calls = self._under_way.get(os.getpid(), set())
-            if ending := {each for each in calls if each.cancelling()} - {asyncio.current_task()}:
-                await asyncio.wait(ending, timeout=_SECONDS_TO_GIVE_UP)
-            await review(lane.connection, self._timeout)
-        if self._is_closed and asyncio.current_task() not in self._under_way.get(os.getpid(), ()):
-            raise McpError("the session is closed")
-        return await self._pool().connection(lane)
-
-    async def _call(
-        self,
-        name: str,
-        arguments: dict[str, Any],
-        context: CallContext,
-        server: HttpServer | None,
-        caller: asyncio.AbstractEventLoop,
-    ) -> tuple[dict[str, Any], Secrets]:
-        if not self._is_closed and (task := asyncio.current_task()):
-            (calls := self._under_way.setdefault(os.getpid(), set())).add(task)
-            task.add_done_callback(calls.discard)
-        with self._pool().lane(context.principal, server) as lane:
-            delivery = Delivery(
-                name=name,
-                arguments=arguments,
-                context=context,
-                lane=lane,
-                timeout=self._timeout,
-                caller=caller,
-                connect=self._connection,
-            )
-            return await delivery.run(), lane.settings.secrets
+    async def _connect(self, pool: ConnectionPool) -> None:
+        if self._server_for is None:  # Otherwise only a call has the headers.
+            with pool.entry(None, None) as entry:
+                await pool.connection(entry)
 
 
 async def _check_tools(index: ToolIndex, accepted: Collection[str], connection: Connection) -> None:
     from ._check import check_tools
 
     listed = await list_tools(connection)
-    label = connection.settings.server.label
+    label = connection.options.server.label
     await asyncio.to_thread(check_tools, index, listed.tools, label, accepted)

@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 from mcp import Client, MCPError
+from mcp.shared.inbound import find_invalid_x_mcp_header
 
+from .._lifecycle import submit
 from .._secrets import Masked, Secrets
-from ._compat import find_invalid_x_mcp_header
-from ._connection import Connection, Settings, submit
+from ._connection import Connection, ConnectionOptions
 from ._elicitation import decline
-from ._failures import Fate, fate_of
-from ._http import HttpServer
-from ._transport import EXCHANGE, Server
+from ._requests import REQUEST
+from ._servers import HttpServer, Server
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ async def list_tools(connection: Connection) -> ToolList:
     while True:
         try:
             page = await connection.request(partial(_ask_for_page, cursors[-1]))
-        except MCPError as error:
-            if cursors[-1] == "" and _ends_with_empty_cursor(connection, error):
+        except MCPError:
+            if cursors[-1] == "" and _ends_with_empty_cursor(connection):
                 break
             raise
         tools, cursor = page.get("tools"), page.get("nextCursor")
@@ -48,13 +48,13 @@ async def list_tools(connection: Connection) -> ToolList:
         if cursor in cursors:
             break
         cursors.append(cursor)
-    masked = connection.settings.secrets.masked(list(found.values()))
+    masked = connection.options.secrets.masked(list(found.values()))
     return ToolList(masked.value, cursor_repeated=bool(cursor), masked=masked)
 
 
-def _ends_with_empty_cursor(connection: Connection, error: MCPError) -> bool:
+def _ends_with_empty_cursor(connection: Connection) -> bool:
     """Only the newest protocol says that an empty cursor is one. Older servers may refuse it."""
-    return not connection.is_modern and fate_of(error, EXCHANGE.get()) is Fate.ANSWERED
+    return not connection.is_modern and REQUEST.get().answered_error() is not None
 
 
 def _callable(listed: ToolList) -> ToolList:
@@ -84,13 +84,13 @@ def fetch_tools(
         found_lists.append(_callable(listed) if connection.is_stateless else listed)
 
     async def connect() -> Connection:
-        started.append(Connection(settings))
+        started.append(Connection(options))
         return started[0]
 
     if oauth:
         assert isinstance(server, HttpServer)
         server = _with_browser_login(server, lambda: started[0])
-    settings = Settings(
+    options = ConnectionOptions(
         server=server,
         secrets=Secrets([*server.named_values(), *variables.items()]),
         connect_timeout=timeout,

@@ -1,16 +1,20 @@
-"""What a session adds to each request."""
+"""What a session adds to each request, and how that is kept out of errors, results and logs."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from uuid import UUID
 
 import httpx2
+from toolmint._echoes import Echoes
 from toolmint._json import digest
 from toolmint.runtime import CallContext
 from toolmint.runtime._internal import fresh_id, request_key
 
+from .._secrets import Secrets, credentials_among, named_steps
 from .._web import (
     HEADER_NAME,
     FunctionFailed,
@@ -21,7 +25,7 @@ from .._web import (
     check_login,
     check_url,
 )
-from ._operation import Operation
+from ._operation import HttpOperation
 
 _LENGTHS = ("content-length", "transfer-encoding")
 
@@ -39,7 +43,7 @@ class Additions(NamedTuple):
 
 
 @dataclass(kw_only=True, repr=False)
-class Settings:
+class HttpOptions:
     base_url: str
     headers: Mapping[str, str] | ValuesFor
     query: Mapping[str, str] | ValuesFor
@@ -77,7 +81,7 @@ class Settings:
         return digest(self.base_url, fixed, self.auth and fresh_id())
 
     async def for_call(
-        self, context: CallContext, operation: Operation, arguments: Mapping[str, Any]
+        self, context: CallContext, operation: HttpOperation, arguments: Mapping[str, Any]
     ) -> Additions:
         headers, query = self.headers, self.query
         if callable(headers):
@@ -120,3 +124,44 @@ def _is_query(query: object) -> bool:
     return isinstance(query, Mapping) and all(
         isinstance(text, str) and text.isprintable() for pair in query.items() for text in pair
     )
+
+
+class Mask:
+    """An error loses all that may be secret. A result is data, and loses only credentials."""
+
+    def __init__(self, base: httpx2.URL, additions: Additions, supplied: Iterable[object]) -> None:
+        self._named = [*additions.headers.items(), *named_steps(base.path)]
+        self._private = [str(value) for value in supplied if type(value) in (str, int)]
+        self.add(additions.query.items())
+
+    def add(self, named: Iterable[tuple[str, str]]) -> None:
+        """These stay out of errors, whatever their names."""
+        for name, value in named:
+            self._named.append((name, value))
+            self._private.append(value)
+
+    def echoes(self) -> Echoes:
+        return Echoes(credentials_among(self._named))
+
+    def hide(self, text: str) -> str:
+        """It is slow, which only errors can afford."""
+        return Secrets([*self._named, *(("credential", each) for each in self._private)]).hide(text)
+
+    def address(self, url: httpx2.URL) -> str:
+        """Without the query, where a signed link has its signature."""
+        return self.hide(str(url.copy_with(userinfo=b"", query=None, fragment=None)))
+
+
+MASK: ContextVar[Mask | None] = ContextVar("toolmint_http_mask", default=None)
+"""Set in the task that sends a call, so that other users of httpx2 keep their log as it is."""
+
+
+def _mask_urls(record: logging.LogRecord) -> bool:
+    if (mask := MASK.get()) is not None and isinstance(record.args, tuple):
+        record.args = tuple(
+            mask.address(each) if isinstance(each, httpx2.URL) else each for each in record.args
+        )
+    return True
+
+
+logging.getLogger("httpx2").addFilter(_mask_urls)

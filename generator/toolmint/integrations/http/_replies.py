@@ -1,0 +1,156 @@
+"""Read a reply, within its limit, and turn it into a result or an error."""
+
+import base64
+import codecs
+import re
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from toolmint._echoes import Echoes
+from toolmint._json import json_text, parsed
+from toolmint._media import BYTES, charset_of, essence, is_json, is_text
+from toolmint._text import cut, well_formed
+from toolmint.runtime import CallError, OutcomeUnknown, RichResult, ToolError, ToolSpec
+from toolmint.runtime._internal import busy
+
+from .._web import leaves_open, retry_after, says_busy, words_on_wait
+from ._options import Mask
+
+_MAX_ERROR_BYTES = 64 * 1024
+_BINARY = re.compile(r"^(image|audio|video|font)/|/(octet-stream|pdf|zip)$")
+_MAX_MESSAGE = 2000
+_MAX_ADDRESS = 300
+
+
+@dataclass(frozen=True, repr=False)
+class HttpReply:
+    status: int
+    headers: httpx2.Headers
+    url: httpx2.URL
+    data: bytes
+    fault: str | None = None
+    """Why `data` is not the whole of it."""
+
+    @property
+    def location(self) -> httpx2.URL | None:
+        """Where a redirect leads."""
+        if self.status not in (301, 302, 303, 307, 308) or "Location" not in self.headers:
+            return None
+        try:
+            url = self.url.join(self.headers["Location"])
+            return url if url.scheme in ("http", "https") and url.host else None
+        except (httpx2.InvalidURL, ValueError):
+            return None
+
+    def as_response(self, request: httpx2.Request) -> httpx2.Response:
+        """For an auth flow, which would read the real one without a limit."""
+        headers = self.headers.copy()
+        headers.pop("Content-Encoding", None)
+        return httpx2.Response(self.status, headers=headers, content=self.data, request=request)
+
+
+async def read(response: httpx2.Response, max_bytes: int) -> HttpReply:
+    limit = max_bytes if response.is_success else _MAX_ERROR_BYTES
+    data, fault = bytearray(), None
+    try:
+        async with aclosing(response.aiter_bytes()) as chunks:
+            async for chunk in chunks:
+                data += chunk
+                if len(data) > limit:
+                    fault = f"is larger than the limit of {limit:,} bytes"
+                    break
+    except (httpx2.DecodingError, httpx2.TransportError) as error:
+        # The status of a refusal says enough. A success that broke off might have ended badly.
+        if response.is_success and isinstance(error, httpx2.TransportError):
+            raise
+        data, fault = bytearray(), "is damaged"
+    finally:
+        await response.aclose()
+    return HttpReply(response.status_code, response.headers, response.url, bytes(data), fault)
+
+
+def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: bool) -> Any:
+    if reply.fault:
+        return _unread(spec, reply)
+    if not reply.data:
+        return None
+    declared = reply.headers.get("Content-Type", "")
+    kind = essence(declared)
+    text, is_exact = _decoded(reply)
+    if wants_json and is_exact and isinstance(value := echoes.parsed(text), dict | list):
+        return value  # Whatever the server calls it.
+    if is_text(kind):
+        if not is_exact:
+            # These bytes are text too, and Latin-1 gives each of them back as it was.
+            data = echoes.hide(reply.data.decode("latin-1")).encode("latin-1")
+            block = {"type": "text", "text": echoes.hide(text)}
+            return RichResult(content=[block, _block(kind, data)])
+        if is_json(kind):
+            return echoes.parsed(text) if text.strip() else None  # What is not JSON stays text.
+        return echoes.hide(text)
+    may_be_text = not kind or (charset_of(declared) and not _BINARY.search(kind))
+    if may_be_text and is_exact and "\0" not in text:
+        return echoes.hide(text)
+    return RichResult(content=[_block(kind or BYTES, reply.data)])
+
+
+def _decoded(reply: HttpReply) -> tuple[str, bool]:
+    """The reply as text, and whether every byte could be read."""
+    try:
+        text = reply.data.decode(_charset(reply))
+    except (LookupError, ValueError):  # Some codecs, such as hex, are not for text.
+        return reply.data.decode(errors="replace"), False
+    return well_formed(text).removeprefix("\ufeff"), True
+
+
+def _charset(reply: HttpReply) -> str:
+    try:
+        return codecs.lookup(charset_of(reply.headers.get("Content-Type", "")) or "utf-8").name
+    except (LookupError, ValueError):
+        return "utf-8"
+
+
+def _unread(spec: ToolSpec, reply: HttpReply) -> RichResult:
+    """A write has succeeded all the same. An error would invite the model to make it again."""
+    if spec.read_only:
+        raise ToolError(f"The reply to {spec.name} was not read: it {reply.fault}.")
+    note = (
+        f"The call succeeded with HTTP {reply.status}, so do not make it again. "
+        f"Its reply was not read: it {reply.fault}."
+    )
+    return RichResult(content=[{"type": "text", "text": note}])
+
+
+def _block(kind: str, data: bytes) -> dict[str, Any]:
+    text, family = base64.b64encode(data).decode(), kind.partition("/")[0]
+    if family in ("image", "audio"):
+        return {"type": family, "mimeType": kind, "data": text}
+    resource = {"mimeType": kind, "description": f"{len(data):,} bytes", "blob": text}
+    return {"type": "resource", "resource": resource}
+
+
+def error_of(spec: ToolSpec, reply: HttpReply, mask: Mask, *, was_in_doubt: bool) -> CallError:
+    status, seconds = reply.status, retry_after(reply.headers)
+    text = f"got HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip() + "."
+    if location := reply.location:
+        text += f" The redirect to {cut(mask.address(location), _MAX_ADDRESS)} was not followed."
+    text += words_on_wait(seconds) + _message(reply, mask)
+    is_open = leaves_open(status, reply.headers)
+    # A server says 409 to a second request while it is still at work on the first.
+    is_open = is_open or (status == 409 and was_in_doubt)
+    if is_open and not spec.read_only:
+        return busy(f"{spec.name} may have run: it {text}", seconds, OutcomeUnknown)
+    may_pass = says_busy(status, reply.headers) or (is_open and status >= 400)
+    return busy(f"{spec.name} {text}", seconds) if may_pass else ToolError(f"{spec.name} {text}")
+
+
+def _message(reply: HttpReply, mask: Mask) -> str:
+    text = _decoded(reply)[0]
+    if "\0" in text:
+        return ""
+    if (value := parsed(text)) is not text:
+        text = well_formed(json_text(value))  # A server's own escapes could disguise a secret.
+    text = cut(mask.hide(text).strip(), _MAX_MESSAGE)
+    return f"\n{text}" if text else ""
