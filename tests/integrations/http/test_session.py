@@ -141,8 +141,9 @@ def test_closing_lets_a_call_finish(api, session):
         assert call.result() == "late"
 
 
-def test_closing_does_not_wait_for_ever(api, session, monkeypatch):
+def test_closing_does_not_wait_for_ever(api, monkeypatch):
     monkeypatch.setattr("toolmint.integrations.http._session._SECONDS_TO_CLOSE", 0)
+    session = HttpSession(api.url)
     api.plays(hang)
     with ThreadPoolExecutor() as pool:
         call = pool.submit(alone(operation(session, "POST")).run_sync, "act", {})

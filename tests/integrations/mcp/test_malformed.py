@@ -66,14 +66,16 @@ def test_broken_text_in_a_result_is_replaced_over_http(executor_for, kind):
 def test_a_servers_error_is_an_answer_though_the_sdk_uses_its_code(executor_for, kind, code):
     text = f'{HEAD}, "error": {{"code": {code}, "message": "Full."}}}}'
     with wire(printing(kind)) as server, McpSession.http(server.url) as session:
+        executor = executor_for(session)
         with pytest.raises(ToolError, match=r"^Full\.$"):
-            executor_for(session).run_sync("act", {"print": text})
+            executor.run_sync("act", {"print": text})
 
 
 @pytest.mark.parametrize(
     ("kind", "status", "text"),
     [
         (JSON, 202, ""),
+        (JSON, 200, f'{HEAD}, {RESULT}, "error": {{"code": 1, "message": "Half."}}}}'),
         (JSON, 404, GOOD),
         (JSON, 404, GOOD[:-9]),
         (EVENTS, 400, GOOD),
@@ -87,16 +89,12 @@ def test_nothing_else_passes_for_a_refusal(executor_for, kind, status, text):
         assert len(server.got("tools/call")) == 1
 
 
-def test_a_result_beside_an_error_is_no_refusal(connect, executor_for):
-    both = {"result": DONE, "error": {"code": 1, "message": "Half."}}
-    assert executor_for(connect()).run_sync("act", {"reply": both}) == "done"
-
-
 def test_a_result_for_another_request_is_not_taken(executor_for):
     answer = on_call(lambda request: (200, reply(999, result=DONE)))
     with wire(answer) as server, McpSession.http(server.url, timeout=1) as session:
+        executor = executor_for(session)
         with pytest.raises(ToolTimeout):
-            executor_for(session).run_sync("act", {})
+            executor.run_sync("act", {})
 
 
 def test_lines_of_noise_on_stdout_are_skipped_and_not_logged(stdio, executor_for, caplog):

@@ -81,10 +81,8 @@ class ConnectionPool:
 
     def instructions(self, principal: str | None) -> str | None:
         """The newest of this principal's. Any thread may ask."""
-        entrys = [
-            entry for key, entry in self._entries.copy().items() if key.principal == principal
-        ]
-        return next((entry.instructions for entry in reversed(entrys) if entry.instructions), None)
+        own = [entry for key, entry in self._entries.copy().items() if key.principal == principal]
+        return next((entry.instructions for entry in reversed(own) if entry.instructions), None)
 
     async def close(self) -> None:
         self._is_closed = True
