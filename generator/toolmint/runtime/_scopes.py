@@ -71,21 +71,18 @@ class Writes:
         self.listed: set[str] = set()
         self.page = 0
 
-    def learn(self, listed: Mapping[str, float]) -> None:
-        new = listed.keys() - self.listed
-        self.missing |= {key: listed[key] for key in new if key not in self.made}
-        self.listed |= new
-
 
 class Scope(ABC):
     """A graph's task, or a handler."""
 
     replays = False
     """Whether calls made here now must come out the same when the code runs again."""
-    is_rerun = False
+    is_retry = False
     """The graphs that it starts begin anew, whatever they have saved."""
     takes_over = False
     """It runs in the stead of whichever run last had its `place`."""
+    starts_anew = False
+    """It has just taken over, so its graphs have none of that run's checkpoints."""
     started_at = 0.0
 
     def __init__(self, loose_reads: dict[str, Store]) -> None:
@@ -210,7 +207,7 @@ class CallScope(Scope):
     ) -> None:
         super().__init__(within.loose_reads if within else {})
         self.identity, self.parent, self.within, self.task = identity, parent, within, task
-        self.is_rerun = task is not None and task.is_rerun
+        self.is_retry = task is not None and (task.is_retry or task.starts_anew)
         self.origin, self.outer_principal = origin, outer_principal
         self.effects: dict[object, Effect] = {}
         """In the order that the handler began them."""
@@ -253,7 +250,7 @@ class CallScope(Scope):
         """Its calls are repeats of the last attempt's, which may still be running."""
         scope = copy(self)
         scope._callers, scope._writes, scope.effects, scope.made = {}, None, {}, dict(made)
-        scope.started_at, scope.is_rerun = time.monotonic(), True
+        scope.started_at, scope.is_retry = time.monotonic(), True
         return scope
 
     def narrow(self, sharing: Sharing) -> None:

@@ -9,9 +9,11 @@ from typing import Annotated, TypedDict
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 from toolmint.integrations.langchain import INTEGRATION, structured_tool, structured_tools
 from toolmint.integrations.langgraph import InterruptApproval
@@ -473,3 +475,81 @@ def test_a_thread_that_failed_before_any_write_is_not_kept():
     with pytest.raises(ZeroDivisionError):
         go(around(lambda _: executor.run_sync("act", {}) or 1 / 0), GO)
     assert not any(store._records.values())
+
+
+@pytest.mark.parametrize("stop", ["after it", "inside it", "failure"])
+def test_a_node_may_write_after_a_subgraph_that_is_not_run_again(stop):
+    def node(state):
+        inner.invoke(GO)
+        if stop == "after it":
+            interrupt("Go on?")
+        executor.run_sync("act", {"n": 2})
+
+    executor = Executor(Registry([spec(spy := Spy())]))
+    second = {"after it": bool, "inside it": interrupt, "failure": failing_once(bool)}[stop]
+    inner = StateGraph(State).add_sequence(
+        [
+            ("pay", lambda _: executor.run_sync("act", {"n": 1}) and None),
+            ("next", lambda state: second(state) and None),
+        ]
+    )
+    inner, graph = inner.add_edge(START, "pay").compile(), around(node)
+    graph.update_state(on_thread(), GO, as_node=START)
+    with suppress(ConnectionError):
+        go(graph, None)
+    go(graph, None if stop == "failure" else RESUME)
+    assert amounts(spy) == [1, 2]
+
+
+def test_tasks_of_different_runnables_are_not_taken_for_a_retry():
+    pay = RunnableLambda(lambda _: task(work, name="work")().result())
+    work = paying(spy := Spy())
+    go(around(lambda _: pay.invoke(1) or pay.invoke(2), retry_policy=RETRY), GO)
+    assert len(spy.calls) == 2
+
+
+def test_a_retry_that_skips_another_task_repeats_nothing():
+    def work():
+        if not logins:
+            task(lambda: logins.append(1), name="log in")().result()
+        task(pay, name="pay")().result()
+
+    logins, pay = [], paying(spy := Spy())
+    go(around(failing_once(work), retry_policy=RETRY), GO)
+    assert len(spy.calls) == 1
+
+
+def test_a_retry_knows_a_subgraph_that_follows_one_without_calls():
+    idle, inner = subgraph(lambda _: None), subgraph(paying(spy := Spy()))
+    go(around(failing_once(lambda: [idle(), inner()]), retry_policy=RETRY), GO)
+    assert len(spy.calls) == 2
+
+
+def test_an_error_handler_is_not_its_node():
+    def node(state):
+        work()
+        raise ConnectionError
+
+    work = two_tasks(paying(spy := Spy()))
+    go(around(node, error_handler=lambda state: work() and None), GO)
+    assert len(spy.calls) == 4
+
+
+def test_workers_that_are_sent_the_same_call_each_make_their_own_writes():
+    pay, call = paying(spy := Spy()), request("other", {})
+    graph = StateGraph(MessagesState).add_node("it", pay)
+    graph.add_conditional_edges(START, lambda _: [Send("it", {"tool_call": call})] * 2)
+    go(graph.compile(InMemorySaver()), {"messages": [AIMessage("", tool_calls=[call])]})
+    assert len(spy.calls) == 2
+
+
+def test_a_send_that_follows_another_may_be_forked():
+    def first(state):
+        return pay() or Command(goto=Send("second", GO))
+
+    pay = paying(spy := Spy())
+    graph = StateGraph(State).add_node(first).add_node("second", pay)
+    graph.add_conditional_edges(START, lambda _: Send("first", GO))
+    go(graph := graph.compile(InMemorySaver(), interrupt_before=["second"]), GO)
+    graph.invoke(None, graph.get_state(on_thread()).config)
+    assert len(spy.calls) == 2

@@ -88,8 +88,12 @@ def origin_of(call: Mapping[str, Any], steps: list[GraphStep]) -> Origin:
 
 
 def sent_calls(step: GraphStep) -> list[Mapping[str, Any]]:
+    return calls_in(step.task_input) if step.is_sent else []
+
+
+def calls_in(sent: object) -> list[Mapping[str, Any]]:
     """An agent sends each call to a task of its own: in a list, or beside the state."""
-    match step.task_input if step.is_sent else None:
+    match sent:
         case {"tool_call": dict(call)}:
             return [call]
         case list(calls):

@@ -69,6 +69,8 @@ class GraphRun:
         self.doubts: dict[str, str] = {}
         self.loose_reads: dict[tuple[str, object], dict[str, Store]] = defaultdict(dict)
         """For each node of the outermost graph, by its checkpoint and its path."""
+        self.subgraphs: dict[str, set[tuple[int, int]]] = defaultdict(set)
+        """For each task, its attempts, each with how many subgraphs had been started by then."""
         self.has_written = self._tidies_reads = False
         self._entered: set[tuple[int, str | None]] = set()
         self._known_in: set[int] = set()

@@ -56,6 +56,12 @@ class GraphStep:
     def task_input(self) -> Any:
         return getattr(self._task(), "input", None)
 
+    def inputs_sent_before(self) -> list[Any]:
+        """Those of the tasks that this step's earlier `Send`s gave to the same node."""
+        tasks = [each for each in [*self.graph.loop.tasks.values()] if each.name == self.node]
+        sent = (each for each in tasks if isinstance(each.path[1], int))
+        return [each.input for each in sent if each.path[1] < self.node_path[1]]
+
     def state(self) -> dict[str, Any]:
         own = {key: each for key, each in self.graph.channels.items() if not key.startswith("__")}
         return {key: channel.get() for key, channel in own.items() if channel.is_available()}
@@ -65,26 +71,37 @@ class GraphStep:
         return reducer is import_module("langgraph.graph").add_messages
 
 
+def _plain(path: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(part for part in path if not isinstance(part, bool))
+
+
+def _is_call(path: Sequence[Any]) -> bool:
+    return isinstance(path[1], tuple | list)
+
+
 def _node_path(path: Sequence[Any]) -> tuple[Any, ...]:
-    return _node_path(path[1]) if isinstance(path[1], tuple | list) else tuple(path[:2])
+    return _node_path(path[1]) if _is_call(path) else _plain(path)
 
 
-def _calls_to(task: Any, loop: Any) -> tuple[list[int], bool]:
-    """LangGraph goes on counting when it retries a caller. The attempt shows only in callbacks."""
-    if not isinstance(task.path[1], tuple | list):
+def _calls_to(task: Any, loop: Any) -> tuple[list[Any], bool]:
+    """LangGraph goes on counting when it retries a caller, so such tasks are counted anew."""
+    if not _is_call(task.path):
         return [], False
     tasks = [*loop.tasks.values()]
-    caller = next(each for each in tasks if each.path[:3] == task.path[1][:3])
+    caller = next(each for each in tasks if _plain(each.path) == _plain(task.path[1]))
     above, is_retried = _calls_to(caller, loop)
-    first = 0
-    if caller.retry_policy:
-        siblings = (each for each in tasks if each.path[1] == task.path[1])
-        first = min(each.path[2] for each in siblings if _attempt(each) == _attempt(task))
-    return [*above, task.path[2] - first], is_retried or first > 0
+    if not (caller.retry_policy and (attempt := _attempt_of_caller(task))):
+        return [*above, task.path[2]], is_retried
+    alike = (each for each in tasks if (each.name, each.path[1]) == (task.name, task.path[1]))
+    earlier = [_attempt_of_caller(each) for each in alike if each.path[2] < task.path[2]]
+    is_retried = is_retried or any(each not in (None, attempt) for each in earlier)
+    return [*above, (task.name, earlier.count(attempt))], is_retried
 
 
-def _attempt(task: Any) -> object:
-    return task.config["callbacks"].parent_run_id
+def _attempt_of_caller(task: Any) -> object:
+    """It shows only in callbacks, and only if the node's own function called the task."""
+    callbacks = task.config["callbacks"]
+    return callbacks.parent_run_id if "seq:step:1" in callbacks.tags else None
 
 
 class Graph:

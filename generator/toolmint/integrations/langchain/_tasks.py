@@ -26,7 +26,7 @@ from toolmint.runtime._internal import (
 )
 
 from ._compat import ambient_config
-from ._origins import origin_of, sent_calls
+from ._origins import calls_in, origin_of, sent_calls
 from ._resumes import GraphRun, is_answer, is_question
 from ._steps import GraphStep, UnknownRelease, enclosing_loops, read_steps, scratchpad_in
 
@@ -60,14 +60,13 @@ class GraphTask(Task):
         self.older_questions = 0
         """How many a release up to 0.2 has put in this task."""
         self._has_sorted_answers, self._token = False, fresh_id()
-        self._subgraphs: dict[tuple[str, ...], int] = {}
         if steps:
             step = steps[0]
             self.has_checkpoints = step.checkpointer is not None
             self.takes_over = step.is_updated or step.is_retried_call
+            self.is_retry = execution.node_attempt > 1 or bool(parent and parent.is_retry)
             is_first_since = self.takes_over and not step.graph.interrupts(step.task_id)
-            is_inherited = parent is not None and parent.is_rerun
-            self.is_rerun = execution.node_attempt > 1 or is_first_since or is_inherited
+            self.starts_anew = is_first_since or bool(parent and parent.starts_anew)
 
     @cached_property
     def id(self) -> str:
@@ -77,8 +76,10 @@ class GraphTask(Task):
         step = self.steps[0]
         is_sent = step.node_path[0] == "__pregel_push"
         calls = [call for call in sent_calls(step) if "id" in call]
-        if len(calls) == 1 and (message := origin_of(calls[0], self.steps).message):
-            return digest(message, calls[0]["id"], step.node)
+        is_for_one_call = is_sent and not step.calls and len(calls) == 1
+        if is_for_one_call and (message := origin_of(calls[0], self.steps).message):
+            earlier = [call.get("id") for it in step.inputs_sent_before() for call in calls_in(it)]
+            return digest(message, calls[0]["id"], step.node, earlier.count(calls[0]["id"]))
         progress = step.versions["__pregel_tasks"] if is_sent else step.seen.get(step.node_path[1])
         position = step.node, step.node_path, step.calls
         if self.parent is not None:
@@ -95,7 +96,7 @@ class GraphTask(Task):
             return self.id
         seen = {node: versions for node, versions in step.seen.items() if versions}
         start = step.input_version if self.is_saved else self.run_id
-        return digest(self._execution.thread_id, start, seen, step.node_path, step.calls)
+        return digest(self._execution.thread_id, start, seen, step.node, step.node_path, step.calls)
 
     @property
     def run_key(self) -> str:
@@ -112,9 +113,11 @@ class GraphTask(Task):
 
     def _number_of(self, inner: GraphStep) -> int:
         """Which of this task's graphs it is. LangGraph's count does not start again on a retry."""
-        if self._execution.node_attempt > 1:
-            return self._subgraphs.setdefault(inner.namespace, len(self._subgraphs))
-        return int(last) if (last := "".join(inner.namespace[-1:])).isdecimal() else 0
+        count = int(last) if (last := "".join(inner.namespace[-1:])).isdecimal() else 0
+        reached, attempt = self.run.subgraphs[self.run_key], self._execution.node_attempt
+        reached.add((attempt, count + 1))
+        # Earlier attempts may have started more, unseen. Then a write is refused, not mistaken.
+        return count - max((each for which, each in [*reached] if which < attempt), default=0)
 
     def thread_store(self, call: Invocation) -> Store:
         """For what is the thread's own, which an executor that is made anew must find too."""
@@ -136,13 +139,11 @@ class GraphTask(Task):
         scope = call.scope
         if not self.is_saved or call.spec.read_only:
             return
-        slot = digest(scope.identity, scope.parent and scope.parent.id)
+        slot, caller = digest(scope.identity, scope.parent and scope.parent.id), None
         if call.is_shared and scope.within is not None:
-            slot = digest(slot, scope.within.caller(slot, backend_token(call.spec)))
-        else:
-            slot = digest(slot, None)
+            caller = scope.within.caller(slot, backend_token(call.spec))
         mine = {"mark": digest(as_json_or_text(values)), **call.run_ids}
-        record = await call.update("bound", slot, lambda old: old or mine)
+        record = await call.update("bound", digest(slot, caller), lambda old: old or mine)
         if record is not None and record["mark"] != mine["mark"]:
             raise WrongCaller(
                 f"{call.spec.name} did not run: its bound arguments have changed since the call "

@@ -57,13 +57,12 @@ async def require_same_writes(call: Invocation, claimer: Claimer) -> None:
         return
     inner: Scope | None = None
     for scope in call.scope.enclosing:
-        # A graph that goes on from its checkpoint skips the writes of its finished nodes.
-        may_skip = isinstance(inner, Task) and inner.has_checkpoints and not scope.is_rerun
         is_fixed = inner is None and call.origin.is_saved
         if not is_fixed:
-            is_listed = await _add_to_list(call, scope, claimer.key)
+            is_checkpointed = isinstance(inner, Task) and inner.has_checkpoints
+            is_listed = await _add_to_list(call, scope, claimer.key, is_checkpointed)
             has_passed = claimer.claim.paused or claimer.claim.asked
-            if not (may_skip or has_passed) and (other := await _missed(call, claimer, scope)):
+            if not has_passed and (other := await _missed(call, claimer, scope)):
                 raise _in_place_of(other, call.spec.name, is_listed)
         inner = scope
 
@@ -107,9 +106,10 @@ async def _refuse_retry_of_doubt(call: Invocation, claimer: Claimer) -> None:
             )
 
 
-async def _add_to_list(call: Invocation, scope: Scope, key: str) -> bool:
+async def _add_to_list(call: Invocation, scope: Scope, key: str, is_checkpointed: bool) -> bool:
     """Learn the earlier writes on the way. Return whether this is one of them."""
     writes, seconds = scope.writes, round(time.monotonic() - scope.started_at, 1)
+    entry = [seconds, scope.run_key if is_checkpointed else None]
     owner, is_listed = scope.owner if call.is_shared else None, key in writes.listed
     empty: Record = {"claims": {}, "run": scope.run_key, "within": [scope.run_key], **call.run_ids}
 
@@ -120,18 +120,29 @@ async def _add_to_list(call: Invocation, scope: Scope, key: str) -> bool:
         is_listed = is_listed or key in record["claims"]
         if is_listed or len(record["claims"]) >= _PAGE:
             return record
-        return {**record, "claims": {**record["claims"], key: seconds}}
+        return {**record, "claims": {**record["claims"], key: entry}}
 
     page = writes.page
     while True:
         record = await call.update(_KIND, digest(scope.place, owner, page), added)
         assert record is not None
-        writes.learn(record["claims"])
+        _learn(scope, record["claims"])
         if len(record["claims"]) < _PAGE:
             return is_listed
         if key in record["claims"] and not is_listed:
             return False
         writes.page = page = page + 1
+
+
+def _learn(scope: Scope, listed: Record) -> None:
+    """A graph that goes on from its checkpoint skips the writes of its finished nodes."""
+    writes = scope.writes
+    for key in listed.keys() - writes.listed:
+        seconds, saved_under = listed[key]
+        has_lost_checkpoint = scope.is_retry or (scope.starts_anew and saved_under != scope.run_key)
+        if key not in writes.made and (saved_under is None or has_lost_checkpoint):
+            writes.missing[key] = seconds
+        writes.listed.add(key)
 
 
 async def _finished_write(claimer: Claimer, writes: Writes) -> str | None:
