@@ -23,7 +23,6 @@ from .._lifecycle import submit
 from .._secrets import Secrets
 from ._errors import McpError, ToolsChanged
 from ._requests import REQUEST, RequestState, TransportState, WatchedReader, WatchedWriter
-from ._results import storable
 from ._servers import Server, StdioServer
 
 _MAX_LINE = 500
@@ -141,7 +140,7 @@ class Connection:
         await asyncio.shield(self._owner)
 
     async def request(self, send: Callable[[Client], Awaitable[object]]) -> dict[str, Any]:
-        """Return the result as the server sent it, made fit to be stored as JSON."""
+        """Return the result as the server sent it."""
         state, task = REQUEST.get(), asyncio.current_task()
         assert self._client is not None and task is not None
         state.reset()
@@ -169,7 +168,7 @@ class Connection:
             if self._is_retired:
                 self.retire(_SECONDS_TO_SEND_CANCELLATION)
         assert state.result is not None
-        return storable(state.result)
+        return state.result
 
     def failure(self, cause: str) -> McpError:
         hide = self.options.secrets.hide

@@ -36,16 +36,21 @@ def result_of(
     return result
 
 
-def storable(members: dict[str, Any]) -> dict[str, Any]:
-    """Servers do send NaN, which becomes text, and halves of surrogate pairs, which become `?`."""
-    copy: dict[str, Any] = json.loads(
-        json_text(members).encode(errors="replace"), parse_constant=str
-    )
-    return copy
+def storable(members: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The members, made fit to store, and their JSON.
+
+    Servers do send NaN, which becomes text, and halves of surrogate pairs, which become `?`.
+    """
+    sent = json_text(members)
+    text = sent.encode(errors="replace").decode()
+    if text == sent and "NaN" not in text and "Infinity" not in text:
+        return members, text
+    members = json.loads(text, parse_constant=str)
+    return members, json_text(members)
 
 
 def without_echoes(result: dict[str, Any], echoes: Echoes) -> dict[str, Any]:
-    text = json_text(result)
+    result, text = storable(result)
     if not echoes.may_be_in(text):
         return result
     masked: dict[str, Any] = echoes.parsed(text)
@@ -56,7 +61,8 @@ def without_echoes(result: dict[str, Any], echoes: Echoes) -> dict[str, Any]:
 
 def error_of(name: str, error: dict[str, Any], secrets: Secrets) -> CallError:
     """For a JSON-RPC error, whose `data` often holds the reason."""
-    error = _masked(storable(error), secrets)
+    error, _ = storable(error)
+    error = _masked(error, secrets)
     message, data = _as_text(error.get("message")), _as_text(error.get("data"))
     details = "" if data in message else cut(data, _MAX_ERROR_DATA)
     text = "\n".join(filter(None, (message, details))) or f"{name} failed: {json_text(error)}"

@@ -14,6 +14,7 @@ from .._secrets import Masked, Secrets
 from ._connection import Connection, ConnectionOptions
 from ._elicitation import decline
 from ._requests import REQUEST
+from ._results import storable
 from ._servers import HttpServer, Server
 
 
@@ -33,7 +34,7 @@ async def list_tools(connection: Connection) -> ToolList:
     cursor = None
     while True:
         try:
-            page = await connection.request(partial(_ask_for_page, cursors[-1]))
+            page, _ = storable(await connection.request(partial(_ask_for_page, cursors[-1])))
         except MCPError:
             if cursors[-1] == "" and _ends_with_empty_cursor(connection):
                 break
