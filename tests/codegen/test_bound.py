@@ -13,7 +13,15 @@ from toolmint._views.providers import Provider
 from toolmint.codegen import GenerationError, generate_package
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.integrations.mcp import McpSession
-from toolmint.runtime import Decision, Executor, Hook, Policy, ToolArgsInvalid, ToolFailed
+from toolmint.runtime import (
+    Decision,
+    Executor,
+    Hook,
+    MemoryStore,
+    Policy,
+    ToolArgsInvalid,
+    ToolFailed,
+)
 
 from support import (
     HELPERS,
@@ -167,7 +175,7 @@ def test_an_approver_sees_the_whole_call_and_may_edit_the_rest(github, edit):
     hooks = [Hook(before=lambda call: seen.append(call.args))]
     toolkit = toolkit_of(github, policy=Policy(confirm=True), approval=approval, hooks=hooks)
     reply = toolkit.issue_read.invoke(request("issue_read", {"n": 1}))
-    assert seen == [{"n": 1, **VALUES}] * 2
+    assert seen == [{"n": n, **VALUES} for n in (1, 1, 2)]
     assert github.session.calls == [("issue_read", {"n": 2, **VALUES})]
     assert "reviewer changed" in reply.content and SECRET not in reply.content
 
@@ -220,7 +228,9 @@ def test_a_hook_cannot_lose_an_optional_one(github):
     [{"confirm": True}, {"once_per": ["n"]}, {"once_per_run": True}, {"max_calls_per_run": 1}],
 )
 def test_no_refusal_shows_a_bound_value(github, policy):
-    toolkit = toolkit_of(github, policy=Policy(**policy), approval=lambda _: False)
+    toolkit = toolkit_of(
+        github, policy=Policy(**policy), approval=lambda _: False, store=MemoryStore()
+    )
     config = {"configurable": {"thread_id": "thread", "run_id": "run"}}
     for call_id, n in zip("abc", [1, 1, "x"], strict=True):
         assert SECRET not in toolkit.teams.invoke(request("teams", {"n": n}, call_id), config).text

@@ -55,8 +55,8 @@ def test_a_model_neither_sees_nor_sends_one(chat):
 def test_only_a_handler_gets_it_in_its_class(chat):
     ping = chat.module("ping")
     assert list(ping.PingArgs.model_fields) == ["n"]
-    bound = ping.bind(lambda args, _: args.token, credentials={"token": lambda _: SECRET})
-    assert bound.call(ping.PingArgs()) == SECRET
+    bound = ping.bind(lambda args, _: args.token == SECRET, credentials={"token": lambda _: SECRET})
+    assert bound.call(ping.PingArgs()) is True
 
 
 def test_a_missing_or_unknown_value_fails_at_once(chat):

@@ -31,14 +31,14 @@ async def claim_key(call: Invocation, sent: object) -> str | None:
     identities, arguments = [scope.identity], [scope.arguments]
     if is_resumed and call.spec.definition.bound and isinstance(sent, dict):
         arguments.append(sent)  # They may have been bound while the thread was paused.
+    if origin.older_arguments is not None:  # As it was read without the strict view.
+        arguments.append(origin.older_arguments)
     if await _has_older_keys(call):
         if task is not None and is_resumed:
             is_direct = scope.within is task
             name = call.context.call_id if is_direct else scope.identity.call
             marks = filter(None, (origin.older_message, task.run_key))
             identities += [scope.identity._replace(origin=each, call=name) for each in marks]
-        if origin.older_arguments is not None:  # The strict view spelt null otherwise.
-            arguments.append(origin.older_arguments)
         if isinstance(scope.arguments, dict) and (credentials := await _once_bound(call)):
             arguments.append(scope.arguments | credentials)
     current = scope.id
