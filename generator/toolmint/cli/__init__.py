@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-from .groups import Group
+from .terminal import Group
 
 _COMMANDS = "init generate list show lint pull diff approvals claims ledger prune".split()
 

@@ -6,9 +6,8 @@ import click
 from toolmint._json import json_text
 from toolmint.runtime import DeferredApproval
 
-from .groups import Group
 from .stores import json_option, json_value, opened, principal_option, print_table, store_option
-from .terminal import print_json, say
+from .terminal import Group, print_json, say
 
 _by_option = click.option("--by", metavar="NAME", help="Who decided, for the ledger.")
 

@@ -5,9 +5,8 @@ from dataclasses import asdict, astuple
 import click
 from toolmint.runtime import Executor
 
-from .groups import Group
 from .stores import json_option, json_value, opened, principal_option, print_table, store_option
-from .terminal import print_json, say
+from .terminal import Group, print_json, say
 
 
 @click.group(cls=Group)

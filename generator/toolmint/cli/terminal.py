@@ -116,3 +116,14 @@ def _print_examples(problems: list[Problem]) -> None:
     if len(by_message) > _EXAMPLES:
         rest = sum(map(len, list(by_message.values())[_EXAMPLES:]))
         say(f"  and {rest} more; --verbose lists every place", err=True)
+
+
+class Group(click.Group):
+    """Its help gives each command's summary whole."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """click would cut a summary that is longer than its line."""
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        rows = [(name, it.get_short_help_str(sys.maxsize)) for name, it in commands.items() if it]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)

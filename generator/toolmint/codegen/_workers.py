@@ -50,10 +50,10 @@ def generate_in_shares(
 def _dealt(jobs: Sequence[ToolJob], count: int) -> list[list[ToolJob]]:
     """Operations with one reply stay together, so that it is typed once."""
     shares: list[list[ToolJob]] = [[] for _ in range(count)]
-    homes: dict[int, list[ToolJob]] = {}
+    share_of_reply: dict[int, list[ToolJob]] = {}
     for job in jobs:
         reply = job.entry.body.get("outputSchema") or job
-        homes.setdefault(id(reply), min(shares, key=len)).append(job)
+        share_of_reply.setdefault(id(reply), min(shares, key=len)).append(job)
     return [share for share in shares if share]
 
 

@@ -113,24 +113,28 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
     given, outer = given or CallContext(), current_context()
     if given._scope is not None:  # A handler has passed its own context on.
         given, outer = CallContext(), given
+    # A caller who names both the call and its run takes it out of the graph's count.
     has_own_ids = bool(given._task is None and given.call_id and (given.run_id or given.thread_id))
     if given._task is None and "langgraph.runtime" in sys.modules:
         reader = sys.modules.get(_GRAPH_READER) or import_module(_GRAPH_READER)
         given = reader.in_enclosing_graph(given)
-    run_id, thread_id, task, parent = given.run_id, given.thread_id, given._task, None
+    run_id, thread_id, task = given.run_id, given.thread_id, given._task
+    parent: CallScope | None = None
     within: Scope | None = None if has_own_ids else task
-    if outer is not None and run_id in ("", outer.run_id):
+    if outer is not None and run_id in ("", outer.run_id):  # A handler or a hook makes it.
         run_id, thread_id, parent = outer.run_id, thread_id or outer.thread_id, outer._scope
-        if task is None or task is outer._task:
+        if task is None or task is outer._task:  # And not in a graph of its own.
             task, within = outer._task, parent
     run_id = run_id or thread_id or (task.run_id if task else fresh_run_id())
     call_id = name = given.call_id
+    if not call_id and within is not None and is_stable(run_id):
+        call_id, name = within.number(tool, arguments) or ("", "")
     if not call_id:
-        numbered = within.number(tool, arguments) if within and is_stable(run_id) else None
-        call_id, name = numbered or (fresh_id(),) * 2
-    identity = Identity(run_id, None, name, tool)
+        call_id = name = fresh_id()
     if task is not None and within is not None:  # A graph may be resumed under another run id.
         identity = Identity(thread_id or run_id, given._origin.message or task.id, name, tool)
+    else:
+        identity = Identity(run_id, None, name, tool)
     ambient = outer if outer and not given.config else given
     outer_principal = outer.principal if outer else None
     return CallContext(

@@ -19,7 +19,7 @@ from toolmint._text import brief
 from toolmint.integrations._secrets import Secrets, named_arguments
 
 from ..generate import plan, write
-from ..pull.fetching import fetch
+from ..pull.command import fetch
 from ..terminal import counted, exit_on_errors, print_problems, say
 
 _NO_TOOL_LIST = ("bad-syntax", "bad-tool")

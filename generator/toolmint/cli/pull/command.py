@@ -1,7 +1,10 @@
 """Pull each server, compare it with its snapshot, and write or report."""
 
+import logging
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,8 @@ from toolmint._diff.changes import Change
 from toolmint._documents.files import display, replace_file
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
-from toolmint._project.options import Project
+from toolmint._project.options import Project, ServerOptions
+from toolmint._project.servers import resolved, serves_description
 from toolmint.codegen._comparing.packages import compare_versions
 from toolmint.codegen._comparing.versions import of_documents
 
@@ -19,7 +23,8 @@ from ..diff import by_heading, tally
 from ..findings import format_option, print_findings
 from ..terminal import EXIT_FINDINGS, PATH, counted, exit_on_errors, print_problems
 from .choosing import chosen, server_options
-from .fetching import fetch
+from .descriptions import pull_description
+from .mcp_tools import pull_tools
 from .pulled import Pulled
 
 
@@ -110,3 +115,30 @@ def _summary(pulled: Pulled, changes: Sequence[Change], check: bool) -> str:
         state = "no snapshot to compare with"
     advice = "; run `toolmint pull`" if check and pulled.new_text is not None else ""
     return f"{display(pulled.path)}: {counted(pulled.tool_count, 'tool')}, {state}{advice}"
+
+
+def fetch(
+    options: ServerOptions, project: Project, report: Report, *, check: bool
+) -> Pulled | None:
+    report = report.at(display(options.snapshot))
+    own = Report(report.file)
+    options, variables = resolved(options, own)
+    report.problems.extend(own.problems)
+    if own.failed:
+        return None
+    with _quiet_and_tidy():
+        if serves_description(options):
+            return pull_description(options, variables, project.folder, report, check)
+        return pull_tools(options, variables, report, check)
+
+
+@contextmanager
+def _quiet_and_tidy() -> Iterator[None]:
+    """The SDK's log would quote the server unmasked, and a plain SIGTERM would orphan it."""
+    with ExitStack() as restore:
+        restore.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        with suppress(ValueError):  # Only the main thread may handle signals.
+            before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+            restore.callback(signal.signal, signal.SIGTERM, before)
+        yield

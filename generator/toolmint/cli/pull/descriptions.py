@@ -23,8 +23,7 @@ from toolmint._project.options import ServerOptions
 from toolmint._text import listing
 from toolmint.integrations._secrets import Secrets
 
-from .masking import can_be_saved
-from .pulled import Pulled
+from .pulled import Pulled, can_be_saved
 
 _REMEDY = "Check the URL, the login (--token-env or --header) and the --timeout."
 _OTHER_FILE = re.compile(r"(?![a-z][a-z\d+.-]*:)[^#]+", re.I)

@@ -9,8 +9,7 @@ from toolmint._problems import Report
 from toolmint._project.options import ServerOptions
 from toolmint._text import listing
 
-from .masking import can_be_saved
-from .pulled import Pulled
+from .pulled import Pulled, can_be_saved
 
 if TYPE_CHECKING:
     from toolmint.integrations.mcp._tool_list import ToolList
