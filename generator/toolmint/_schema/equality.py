@@ -45,7 +45,7 @@ def all_differ(value: Any) -> bool:
 def keyword(test_for: Callable[[Any, dict[str, Any]], Test]) -> type:
     """A keyword for the validator, from a function of its value and the schema around it."""
 
-    class Keyword:
+    class CustomKeyword:
         def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: Any) -> None:
             self._test = test_for(value, parent_schema)
 
@@ -53,7 +53,7 @@ def keyword(test_for: Callable[[Any, dict[str, Any]], Test]) -> type:
             if not self._test(instance):
                 raise ValueError("does not match its schema")
 
-    return Keyword
+    return CustomKeyword
 
 
 HASHED = {

@@ -35,7 +35,7 @@ C = TypeVar("C", bound=_Closable)
 
 
 @dataclass
-class _ProcessState(Generic[C]):
+class _OpenSession(Generic[C]):
     connections: C
     calls: set[asyncio.Task[Any]] = field(default_factory=set)
     closing: asyncio.Task[None] | None = None
@@ -52,7 +52,7 @@ class Lifecycle(Generic[C]):
     ) -> None:
         self._create, self._close_timeout, self._on_enter = create, close_timeout, on_enter
         # By process id, since a forked process cannot use its parent's connections.
-        self._states: dict[int, _ProcessState[C]] = {}
+        self._states: dict[int, _OpenSession[C]] = {}
         self._entries = 0
         self._is_closed = False
 
@@ -96,13 +96,13 @@ class Lifecycle(Generic[C]):
         if state and state.closing is None:
             submit(self.close())
 
-    def _open(self) -> _ProcessState[C]:
+    def _open(self) -> _OpenSession[C]:
         state = self._states.get(os.getpid())
         if state is None or state.closing is not None:
-            state = self._states[os.getpid()] = _ProcessState(self._create())
+            state = self._states[os.getpid()] = _OpenSession(self._create())
         return state
 
-    async def _drain(self, state: _ProcessState[C]) -> None:
+    async def _drain(self, state: _OpenSession[C]) -> None:
         if state.calls:
             await asyncio.wait(state.calls, timeout=self._close_timeout)
         await state.connections.close()

@@ -1,10 +1,11 @@
 """A call whose reply cannot be read is in doubt, and has run once."""
 
+import asyncio
 import gzip
 
 import pytest
 from toolmint.integrations.mcp import McpError, McpSession
-from toolmint.runtime import OutcomeUnknown, ToolError, ToolTimeout
+from toolmint.runtime import NotDelivered, OutcomeUnknown, ToolError, ToolTimeout
 
 from raw_server import logged
 from wire_server import DONE, EVENTS, JSON, on_call, reply, wire
@@ -121,3 +122,44 @@ def test_a_compressed_reply_is_read(executor_for):
         assert executor_for(session).run_sync("act", {"result": DONE}) == "done"
         with pytest.raises(ToolError, match="Full"):
             executor_for(session).run_sync("act", {"error": {"code": 1, "message": "Full."}})
+
+
+def test_what_cannot_be_written_is_not_sent_and_keeps_the_connection(stdio, executor_for, log):
+    with stdio() as session:
+        with pytest.raises(NotDelivered):
+            asyncio.run(session.execute("act", {"text": "cut \ud83d"}, None))
+        executor_for(session).run_sync("act", {})
+    assert (len(logged(log, "initialize")), len(logged(log, "tools/call"))) == (1, 1)
+
+
+@pytest.mark.parametrize(("status", "error"), [(200, ToolError), (500, OutcomeUnknown)])
+def test_only_a_400_about_its_headers_has_a_call_sent_again(executor_for, status, error):
+    text = f'{HEAD}, "error": {{"code": -32020, "message": "Headers."}}}}'
+    with wire(printing(JSON, status), modern=True) as server, McpSession.http(server.url) as mcp:
+        with pytest.raises(error):
+            executor_for(mcp).run_sync("act", {"print": text})
+        assert len(server.got("tools/call")) == 1
+
+
+@pytest.mark.parametrize("status", [401, 404, 429])
+def test_a_call_that_is_refused_after_its_first_round_is_in_doubt(executor_for, status):
+    def answer(request):
+        if "requestState" in request["params"]:
+            return status, ""
+        return 200, reply(
+            request["id"], result={"resultType": "input_required", "requestState": "a"}
+        )
+
+    with wire(on_call(answer), modern=True) as server, McpSession.http(server.url) as session:
+        with pytest.raises(OutcomeUnknown):
+            executor_for(session, retries=2).run_sync("act", {})
+        assert len(server.got("tools/call")) == 2
+
+
+def test_a_malformed_notice_is_not_logged(stdio, executor_for, caplog):
+    notice = (
+        f'{{"jsonrpc": "2.0", "method": "notifications/progress", "params": {{"a": "{TOKEN}"}}}}'
+    )
+    with stdio(env={"API_TOKEN": TOKEN}) as session:
+        assert executor_for(session).run_sync("act", {"print": f"{notice}\n{GOOD}\n"}) == "done"
+    assert TOKEN not in caplog.text

@@ -47,7 +47,7 @@ class Enforced:
     """What could not be enforced at the root, where a description does not reach the model."""
 
 
-class _TooLarge(Exception):
+class _TooManySubschemas(Exception):
     pass
 
 
@@ -72,7 +72,7 @@ def normalise(
     try:
         schema = linker.link()
         break_loops(schema, own, source.path)
-    except _TooLarge:
+    except _TooManySubschemas:
         message = f"the schema has over {limits.MAX_SUBSCHEMAS:,} subschemas"
         own.add("over-limit", message, "Exclude the tool, or simplify it.", source.path)
     report.problems.extend(own.problems)
@@ -144,7 +144,7 @@ class _Linker:
         key = (id(source), scope)
         if key not in self._converted:
             if len(self._converted) >= limits.MAX_SUBSCHEMAS:
-                raise _TooLarge
+                raise _TooManySubschemas
             self._converted[key] = self._translate(source, place, scope)
         return self._converted[key]
 

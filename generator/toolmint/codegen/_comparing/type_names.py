@@ -25,10 +25,10 @@ _Use = tuple[Path, Declaration]
 
 def changed_names(old: Tool, new: Tool, names: ToolNames, known: Sequence[Change]) -> list[Lost]:
     """Both get the same `names`, so that a renamed tool is not reported again for each class."""
-    return list(_Walk(_Module(old, names), _Module(new, names), known).run())
+    return list(_Walk(_ModuleNames(old, names), _ModuleNames(new, names), known).run())
 
 
-class _Module:
+class _ModuleNames:
     def __init__(self, tool: Tool, names: ToolNames) -> None:
         module = typed_module(tool, names, ReplyTypes(OUTPUT_SCHEMA))
         self.by_key = {each.key: each for each in module.declarations}
@@ -61,7 +61,7 @@ class _Module:
 
 
 class _Walk:
-    def __init__(self, old: _Module, new: _Module, known: Sequence[Change]) -> None:
+    def __init__(self, old: _ModuleNames, new: _ModuleNames, known: Sequence[Change]) -> None:
         self._old, self._new = old, new
         self._broken = [f"{each.pointer}/" for each in known if each.severity == "error"]
         self._pending: deque[tuple[Path, TypeSchema, TypeSchema]] = deque()

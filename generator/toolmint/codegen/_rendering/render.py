@@ -61,7 +61,7 @@ class _Line:
 
 
 @dataclass(frozen=True)
-class _Keyword:
+class _SuppliedKeyword:
     """`bound=` or `credentials=`, with the `TypedDict` that it takes."""
 
     name: str
@@ -140,9 +140,9 @@ class Renderer:
 
     def _keywords(
         self, tools: Sequence[Exports], class_stem: str = "", hidden: Collection[str] = ()
-    ) -> tuple[list[_Keyword], set[str]]:
+    ) -> tuple[list[_SuppliedKeyword], set[str]]:
         """Those that the tools need, and the names that their types need imported."""
-        keywords: list[_Keyword] = []
+        keywords: list[_SuppliedKeyword] = []
         needed: set[str] = set()
         for keyword, doc in _SUPPLIED_DOCS.items():
             tables = [tool.supplied[keyword] for tool in tools if keyword in tool.supplied]
@@ -152,7 +152,7 @@ class Renderer:
             types = {key: _qualified(hint, hidden) for key, hint in plain.items()}
             name, is_plain = supplied_type(keyword, class_stem), all(map(_is_plain_key, keys))
             code = self._render("supplied", name=name, doc=doc, types=types, is_plain=is_plain)
-            keywords.append(_Keyword(keyword, name, keys, code))
+            keywords.append(_SuppliedKeyword(keyword, name, keys, code))
             needed |= {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
             needed |= {"builtins"} if types != plain else set()
         return keywords, needed

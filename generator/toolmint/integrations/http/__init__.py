@@ -6,6 +6,8 @@ It needs the `http` extra.
 try:
     from ._session import HttpSession
 except ImportError as error:
-    raise ImportError("This needs httpx2. Install toolmint with its http extra.") from error
+    raise ImportError(
+        "This needs httpx2. Add the http extra to toolmint or toolmint-runtime."
+    ) from error
 
 __all__ = ["HttpSession"]

@@ -5,6 +5,8 @@ try:
     from ._errors import McpError, ToolsChanged
     from ._session import McpSession
 except ImportError as error:
-    raise ImportError("This needs the MCP SDK. Install toolmint with its mcp extra.") from error
+    raise ImportError(
+        "This needs the MCP SDK. Add the mcp extra to toolmint or toolmint-runtime."
+    ) from error
 
 __all__ = ["Elicitation", "McpError", "McpSession", "ToolsChanged"]

@@ -13,6 +13,7 @@ from mcp import Client, ConnectionClosedError, InputRequiredRoundsExceededError,
 from mcp.client.streamable_http import MCP_SESSION_ID
 from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
 from mcp.types import MISSING_REQUIRED_CLIENT_CAPABILITY
+from toolmint._json import NotJson
 from toolmint.runtime import (
     CallContext,
     CallError,
@@ -30,7 +31,7 @@ from .._web import words_on_wait
 from ._connection import Connection, ServerBusy
 from ._errors import McpError
 from ._pool import ConnectionPool, PoolEntry
-from ._requests import REQUEST, RequestState
+from ._requests import REQUEST, RequestState, require_sendable
 from ._results import error_of, without_echoes
 from ._servers import HttpServer
 
@@ -59,8 +60,9 @@ class Delivery:
 
     async def run(self, lifecycle: Lifecycle[ConnectionPool]) -> tuple[dict[str, Any], Secrets]:
         try:
+            require_sendable(self.arguments)
             pool = lifecycle.begin_call()
-        except SessionClosed as error:
+        except (NotJson, SessionClosed) as error:
             raise NotDelivered(f"{self.name} did not run: {error}") from None
         with pool.entry(self.context.principal, self.server) as entry:
             connection = await self._connect(pool, entry)
@@ -96,7 +98,7 @@ class Delivery:
         try:
             return await entry.elicitor.timed(connection.request(send), state, self.caller)
         except TimeoutError:
-            if state.awaits_login:
+            if state.awaits_login and not state.has_begun:
                 raise NotDelivered(f"{name} did not run: the login took too long.") from None
             message = f"timed out after {self.timeout:g} s. It may still have had its effect."
             raise ToolTimeout(f"{name} {message}") from TimeoutError()

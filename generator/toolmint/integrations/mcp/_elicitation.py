@@ -13,7 +13,7 @@ from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorDa
 from toolmint._text import listing, visible
 from toolmint.runtime._internal import in_thread, is_async
 
-from ._requests import REQUEST, RequestState
+from ._requests import REQUEST, RequestState, require_sendable
 
 T = TypeVar("T")
 
@@ -131,6 +131,7 @@ def _result_of(reply: Any, form: dict[str, Any] | None) -> ElicitResult | ErrorD
         return ElicitResult(action="decline")
     if reply is not True and not isinstance(reply, Mapping):
         raise TypeError(f"on_elicit must return a dict, a bool or None, not {type(reply).__name__}")
+    require_sendable(None if reply is True else dict(reply))
     if form is None:
         return ElicitResult(action="accept", content=None if reply is True else dict(reply))
     values = _defaults_of(form) | ({} if reply is True else dict(reply))

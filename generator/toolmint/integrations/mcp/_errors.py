@@ -26,4 +26,4 @@ class ToolsChanged(McpError):
     def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
         super().__init__(message)
         self.problems: tuple[Problem, ...] = tuple(problems)
-        """The breaking changes, each as a `toolmint.codegen.Problem`."""
+        """The breaking changes, each with a `code`, `tool`, `pointer` and `message`."""

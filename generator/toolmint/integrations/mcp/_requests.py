@@ -21,7 +21,8 @@ from mcp import ConnectionClosedError, MCPError, types
 from mcp.shared.inbound import MCP_PARAM_HEADER_PREFIX
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from pydantic import ValidationError
-from toolmint._json import parsed
+from pydantic_core import PydanticSerializationError, to_json
+from toolmint._json import NotJson, parsed
 from toolmint._media import essence
 
 from .._lifecycle import LoginFailed
@@ -50,6 +51,8 @@ class RequestState:
     """Nobody waits for it any more."""
     was_asked: bool = False
     """The server had a question for the user meanwhile."""
+    has_begun: bool = False
+    """The tool ran up to a question, in an earlier request of this call."""
 
     def reset(self) -> None:
         self.result = self.stdio_error = self.response = None
@@ -92,6 +95,8 @@ class RequestState:
         return not any(map(own_id.search, self._texts()))
 
     def is_undelivered(self, error: MCPError) -> bool:
+        if self.has_begun:
+            return False
         if not self.request_id or self.awaits_login:
             return True
         if isinstance(error, ConnectionClosedError):
@@ -159,6 +164,14 @@ class RequestState:
 
 REQUEST: ContextVar[RequestState] = ContextVar("toolmint_mcp_request")
 """The SDK sends each request in the context of the task that made it."""
+
+
+def require_sendable(value: object) -> None:
+    """What the SDK cannot write would end the connection, and every call on it."""
+    try:
+        to_json(value)
+    except PydanticSerializationError:
+        raise NotJson("it holds broken text, or something that is not JSON") from None
 
 
 class _CopiedBody(httpx2.AsyncByteStream):
@@ -272,10 +285,13 @@ class WatchedReader(ObjectReceiveStream[SessionMessage | Exception]):
             # Over stdio, this is the only error that the SDK makes up.
             if self._transport.is_stdio and reply.error.code != types.PARSE_ERROR:
                 request.stdio_error = reply.error.model_dump(exclude_none=True)
+            # The SDK sends the call again for this code, which only a 400 gives before any work.
+            if reply.error.code == types.HEADER_MISMATCH and request.status != 400:
+                reply.error.code = types.INTERNAL_ERROR
             return
         request.result = reply.result
         if reply.result.get("resultType") == "input_required":
-            request.was_asked = True
+            request.was_asked = request.has_begun = True
         elif request.method == "tools/call":
             # The SDK has no use for a final result, and would only spend time on judging it.
             is_error = bool(reply.result.get("isError"))
@@ -295,5 +311,5 @@ def _quotes_no_server(record: logging.LogRecord) -> bool:
     return not isinstance(record.exc_info[1], ValidationError)
 
 
-logging.getLogger("mcp.client.stdio").addFilter(_quotes_no_server)
-logging.getLogger("mcp.client.streamable_http").addFilter(_quotes_no_server)
+for _name in ("client", "mcp.client.stdio", "mcp.client.streamable_http"):
+    logging.getLogger(_name).addFilter(_quotes_no_server)

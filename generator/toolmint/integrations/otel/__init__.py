@@ -3,6 +3,8 @@
 try:
     from ._spans import tracing_hook
 except ImportError as error:
-    raise ImportError("This needs OpenTelemetry. Install toolmint with its otel extra.") from error
+    raise ImportError(
+        "This needs OpenTelemetry. Add the otel extra to toolmint or toolmint-runtime."
+    ) from error
 
 __all__ = ["tracing_hook"]

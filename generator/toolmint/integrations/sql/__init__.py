@@ -3,6 +3,11 @@
 It needs the `sql` extra, or for PostgreSQL the `postgres` extra.
 """
 
-from ._store import SqlStore
+try:
+    from ._store import SqlStore
+except ImportError as error:
+    raise ImportError(
+        "This needs SQLAlchemy. Add the sql extra to toolmint or toolmint-runtime."
+    ) from error
 
 __all__ = ["SqlStore"]
