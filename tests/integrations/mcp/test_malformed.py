@@ -1,13 +1,16 @@
 """A call whose reply cannot be read is in doubt, and has run once."""
 
 import asyncio
+import gc
 import gzip
+import inspect
 
 import pytest
 from toolmint.integrations.mcp import McpError, McpSession
 from toolmint.runtime import NotDelivered, OutcomeUnknown, ToolError, ToolTimeout
 
 from raw_server import logged
+from support import eventually
 from wire_server import DONE, EVENTS, JSON, on_call, reply, wire
 
 TOKEN = "sk-live-0123456789"
@@ -163,3 +166,18 @@ def test_a_malformed_notice_is_not_logged(stdio, executor_for, caplog):
     with stdio(env={"API_TOKEN": TOKEN}) as session:
         assert executor_for(session).run_sync("act", {"print": f"{notice}\n{GOOD}\n"}) == "done"
     assert TOKEN not in caplog.text
+
+
+def test_an_event_stream_that_the_sdk_leaves_is_closed(executor_for):
+    def unfinished():
+        found = (each for each in gc.get_objects() if inspect.isasyncgen(each))
+        return [each for each in found if each.ag_frame and "Stream." in each.__qualname__]
+
+    gc.collect()
+    gc.disable()
+    try:
+        with wire(printing(EVENTS), modern=True) as server, McpSession.http(server.url) as session:
+            assert executor_for(session).run_sync("act", {"print": GOOD}) == "done"
+        eventually(lambda: not unfinished())
+    finally:
+        gc.enable()

@@ -188,6 +188,7 @@ class _CopiedBody(httpx2.AsyncByteStream):
         return chunk
 
     async def aclose(self) -> None:
+        await self._iterator.aclose()  # Or the garbage collector would, from any thread.
         await self._stream.aclose()
 
 
