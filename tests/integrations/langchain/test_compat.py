@@ -60,7 +60,10 @@ def test_a_node_can_see_how_its_graph_was_resumed():
     graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node")
     graph = graph.compile(InMemorySaver())
     graph.invoke({"messages": []}, on_thread())
-    paused = graph.get_state(on_thread()).config
+    # Older releases say only of such a checkpoint that the thread has moved past it.
+    paused = graph.update_state(on_thread(), {"messages": []}, as_node=START)
+    graph.invoke(None, on_thread())
+    del seen[1:], ended[1:]
     for config in (on_thread(), paused):
         graph.invoke(Command(resume="yes"), config)
     assert ended == [False, True, True]

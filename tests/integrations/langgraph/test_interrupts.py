@@ -36,6 +36,7 @@ from support import (
     FlakyStore,
     ScriptedModel,
     Spy,
+    eventually,
     graph_of,
     on_thread,
     replies,
@@ -446,8 +447,12 @@ def test_prune_keeps_what_a_paused_thread_needs(invoke, database_store):
     assert [database_store.prune(older_than=timedelta(0)) for _ in range(2)] == [1, 0]
     state = invoke(graph, Command(resume={"type": "approve"}), on_thread())
     assert (replies(state), len(paid.calls)) == (["{}", '{"n": 1}'], 1)
-    database_store.prune(older_than=timedelta(0))
-    assert [row.kind for row in database_store._rows(RECORDS.select())] == ["format"]
+
+    def is_empty_once_pruned():  # An async graph lets go of its resume in the background.
+        database_store.prune(older_than=timedelta(0))
+        return [row.kind for row in database_store._rows(RECORDS.select())] == ["format"]
+
+    eventually(is_empty_once_pruned)
 
 
 def test_prune_lets_go_of_a_question_once_its_thread_has_moved_on(flow, database_store):

@@ -416,7 +416,8 @@ def test_a_node_that_sends_itself_on_makes_its_writes_anew():
 def test_a_node_that_failed_reads_afresh_what_no_write_or_pause_followed(executor_of, first, retry):
     def node(state):
         before = executor.run_sync("balance", {})
-        interrupt("Go on?")
+        if not retry:  # Older releases of LangGraph ask again on a retry.
+            interrupt("Go on?")
         executor.run_sync("act", {"n": before + executor.run_sync("balance", {})})
         assert executor.run_sync("status", {}) == "ready"
 
@@ -425,7 +426,7 @@ def test_a_node_that_failed_reads_afresh_what_no_write_or_pause_followed(executo
     executor = executor_of(spec(spy := Spy()), *reads)
     graph = around(node, retry_policy=retry)
     with nullcontext() if retry else pytest.raises((AssertionError, ToolError)):
-        go(graph, GO, RESUME)
+        go(graph, *[GO] if retry else [GO, RESUME])
     go(graph, None)
     assert (amounts(spy), len(balance.calls), len(status.calls)) == ([3], 2, 2)
 
