@@ -5,17 +5,17 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from toolmint.integrations.langchain import BaseToolkit, TypedTool
-from toolmint.runtime import BaseHandlers, CallContext, ToolIndex
+from toolmint.runtime import BaseHandlers, CallContext, Policy, ToolIndex
 
 if TYPE_CHECKING:
     from .lend_book import LendBookArgs, LendBookResult
     from .list_books import ListBooksArgs, ListBooksResult
     from .return_book import ReturnBookArgs
 
-__all__ = ["Handlers", "ToolName", "Toolkit"]
+__all__ = ["Handlers", "Policies", "ToolName", "Toolkit"]
 
 ToolName: TypeAlias = Literal[
     "lendBook",
@@ -31,6 +31,14 @@ _INDEX = ToolIndex(
         "returnBook": "return_book",
     },
 )
+
+
+class Policies(TypedDict, total=False):
+    """The policies of single tools, by the name that a model sees."""
+
+    lendBook: Policy[LendBookArgs]
+    listBooks: Policy[ListBooksArgs]
+    returnBook: Policy[ReturnBookArgs]
 
 
 class Handlers(BaseHandlers):
@@ -55,7 +63,7 @@ class Handlers(BaseHandlers):
         """End a loan."""
 
 
-class Toolkit(BaseToolkit[ToolName]):
+class Toolkit(BaseToolkit[Policies]):
     """The tools, bound to your `Handlers` or to any other session."""
 
     _index = _INDEX

@@ -3,11 +3,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from pydantic import Field
 from toolmint.integrations.langchain import TypedTool, typed_tool
-from toolmint.runtime import Executor, Handler, Model, Nullable, Policy, Schema, ToolDefinition
+from toolmint.runtime import Executor, Handler, Model, Policy, Schema, ToolDefinition, http
+
+from .models import Loan as LoanModel
 
 
 class Loan(Model):
@@ -25,15 +27,8 @@ class LendBookArgs(Model):
     body: Loan
 
 
-class LendBookResult(Model):
-    """The result of lendBook."""
-
-    id: Nullable[int] = None
-    card: Nullable[str] = None
-    """The number on the member's card."""
-
-    days: Nullable[int] = None
-
+LendBookResult: TypeAlias = LoanModel
+"""The result of lendBook."""
 
 INPUT_SCHEMA = Schema(r"""
 {
@@ -59,34 +54,15 @@ INPUT_SCHEMA = Schema(r"""
 """)
 LendBookArgs.__schema__ = INPUT_SCHEMA
 
-OUTPUT_SCHEMA = Schema(r"""
-{
-  "$ref": "#/$defs/Loan",
-  "$defs": {
-    "Loan": {
-      "type": "object",
-      "properties": {
-        "id": {"type": ["integer", "null"]},
-        "card": {"type": ["string", "null"]},
-        "days": {"type": ["integer", "null"]}
-      }
-    }
-  }
-}
-""")
-LendBookResult.__schema__ = OUTPUT_SCHEMA
-
-HTTP_REQUEST = r"""
-{
-  "method": "POST",
-  "path": "/books/{bookId}/loans",
-  "parameters": {
-    "bookId": {"in": "path"}
-  },
-  "body": {"type": "application/json", "as": "json"},
-  "accept": "application/json"
-}
-"""
+HTTP_REQUEST = http.Request(
+    "POST",
+    "/books/{bookId}/loans",
+    parameters={
+        "bookId": http.Parameter("path"),
+    },
+    body=http.Body("application/json", "json"),
+    accept="application/json",
+)
 
 DEFINITION = ToolDefinition(
     contract=2,
@@ -94,7 +70,6 @@ DEFINITION = ToolDefinition(
     description="Lend a book to a member.",
     input_schema=INPUT_SCHEMA,
     args_model=LendBookArgs,
-    output_schema=OUTPUT_SCHEMA,
     result_type=LendBookResult,
     http=HTTP_REQUEST,
 )
@@ -104,7 +79,7 @@ def bind(
     handler: Handler[LendBookArgs, LendBookResult],
     *,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[LendBookArgs] | None = None,
 ) -> TypedTool[LendBookArgs, LendBookResult]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, executor=executor, policy=policy)

@@ -7,7 +7,9 @@ from typing import Annotated, TypeAlias
 
 from pydantic import Field
 from toolmint.integrations.langchain import TypedTool, typed_tool
-from toolmint.runtime import Executor, Handler, Model, Nullable, Policy, Schema, ToolDefinition
+from toolmint.runtime import Executor, Handler, Model, Policy, Schema, ToolDefinition, http
+
+from .models import Book
 
 
 class ListBooksArgs(Model):
@@ -19,13 +21,7 @@ class ListBooksArgs(Model):
     limit: Annotated[int | None, Field(ge=1, le=50)] = None
 
 
-class Book(Model):
-    id: Nullable[int] = None
-    title: Nullable[str] = None
-    subjects: Nullable[list[str]] = None
-
-
-ListBooksResult: TypeAlias = list[Book] | None
+ListBooksResult: TypeAlias = list[Book]
 """The result of listBooks."""
 
 INPUT_SCHEMA = Schema(r"""
@@ -44,37 +40,15 @@ INPUT_SCHEMA = Schema(r"""
 """)
 ListBooksArgs.__schema__ = INPUT_SCHEMA
 
-OUTPUT_SCHEMA = Schema(r"""
-{
-  "type": ["array", "null"],
-  "items": {"$ref": "#/$defs/Book"},
-  "$defs": {
-    "Book": {
-      "type": "object",
-      "properties": {
-        "id": {"type": ["integer", "null"]},
-        "title": {"type": ["string", "null"]},
-        "subjects": {
-          "type": ["array", "null"],
-          "items": {"type": "string"}
-        }
-      }
-    }
-  }
-}
-""")
-
-HTTP_REQUEST = r"""
-{
-  "method": "GET",
-  "path": "/books",
-  "parameters": {
-    "subject": {"in": "query"},
-    "limit": {"in": "query"}
-  },
-  "accept": "application/json"
-}
-"""
+HTTP_REQUEST = http.Request(
+    "GET",
+    "/books",
+    parameters={
+        "subject": http.Parameter("query"),
+        "limit": http.Parameter("query"),
+    },
+    accept="application/json",
+)
 
 DEFINITION = ToolDefinition(
     contract=2,
@@ -83,7 +57,6 @@ DEFINITION = ToolDefinition(
     annotations={"readOnlyHint": True},
     input_schema=INPUT_SCHEMA,
     args_model=ListBooksArgs,
-    output_schema=OUTPUT_SCHEMA,
     result_type=ListBooksResult,
     http=HTTP_REQUEST,
 )
@@ -93,7 +66,7 @@ def bind(
     handler: Handler[ListBooksArgs, ListBooksResult],
     *,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[ListBooksArgs] | None = None,
 ) -> TypedTool[ListBooksArgs, ListBooksResult]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, executor=executor, policy=policy)

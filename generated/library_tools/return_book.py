@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 from toolmint.integrations.langchain import TypedTool, typed_tool
-from toolmint.runtime import Executor, Handler, Model, Policy, Schema, ToolDefinition
+from toolmint.runtime import Executor, Handler, Model, Policy, Schema, ToolDefinition, http
 
 
 class ReturnBookArgs(Model):
@@ -28,15 +28,13 @@ INPUT_SCHEMA = Schema(r"""
 """)
 ReturnBookArgs.__schema__ = INPUT_SCHEMA
 
-HTTP_REQUEST = r"""
-{
-  "method": "DELETE",
-  "path": "/loans/{loanId}",
-  "parameters": {
-    "loanId": {"in": "path"}
-  }
-}
-"""
+HTTP_REQUEST = http.Request(
+    "DELETE",
+    "/loans/{loanId}",
+    parameters={
+        "loanId": http.Parameter("path"),
+    },
+)
 
 DEFINITION = ToolDefinition(
     contract=2,
@@ -52,7 +50,7 @@ def bind(
     handler: Handler[ReturnBookArgs, Any],
     *,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[ReturnBookArgs] | None = None,
 ) -> TypedTool[ReturnBookArgs, Any]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, executor=executor, policy=policy)

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 
 from toolmint.integrations.langchain import BaseToolkit, TypedTool
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .get_order import GetOrderArgs, GetOrderFullArgs, GetOrderResult
     from .refund_order import RefundOrderArgs, RefundOrderFullArgs, RefundOrderResult
 
-__all__ = ["Bound", "Handlers", "ToolName", "Toolkit"]
+__all__ = ["Bound", "Handlers", "Policies", "ToolName", "Toolkit"]
 
 ToolName: TypeAlias = Literal[
     "get_order",
@@ -37,6 +37,13 @@ _INDEX = ToolIndex(
     },
     bound=["tenant"],
 )
+
+
+class Policies(TypedDict, total=False):
+    """The policies of single tools, by the name that a model sees."""
+
+    get_order: Policy[GetOrderArgs]
+    refund_order: Policy[RefundOrderArgs]
 
 
 class Bound(TypedDict):
@@ -63,7 +70,7 @@ class Handlers(BaseHandlers):
         """Refund an order."""
 
 
-class Toolkit(BaseToolkit[ToolName]):
+class Toolkit(BaseToolkit[Policies]):
     """The tools, bound to your `Handlers` or to any other session."""
 
     _index = _INDEX
@@ -78,7 +85,7 @@ class Toolkit(BaseToolkit[ToolName]):
         bound: Bound,
         executor: Executor | None = None,
         default_policy: Policy | None = None,
-        policies: Mapping[ToolName, Policy] | None = None,
+        policies: Policies = {},  # noqa: B006
     ) -> None:
         super().__init__(
             session,

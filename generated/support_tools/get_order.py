@@ -95,7 +95,7 @@ def bind(
     *,
     bound: GetOrderBound,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[GetOrderArgs] | None = None,
 ) -> TypedTool[GetOrderArgs, GetOrderResult]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, bound=bound, executor=executor, policy=policy)

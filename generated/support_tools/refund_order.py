@@ -93,7 +93,7 @@ def bind(
     *,
     bound: RefundOrderBound,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[RefundOrderArgs] | None = None,
 ) -> TypedTool[RefundOrderArgs, RefundOrderResult]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, bound=bound, executor=executor, policy=policy)

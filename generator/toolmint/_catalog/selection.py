@@ -101,7 +101,17 @@ def _check_options(options: Selection, entries: list[Entry], report: Report) -> 
 
 
 def _patched(entry: Entry, operations: Sequence[Mapping[str, Any]], report: Report) -> Entry | None:
-    body, report = entry.body, report.at(entry.label, entry.name)
+    report = report.at(entry.label, entry.name)
+    places = (str(each.get(key)) for each in operations for key in ("path", "from"))
+    if entry.operation and any(place.startswith("/outputSchema") for place in places):
+        from .openapi.replies import patch_with_definitions  # Tool lists need none of OpenAPI.
+
+        return patch_with_definitions(entry, lambda it: _applied(it, operations, report), report)
+    return _applied(entry, operations, report)
+
+
+def _applied(entry: Entry, operations: Sequence[Mapping[str, Any]], report: Report) -> Entry | None:
+    body = entry.body
     for number, operation in enumerate(operations, 1):
         try:
             body = jsonpatch.apply_patch(body, [dict(operation)])

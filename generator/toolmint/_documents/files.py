@@ -122,8 +122,6 @@ class ProjectFiles:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        self.clean_results: dict[tuple[Path | None, str], Any] = {}
-        """The enforced forms of output schemas that had no problems, by file and text."""
         self._documents: dict[Path, tuple[list[Any] | None, Report]] = {}
 
     def read(self, path: Path, report: Report) -> Any:

@@ -18,6 +18,15 @@ from .finder import Candidate, find
 
 
 @dataclass(frozen=True)
+class NamedSchema:
+    """One that replies refer to. A description's tools share these, so no entry holds them."""
+
+    schema: Any
+    origin: object
+    """The same for one place in one file. `None` if the description is in memory."""
+
+
+@dataclass(frozen=True)
 class OperationInfo:
     """What else is known of a tool that an OpenAPI description gave."""
 
@@ -26,6 +35,10 @@ class OperationInfo:
     """They are reported only if the tool is chosen."""
     origins: Mapping[str, tuple[str, str]]
     """For a pointer into the entry, the file and the pointer that the part there came from."""
+    named: Mapping[str, NamedSchema] = field(repr=False)
+    """What `#/$defs/NAME` means in the entry's output schema."""
+    corrected: Mapping[str, Any] = field(default_factory=dict)
+    """Those that the tool's patches changed or added."""
 
 
 @dataclass(frozen=True)

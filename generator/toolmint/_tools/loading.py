@@ -82,7 +82,8 @@ def _loaded(
 ) -> Tool | None:
     arguments = normalise(parts.input, entry.file, files, report, enforce_formats=formats)
     inferred = None if parts.output else entry.inferred
-    source = SourceSchema(inferred.schema, ("outputSchema",)) if inferred else parts.output
+    declared = None if entry.operation else parts.output  # A reply is typed, but never enforced.
+    source = SourceSchema(inferred.schema, ("outputSchema",)) if inferred else declared
     output = _output(source, entry, files, report) if source else None
     if arguments is None:
         return None
@@ -152,17 +153,11 @@ def _warn_of_credentials_left(
 def _output(
     source: SourceSchema, entry: Entry, files: ProjectFiles, report: Report
 ) -> Enforced | None:
-    """A broken one costs only the result's type. Many operations of one API have the same."""
-    key = (entry.file, json.dumps(source.contents))
-    if key not in files.clean_results:
-        own = Report(report.file, report.tool)
-        output = normalise(source, entry.file, files, own)
-        report.problems.extend(map(_as_untyped, own.problems))
-        if own.problems:
-            return output
-        files.clean_results[key] = output
-    known: Enforced = files.clean_results[key]
-    return known
+    """A broken one costs only the result's type."""
+    own = Report(report.file, report.tool)
+    output = normalise(source, entry.file, files, own)
+    report.problems.extend(map(_as_untyped, own.problems))
+    return output
 
 
 def _as_untyped(problem: Problem) -> Problem:

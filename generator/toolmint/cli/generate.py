@@ -160,7 +160,7 @@ def write(files: Mapping[str, str], folder: Path) -> str:
 def _sum_up(
     files: Mapping[str, str], folder: Path, changes: list[FileChange], *, check: bool
 ) -> str:
-    tool_count = len(files.keys() - {"py.typed", "__init__.py"})
+    tool_count = sum("\nDEFINITION = " in code for code in files.values())
     return f"{display(folder)}: {counted(tool_count, 'tool')}, {_summary(changes, check)}"
 
 

@@ -7,7 +7,8 @@ import click
 from toolmint._json import json_text
 from toolmint._problems import Report
 from toolmint._project.config import load_project
-from toolmint.codegen._ir import Class, ToolModule
+from toolmint.codegen._ir import Class
+from toolmint.codegen._jobs import ToolModule
 from toolmint.codegen._pipeline import load_tools
 
 from .packages import package_option, to_read

@@ -11,7 +11,7 @@ from toolmint._project.config import load_project
 from toolmint._text import brief, listing
 from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
-from toolmint.codegen._ir import ToolModule
+from toolmint.codegen._jobs import ToolModule
 from toolmint.codegen._pipeline import load_tools
 from toolmint.runtime._internal import signature_of
 

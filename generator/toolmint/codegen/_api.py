@@ -116,14 +116,13 @@ def generate_tool(
     errors, or holds several tools.
     """
     package = generate_package(tool, enforce_formats=enforce_formats, line_length=line_length)
-    modules = [
-        code for name, code in package.files.items() if name not in ("__init__.py", "py.typed")
-    ]
+    modules = [name for name in package.files if name not in ("__init__.py", "py.typed")]
     if len(modules) > 1:
         report = Report()
-        report.add("bad-tool", f"expected one tool, found {len(modules)}", "Use generate_package.")
+        message = f"expected one tool, found what needs {len(modules)} modules"
+        report.add("bad-tool", message, "Use generate_package.")
         report.raise_on_errors()
-    return GeneratedModule(modules[0], package.problems)
+    return GeneratedModule(package.files[modules[0]], package.problems)
 
 
 def generate_type(

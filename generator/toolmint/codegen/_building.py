@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,7 +10,9 @@ from toolmint._problems import Problem, Report
 from toolmint._project.options import PackageOptions, Project
 
 from ._cache import Cache, key_of
+from ._ir import Declaration
 from ._jobs import Exports, Module, Progress, ToolJob, check_supplied, find_jobs, no_progress
+from ._naming import MODELS
 from ._output import with_fmt_off
 
 _LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
@@ -24,10 +27,8 @@ def build_files(
     progress: Progress = no_progress,
 ) -> dict[str, str]:
     """Report every problem. The files are complete only if there is no error."""
-    jobs = [
-        replace(job, report=replace(job.report, problems=[]))
-        for job in find_jobs(options, project, report)
-    ]
+    found, results = find_jobs(options, project, report)
+    jobs = [replace(job, report=replace(job.report, problems=[])) for job in found]
     keys = [_key(job, options, project) for job in jobs]
     modules = [
         _recalled(cache.get(key), job) if key else None for job, key in zip(jobs, keys, strict=True)
@@ -50,6 +51,8 @@ def build_files(
         return {}
     files = {f"{module.exports.names.python}.py": module.code for module in done}
     files = {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
+    if results and results.models:
+        files[f"{MODELS}.py"] = _models(results.models, project, cache)
     return with_fmt_off(files) if project.fmt_off else files
 
 
@@ -64,6 +67,16 @@ def _package(modules: list[Module], project: Project, cache: Cache) -> str:
     return code
 
 
+def _models(declarations: Sequence[Declaration], project: Project, cache: Cache) -> str:
+    key = key_of(declarations, project.style)
+    if cache.get(key) is None:
+        from ._pipeline import generate_models
+
+        cache.put(key, generate_models(declarations, project))
+    code: str = cache.get(key)
+    return code
+
+
 def _key(job: ToolJob, options: PackageOptions, project: Project) -> str | None:
     """`None` for a tool that may depend on another file."""
     body, entry = json.dumps(job.entry.body), job.entry
@@ -71,7 +84,7 @@ def _key(job: ToolJob, options: PackageOptions, project: Project) -> str | None:
         return None
     settings = (options.enforce_formats, project.style)
     origins = entry.operation and entry.operation.origins
-    kind = (entry.is_bare_schema, entry.surroundings, entry.inferred, origins)
+    kind = (entry.is_bare_schema, entry.surroundings, entry.inferred, origins, job.result)
     return key_of(body, kind, entry.label, job.names, job.offered, settings)
 
 

@@ -1,11 +1,8 @@
 """The frozen description of a package, from which code is rendered."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-
-from toolmint._tools.loading import Tool
-
-from ._jobs import Exports
 
 TypeSchema = dict[str, Any]
 """A typing-only schema. `{"$ref": "#/$defs/T3"}` means the declaration whose key is `T3`."""
@@ -31,6 +28,8 @@ class ClassField:
     """A constant with a default, which a model built in Python sends all the same."""
     rules: dict[str, Any] | None = None
     """Checked beside the type."""
+    place: str = ""
+    """In a description's result, the pointer to the field's schema."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Class:
     schema_constant: str | None
     """The name of the module's `Schema` that this class checks itself against."""
     base: str = "Model"
+    """In a description's result, the key of a class, or nothing."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,11 @@ Declaration = Class | Alias
 
 
 @dataclass(frozen=True)
-class ToolModule:
-    tool: Tool
-    exports: Exports
+class Results:
+    """The types of an operation's result that its own module declares."""
+
     declarations: tuple[Declaration, ...]
+    imported: Mapping[str, str]
+    """The names in `models` of those that it takes from there, by key."""
+    aliases: Mapping[str, str]
+    """What this module calls them, since a request may have a class of the same name."""

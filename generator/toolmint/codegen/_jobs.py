@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from toolmint._catalog.selection import select_entries
 from toolmint._credentials import names_a_credential
@@ -12,9 +13,14 @@ from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._text import brief, cut
 from toolmint._tools.entries import Entry
+from toolmint._tools.loading import Tool
 from toolmint._tools.supplied import Supplied
 
+from ._ir import Declaration, Results
 from ._naming import ToolNames, name_tools
+
+if TYPE_CHECKING:
+    from ._results.package import PackageResults, ToolResult
 
 Progress = Callable[[str, int, int], None]
 """Takes a stage, the steps done and the steps in all."""
@@ -74,6 +80,16 @@ class ToolJob:
     report: Report
     offered: Supplied
     """The names that apply to it, whether or not it takes such arguments."""
+    result: "ToolResult | None"
+    """What a description says that it returns."""
+
+
+@dataclass(frozen=True)
+class ToolModule:
+    tool: Tool
+    exports: Exports
+    declarations: tuple[Declaration, ...]
+    results: Results | None
 
 
 @dataclass(frozen=True)
@@ -86,14 +102,32 @@ def no_progress(stage: str, done: int, total: int) -> None:
     pass
 
 
-def find_jobs(options: PackageOptions, project: Project, report: Report) -> list[ToolJob]:
+def find_jobs(
+    options: PackageOptions, project: Project, report: Report
+) -> tuple[list[ToolJob], "PackageResults | None"]:
     entries = select_entries(options, ProjectFiles(project.folder), report)
     reports = {entry.name: report.at(entry.label, entry.name) for entry in entries}
-    names = name_tools(reports, options.prefix, options.renames)
-    return [
-        ToolJob(entry, names[entry.name], reports[entry.name], _offered_to(entry.name, options))
+    results = described_results(entries, report)
+    names = name_tools(reports, options.prefix, options.renames, has_models=results is not None)
+    jobs = [
+        ToolJob(
+            entry,
+            names[entry.name],
+            reports[entry.name],
+            _offered_to(entry.name, options),
+            results.tools.get(entry.name) if results else None,
+        )
         for entry in entries
     ]
+    return jobs, results
+
+
+def described_results(entries: Sequence[Entry], report: Report) -> "PackageResults | None":
+    if not any(entry.operation for entry in entries):
+        return None
+    from ._results.package import results_of  # A cached tool list needs none of the typing.
+
+    return results_of(entries, report)
 
 
 def check_supplied(options: PackageOptions, exports: Sequence[Exports], report: Report) -> None:

@@ -36,6 +36,9 @@ _MODEL_MEMBERS = frozenset("""
     model_validate model_validate_json model_validate_strings
 """.split())
 
+MODELS = "models"
+"""The module that has the named schemas of a package's descriptions."""
+
 _MAX_LENGTH = 64
 # What the generated classes hold, or may come to, and what Windows keeps for devices.
 _RESERVED = {
@@ -102,12 +105,14 @@ class ToolNames:
 
 
 def name_tools(
-    reports: Mapping[str, Report], prefix: str, renames: Mapping[str, str]
+    reports: Mapping[str, Report], prefix: str, renames: Mapping[str, str], *, has_models: bool
 ) -> dict[str, ToolNames]:
     """`reports` has one entry for each source name."""
     wanted = {source: renames.get(source, source) for source in reports}
     shown = {source: _provider_name(prefix + name) for source, name in wanted.items()}
     python = {source: _python_name(name) for source, name in wanted.items()}
+    if has_models:
+        python |= {source: f"{MODELS}_" for source, name in python.items() if name == MODELS}
 
     def claim(source: str) -> tuple[bool, bool, str]:
         """The tool that is called exactly so keeps a contested name."""

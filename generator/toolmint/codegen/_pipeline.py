@@ -11,12 +11,13 @@ from toolmint._tools.loading import Tool, load_tool
 from toolmint._tools.normalising.normalise import normalise
 from toolmint._tools.parts import SourceSchema
 
-from ._ir import Class, Declaration, ToolModule
+from ._ir import Class, Declaration
 from ._jobs import (
     Exports,
     Module,
     Progress,
     ToolJob,
+    ToolModule,
     check_supplied,
     find_jobs,
     no_progress,
@@ -34,7 +35,8 @@ from ._rendering.render import (
     Renderer,
     types_in,
 )
-from ._typed.module import Declarations, ReplyTypes
+from ._results.package import ToolResult
+from ._typed.module import Declarations, inferred_declarations, undescribed
 from ._typed.symbols import RESERVED, keys_used
 
 
@@ -42,9 +44,8 @@ def load_tools(
     options: PackageOptions, project: Project, report: Report, progress: Progress = no_progress
 ) -> list[ToolModule]:
     """Build the IR of every tool that has no errors, and report all problems."""
-    tools = _load_all(
-        find_jobs(options, project, report), options.enforce_formats, project, progress
-    )
+    jobs, _ = find_jobs(options, project, report)
+    tools = _load_all(jobs, options.enforce_formats, project, progress)
     check_supplied(options, [each.exports for each in tools], report)
     return sorted(tools, key=lambda tool: tool.exports.names.python)
 
@@ -73,6 +74,10 @@ def generate_init(exports: Sequence[Exports], project: Project) -> str:
     return Renderer(Annotations((), {}), project.style).package(exports)
 
 
+def generate_models(declarations: Sequence[Declaration], project: Project) -> str:
+    return Renderer(Annotations((), {}), project.style).models(declarations)
+
+
 def generate_fragment(
     schema: Any, name: str, project: Project, report: Report, *, enforce_formats: bool
 ) -> str:
@@ -93,20 +98,20 @@ def generate_fragment(
 def _load_all(
     jobs: Sequence[ToolJob], enforce_formats: bool, project: Project, progress: Progress
 ) -> list[ToolModule]:
-    files, replies, modules = ProjectFiles(project.folder), ReplyTypes(OUTPUT_SCHEMA), []
+    files, modules = ProjectFiles(project.folder), []
     for done, job in enumerate(jobs):
         progress("Reading tools", done, len(jobs))
         if tool := load_tool(job.entry, files, job.report, enforce_formats, job.offered):
-            modules.append(typed_module(tool, job.names, replies))
+            modules.append(typed_module(tool, job.names, job.result))
     return modules
 
 
-def typed_module(tool: Tool, names: ToolNames, replies: ReplyTypes) -> ToolModule:
+def typed_module(tool: Tool, names: ToolNames, result: ToolResult | None) -> ToolModule:
     schema = tool.input.schema
     bound = {name: members_of(schema, name) for name in tool.supplied.bound}
     credentials = {name: members_of(schema, name) for name in tool.supplied.credentials}
     summary = summary_of(tool.description)
-    exports = Exports(names, summary, tool.output is not None, bound, credentials)
+    exports = Exports(names, summary, bool(tool.output or result), bound, credentials)
     declarations, doc = Declarations(), f"The arguments of {names.shown}."
     declarations.add_model(schema, exports.handler_type, names.class_stem, doc, INPUT_SCHEMA)
     taken = [supplied_type(keyword, names.class_stem) for keyword in exports.supplied]
@@ -115,21 +120,19 @@ def typed_module(tool: Tool, names: ToolNames, replies: ReplyTypes) -> ToolModul
     if count := tool.inferred_from:
         replies_seen = f"{count} recorded {'reply' if count == 1 else 'replies'}"
         doc = f"The result of {names.shown}, inferred from {replies_seen}."
-    # Typed apart, an inferred result cannot rename the classes of the arguments either.
-    if tool.output and (tool.http or tool.inferred_from):
-        found = declarations.finish([*taken, exports.result_type])
-        taken += [each.name for each in found]
-        found += (*replies.declarations(tool.output, exports.result_type, doc, taken),)
-        tool = replace(tool, output=replies.bare(tool.output))
-    else:
-        if tool.output:
-            declarations.add_type(tool.output.schema, exports.result_type, doc, OUTPUT_SCHEMA)
-        found = declarations.finish(taken)
-    if not exports.supplied:
-        return ToolModule(tool, exports, found)
-    used = {key for each in types_in(found) for key in keys_used(each)}
-    parts = (part for each in found for part in _split(each, exports, each.key in used))
-    return ToolModule(tool, exports, tuple(parts))
+    if tool.output and not tool.inferred_from:
+        declarations.add_type(tool.output.schema, exports.result_type, doc, OUTPUT_SCHEMA)
+    found = declarations.finish([*taken, *[exports.result_type] * exports.has_output])
+    taken += [each.name for each in found]
+    if tool.output and tool.inferred_from:
+        schema, name = tool.output.schema, exports.result_type
+        found += (*inferred_declarations(schema, name, doc, OUTPUT_SCHEMA, taken),)
+        tool = replace(tool, output=replace(tool.output, schema=undescribed(schema)))
+    if exports.supplied:
+        used = {key for each in types_in(found) for key in keys_used(each)}
+        found = tuple(part for each in found for part in _split(each, exports, each.key in used))
+    results = result.named(exports.result_type, doc, taken) if result else None
+    return ToolModule(tool, exports, found, results)
 
 
 def _split(whole: Declaration, exports: Exports, is_nested: bool) -> list[Declaration]:

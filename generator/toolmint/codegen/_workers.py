@@ -31,7 +31,7 @@ def generate_in_shares(
 ) -> list[Module]:
     """One module for each job, or none at all after an error. New types are added to `types`."""
     count = max(1, min(os.cpu_count() or 1, _MAX_PROCESSES, len(jobs) // _TOOLS_WORTH_A_PROCESS))
-    own, *others = _dealt(jobs, count)
+    own, *others = (jobs[start::count] for start in range(count))
     settings = (enforce_formats, Project(project.folder, project.style), types)
     with ThreadPoolExecutor() as threads:
         results = threads.map(_in_a_process, [pickle.dumps((each, *settings)) for each in others])
@@ -45,16 +45,6 @@ def generate_in_shares(
         return []
     made = {module.exports.names.source: module for share in shares for module in share}
     return [made[job.names.source] for job in jobs]
-
-
-def _dealt(jobs: Sequence[ToolJob], count: int) -> list[list[ToolJob]]:
-    """Operations with one reply stay together, so that it is typed once."""
-    shares: list[list[ToolJob]] = [[] for _ in range(count)]
-    share_of_reply: dict[int, list[ToolJob]] = {}
-    for job in jobs:
-        reply = job.entry.body.get("outputSchema") or job
-        share_of_reply.setdefault(id(reply), min(shares, key=len)).append(job)
-    return [share for share in shares if share]
 
 
 def _make(

@@ -32,6 +32,7 @@ from ._state.store import LedgerEntry, Store
 from ._tool.definition import ToolDefinition
 from ._tool.model import Model, Nullable, Sent
 from ._tool.registry import Registry
+from ._tool.result_model import ResultModel
 from ._tool.rich import RichResult
 from ._tool.schema import Schema
 from ._tool.sessions import BaseHandlers, EnvelopeSession, Handler, Session, ToolIndex
@@ -62,6 +63,7 @@ __all__ = [
     "OutcomeUnknown",
     "Policy",
     "Registry",
+    "ResultModel",
     "RichResult",
     "RunLimitExceeded",
     "Schema",

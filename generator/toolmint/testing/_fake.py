@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from toolmint._text import listing, suggestion
+from toolmint._text import cut, listing, suggestion
 from toolmint._tools.normalising.normalise import Enforced
 from toolmint.integrations.langchain import BaseToolkit
 from toolmint.runtime import (
@@ -19,12 +19,15 @@ from toolmint.runtime import (
     ToolDefinition,
 )
 from toolmint.runtime._internal import (
-    as_json,
+    as_file,
+    as_json_or_text,
     as_typed,
     copy_of,
+    faults_in,
     has_strict_integers,
     index_of,
     kept_copy,
+    signature_of,
     then,
 )
 
@@ -32,6 +35,7 @@ from ._errors import BadTest
 
 _NO_SCHEMA = "Done."
 _NEAR = 0.85
+_MAX_CAUSE = 2000
 
 
 class FakeSession:
@@ -42,12 +46,12 @@ class FakeSession:
 
     - `toolkit` is the generated class, not an instance.
     - `results` maps a tool's name to a value, an exception to raise, or a function of the
-      arguments.
+      arguments. A value is JSON, or the tool's result model.
     - `handlers` is a subclass of the package's `Handlers`, which may leave tools out. It may also
       be a `functools.partial` of one, or an instance.
 
     Raises `ValueError` for an unknown name in `results`, a value there that breaks the output
-    schema, or a method of `handlers` whose name looks misspelt.
+    schema or lacks a required field, or a method of `handlers` whose name looks misspelt.
     """
 
     def __init__(
@@ -133,21 +137,28 @@ class FakeSession:
     def _checked(self, source: str, failure: type[Exception], result: Any) -> Any:
         if isinstance(result, BaseException):
             raise _fresh(result)
-        try:
-            as_typed(self._definition(source), result)
-        except CallError as error:
-            cause = str(error).partition(": ")[2]
-            raise failure(
-                f"The fake result of {source} breaks its output schema: {cause}"
-            ) from None
+        definition = self._definition(source)
+        if definition.output_schema is None and not signature_of(definition).is_described:
+            return result
         # A server sends JSON, whatever the test found it handy to write.
-        return result if self._definition(source).output_schema is None else _as_sent(result)
+        sent = _as_sent(as_file(result) if definition.http else result)
+        try:
+            causes = list(map(str, faults_in(as_typed(definition, sent))))
+        except CallError as error:
+            causes = [str(error).partition(": ")[2]]
+        if causes:
+            cause = cut("; ".join(causes), _MAX_CAUSE)
+            raise failure(f"The fake result of {source} breaks its output schema: {cause}")
+        return sent
 
     def _make_up(self, source: str) -> Any:
         if source not in self._made_up:
-            from ._plausible import plausible_results  # Slow to import.
+            from ._plausible import plausible_reply, plausible_results  # Slow to import.
 
-            if (schema := self._definition(source).output_schema) is None:
+            definition = self._definition(source)
+            if signature_of(definition).is_described:
+                return self._made_up.setdefault(source, plausible_reply(definition.result_type))
+            if (schema := definition.output_schema) is None:
                 return _NO_SCHEMA
             is_strict = has_strict_integers(schema)
             for value in plausible_results(Enforced(schema.to_dict(), is_strict)):
@@ -195,7 +206,7 @@ def _failing_the_test() -> Iterator[None]:
 
 
 def _as_sent(result: Any) -> Any:
-    return result if isinstance(result, RichResult) else as_json(result)
+    return result if isinstance(result, RichResult) else as_json_or_text(result)
 
 
 def _fresh(error: BaseException) -> BaseException:

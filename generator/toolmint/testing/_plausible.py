@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
 
 from toolmint._diff.cases import Case, Side
 from toolmint._diff.samples import FORMATTED, Samples
@@ -10,6 +11,7 @@ from toolmint._schema.keywords import Node
 from toolmint._schema.queries import declared_keys
 from toolmint._tools.normalising.normalise import Enforced
 from toolmint._words import words
+from toolmint.runtime._internal import fields_of, is_model, members_of
 
 # Below this, optional keys and items are left out, so that a recursive result stays small.
 _FULL_DEPTH = 4
@@ -30,6 +32,38 @@ def plausible_results(output: Enforced) -> Iterator[Any]:
     root = [side.root]
     # The plain samples go further out of their way to meet a rule.
     return chain(_Plausible(side).of(root), Samples(side).of(root))
+
+
+def plausible_reply(result_type: Any) -> Any:
+    """The same for an operation, whose types are all that is known of its result."""
+    return _reply(members_of(result_type), ["text"], ())
+
+
+def _reply(members: Sequence[Any], parts: list[str], inside: tuple[Any, ...]) -> Any:
+    """`parts` are the words of its key, and `inside` the classes and containers around it."""
+    is_blank = _is_cursor_or_error(parts) or len(inside) >= _FULL_DEPTH
+    # A class inside itself is never ended, and `str | Customer` is an id unless it is expanded.
+    solid = [each for each in members if each is not NoneType and each not in inside]
+    kind: Any = min(solid, key=is_model, default=NoneType)
+    origin, held = get_origin(kind) or kind, get_args(kind)
+    if NoneType in members and (_is_cursor_or_error(parts) or (is_blank and is_model(kind))):
+        return None
+    if is_model(kind):
+        return {
+            field.key: _reply(field.members, _words(field.key), (*inside, kind))
+            for field in fields_of(kind)
+            if field.is_required or not (is_blank or _is_cursor_or_error(_words(field.key)))
+        }
+    if origin is list and not is_blank:
+        item = _reply(members_of(held[0]), parts, (*inside, list))
+        return [] if item is None else [item]
+    if origin in (list, dict):
+        return origin()
+    if origin is Literal:
+        return held[0]
+    text = "" if _is_cursor_or_error(parts) else _text_for(parts)
+    values = {int: 1, float: 1, bool: not _is_bad_news(parts), bytes: b"example", NoneType: None}
+    return values.get(kind, text)
 
 
 class _Plausible(Samples):
@@ -67,7 +101,7 @@ class _Plausible(Samples):
             if blanks := [each for each in _BLANKS if self._side.accepts(rules, each)]:
                 return [*blanks, *found]
         if found[:1] == ["example"]:
-            text = _BY_LAST_WORD.get(parts[-1], " ".join(["example", *parts]))
+            text = _text_for(parts)
             if self._side.accepts(self._side.member_rules(case.nodes, key), text):
                 return [text, *found]
         if found[:1] == [True] and _is_bad_news(parts) and False in found:
@@ -79,6 +113,10 @@ def _likely_kind(case: Case) -> str:
     if case.rules("properties"):
         return "object"
     return "array" if case.rules("items") else "string"
+
+
+def _text_for(parts: list[str]) -> str:
+    return _BY_LAST_WORD.get(parts[-1], " ".join(["example", *parts]))
 
 
 def _words(key: str) -> list[str]:

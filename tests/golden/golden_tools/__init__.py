@@ -5,10 +5,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from toolmint.integrations.langchain import BaseToolkit, TypedTool
-from toolmint.runtime import BaseHandlers, CallContext, ToolIndex
+from toolmint.runtime import BaseHandlers, CallContext, Policy, ToolIndex
 
 if TYPE_CHECKING:
     from .import_ import ImportArgs
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         WarehouseBookShipmentResult,
     )
 
-__all__ = ["Handlers", "ToolName", "Toolkit"]
+__all__ = ["Handlers", "Policies", "ToolName", "Toolkit"]
 
 ToolName: TypeAlias = Literal[
     "import",
@@ -36,6 +36,16 @@ _INDEX = ToolIndex(
     source_names={
         "warehouse_book-shipment": "warehouse/book-shipment",
     },
+)
+
+Policies = TypedDict(
+    "Policies",
+    {
+        "import": "Policy[ImportArgs]",
+        "ping": "Policy[PingArgs]",
+        "warehouse_book-shipment": "Policy[WarehouseBookShipmentArgs]",
+    },
+    total=False,
 )
 
 
@@ -61,7 +71,7 @@ class Handlers(BaseHandlers):
         """
 
 
-class Toolkit(BaseToolkit[ToolName]):
+class Toolkit(BaseToolkit[Policies]):
     """The tools, bound to your `Handlers` or to any other session."""
 
     _index = _INDEX

@@ -91,7 +91,7 @@ def bind(
     handler: Handler[ImportArgs, Any],
     *,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[ImportArgs] | None = None,
 ) -> TypedTool[ImportArgs, Any]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, executor=executor, policy=policy)

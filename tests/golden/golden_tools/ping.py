@@ -31,7 +31,7 @@ def bind(
     handler: Handler[PingArgs, Any],
     *,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[PingArgs] | None = None,
 ) -> TypedTool[PingArgs, Any]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, executor=executor, policy=policy)

@@ -168,7 +168,7 @@ def bind(
     handler: Handler[WarehouseBookShipmentArgs, WarehouseBookShipmentResult],
     *,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[WarehouseBookShipmentArgs] | None = None,
 ) -> TypedTool[WarehouseBookShipmentArgs, WarehouseBookShipmentResult]:
     """Make this one tool from a typed function."""
     return typed_tool(DEFINITION, handler, executor=executor, policy=policy)

@@ -112,7 +112,7 @@ class _OperationReader:
     def __init__(self, description: Description) -> None:
         self._description, self._schemas = description, Schemas(description)
         self._bodies = Bodies(description, self._schemas)
-        self._results = replies.Results(self._schemas)
+        self._results = replies.Results(description)
         self._credentials = parameters.credentials(description)
 
     def entry(self, route: _Route, file: Path | None, report: Report) -> Entry:
@@ -130,6 +130,7 @@ class _OperationReader:
             tags=[str(tag) for tag in tags] if isinstance(tags, list) else [],
             problems=report.distinct(),
             origins={key: (label(it.file), pointer(it.path)) for key, it in origins.items()},
+            named=self._results.named,
         )
         return Entry(report.tool or "", body, report.file, file, operation=operation)
 
@@ -209,24 +210,21 @@ class _OperationReader:
 
     def _reply(self, route: _Route, report: Report) -> tuple[str, dict[str, Any] | None]:
         """The Accept header and the result's schema. A fault here costs only the result's type."""
-        accept = ""
+        accept, result, faults = "", None, list[DescriptionError]()
         try:
             successes = replies.successes(self._description, route.operation)
             accept = replies.accept_header(successes)
-            has_content = route.method != "head"
-            return accept, self._results.of(successes) if has_content else None
+            if route.method != "head":
+                result, faults = self._results.of(successes)
         except DescriptionError as fault:
-            cause = fault.message.removesuffix(", so the operation is left out")
-            message, remedy = (
-                f"{cause}, so the result is not typed",
-                "Correct it in the description.",
-            )
-            _tell(
-                DescriptionError("untyped-result", fault.located, message, remedy),
-                self._description,
-                report,
-            )
-            return accept, None
+            faults = [fault]
+        for each in faults:
+            cause = each.message.removesuffix(", so the operation is left out")
+            message = f"{cause}, so {'its place' if result else 'the result'} is not typed"
+            remedy = "Correct it in the description."
+            untyped = DescriptionError("untyped-result", each.located, message, remedy)
+            _tell(untyped, self._description, report)
+        return accept, result
 
     def _check_server(self, route: _Route, report: Report) -> None:
         own = route.operation.at("servers")

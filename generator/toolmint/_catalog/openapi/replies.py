@@ -1,26 +1,27 @@
-"""An operation's successful replies: what to ask for, and a result type that real servers fit.
-
-The type keeps the shape of the declared schema and none of its rules. Every key may be missing or
-null, since the operation has already had its effect by the time that its reply is read.
-"""
+"""An operation's successful replies: what to ask for, and the schema of its result."""
 
 import json
 import re
-from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from toolmint import _media as media
-from toolmint._schema.keywords import JSON_TYPES, TYPE_NAMES
-from toolmint._text import listing
+from toolmint._problems import Report
+from toolmint._text import brief
+from toolmint._tools.entries import Entry, NamedSchema
 
-from .description import Description, Located
-from .schemas import Schemas, described, stated_types
+from .description import Description, DescriptionError, Located
+from .schemas import ReplySchemas, references_in
 
-MAX_RESULT_FIELDS = 150
+SHAPE = {"type", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
+SHAPE |= {"properties", "additionalProperties", "items"}
+"""The keywords that say something of a type."""
 
+_FILE = {"type": "file"}
+_DEFINITIONS = "#/$defs/"
 _SUCCESS = re.compile(r"2(\d\d|XX)", re.IGNORECASE)
-_SHAPE = {"type", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
-_SHAPE |= {"properties", "additionalProperties", "items"}
 
 
 class SuccessReply(NamedTuple):
@@ -63,144 +64,72 @@ def accept_header(replies: list[SuccessReply]) -> str:
 
 
 class Results:
-    def __init__(self, schemas: Schemas) -> None:
-        self._schemas = schemas
-        self._shaped: dict[str, dict[str, Any]] = {}
+    def __init__(self, description: Description) -> None:
+        self._schemas = ReplySchemas(description)
+        self.named: dict[str, NamedSchema] = {}
 
-    def of(self, replies: list[SuccessReply]) -> dict[str, Any] | None:
-        """The result's schema, if every reply with content is described as JSON or as text."""
-        found = [(kind, self._schemas.convert(located)) for kind, located in replies if kind]
-        if not found or not all(self._is_typed(*each) for each in found):
-            return None
-        roots = list({json.dumps(schema): schema for _, schema in found}.values())
-        root = roots[0] if len(roots) == 1 else {"anyOf": roots}
-        # Servers send null for an empty list, and nothing for an empty text.
-        may_be_null = self._schemas.types(root) != {"object"} or len(found) < len(replies)
-        if (key := json.dumps([root, may_be_null])) not in self._shaped:
-            self._shaped[key] = _Shaper(self._schemas).shape(root, may_be_null)
-        return self._shaped[key]
+    def of(
+        self, replies: list[SuccessReply]
+    ) -> tuple[dict[str, Any] | None, list[DescriptionError]]:
+        """The result's schema, if each reply with content has a type; and its broken references."""
+        before = len(self._schemas.faults)
+        found = [self._typed(kind, located) for kind, located in replies if kind]
+        distinct = list({json.dumps(schema): schema for schema in found}.values())
+        root = distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+        if not found or None in found:
+            return None, self._schemas.faults[before:]
+        for each in self._schemas.needed_by(root):
+            if each.name not in self.named:
+                origin = each.located.file and (each.located.file, each.located.path)
+                self.named[each.name] = NamedSchema(each.schema, origin)
+        may_be_empty = {"nullable": True} if len(found) < len(replies) else {}
+        return root | may_be_empty, self._schemas.faults[before:]
 
-    def _is_typed(self, media_type: str, schema: Any) -> bool:
-        is_text = media.essence(media_type).startswith("text/")
-        if not (
-            media.may_be_json(media_type) or (is_text and self._schemas.types(schema) == {"string"})
-        ):
-            return False
-        is_shaped = any(part.keys() & _SHAPE - {"$ref"} for part in self._schemas.parts([schema]))
-        return is_shaped and not self._schemas.is_binary(schema)
-
-
-class _PendingShape(NamedTuple):
-    source: Any
-    shaped: dict[str, Any]
-    may_be_null: bool
-    in_union: bool
-    """It is a member of a union, or a required key of one."""
+    def _typed(self, media_type: str, located: Located) -> Any:
+        schema = self._schemas.convert(located)
+        kinds = self._schemas.types(schema)
+        is_readable = media.may_be_json(media_type) or media.is_text(media_type)
+        if self._schemas.is_binary(schema) or (not is_readable and kinds <= {"string"}):
+            return dict(_FILE)
+        is_text = media.essence(media_type).startswith("text/") and kinds == {"string"}
+        is_shaped = any(part.keys() & SHAPE - {"$ref"} for part in self._schemas.parts([schema]))
+        return schema if is_shaped and (is_text or media.may_be_json(media_type)) else None
 
 
-class _Shaper:
-    """Goes level by level, so that it is the deepest objects that are left as dicts."""
-
-    def __init__(self, schemas: Schemas) -> None:
-        self._schemas = schemas
-        self._fields_left = MAX_RESULT_FIELDS
-        self._definitions: dict[str, Any] = {}
-        self._queue: deque[_PendingShape] = deque()
-
-    def shape(self, source: Any, may_be_null: bool) -> dict[str, Any]:
-        root: dict[str, Any] = self._later(source, may_be_null)
-        while self._queue:
-            item = self._queue.popleft()
-            if isinstance(item.source, dict):
-                item.shaped.update(self._shaped(item))
-        return root | (
-            {"$defs": dict(sorted(self._definitions.items()))} if self._definitions else {}
-        )
-
-    def _later(self, source: Any, may_be_null: bool = False, in_union: bool = False) -> Any:
-        shaped: dict[str, Any] = {}
-        self._queue.append(_PendingShape(source, shaped, may_be_null, in_union))
-        return shaped
-
-    def _next(self, source: Any, in_union: bool = False) -> Any:
-        """For a schema of the same value, which is on the same level."""
-        shaped = self._later(source, in_union=in_union)
-        self._queue.rotate()
-        return shaped
-
-    def _each(self, sources: list[dict[str, Any]], in_union: bool) -> list[Any]:
-        return [self._next(source, in_union) for source in sources[::-1]][::-1]
-
-    def _shaped(self, item: _PendingShape) -> dict[str, Any]:
-        source, values = item.source, _listed(item.source)
-        kinds = stated_types(source) or [TYPE_NAMES[type(value)] for value in values]
-        if None in values:
-            kinds = [*kinds, "null"]
-        kinds = list(dict.fromkeys(kinds))
-        node: dict[str, Any] = {}
-        if kinds and set(kinds) <= {*JSON_TYPES}:
-            node["type"] = kinds[0] if len(kinds) == 1 else kinds
-        is_tag = item.in_union and len(values) == 1 and TYPE_NAMES[type(values[0])] in kinds
-        if is_tag:  # It is what tells the members of a union apart.
-            node["enum"] = values
-        node |= {} if values else self._parts(item) | self._contents(item)
-        if node and (item.may_be_null or source.get("nullable") is True):
-            node["nullable"] = True
-        notes = {
-            k: source[k]
-            for k in ("title", "description", "format")
-            if isinstance(source.get(k), str)
-        }
-        if values and not is_tag:
-            known = {
-                "description": f"Known values: {listing(values, 500)}.",
-                "examples": values[:1],
-            }
-            notes |= described(known, notes.get("description", "").strip())
-        return node | notes
-
-    def _parts(self, item: _PendingShape) -> dict[str, Any]:
-        source, node = item.source, dict[str, Any]()
-        if branches := _schemas(source.get("oneOf") or source.get("anyOf")):
-            is_union = all(each.keys() & _SHAPE for each in branches)
-            node |= {"anyOf": self._each(branches, True)} if is_union else {}
-        if parts := [each for each in _schemas(source.get("allOf")) if each.keys() & _SHAPE]:
-            node["allOf"] = self._each(parts, item.in_union)
-        if target := self._schemas.definition(source.get("$ref")):
-            node["$ref"] = source["$ref"]
-            if target.name not in self._definitions:
-                self._definitions[target.name] = self._next(target.schema, item.in_union)
-        return node
-
-    def _contents(self, item: _PendingShape) -> dict[str, Any]:
-        source, node = item.source, dict[str, Any]()
-        fields, required = source.get("properties"), source.get("required")
-        required = required if item.in_union and isinstance(required, list) else []
-        if isinstance(fields, dict) and 0 < len(fields) <= self._fields_left:
-            self._fields_left -= len(fields)
-            node["properties"] = {k: self._later(v, True, k in required) for k, v in fields.items()}
-        elif not fields and isinstance(source.get("additionalProperties"), dict):
-            node["additionalProperties"] = self._later(source["additionalProperties"], True)
-        if isinstance(source.get("items"), dict) and "prefixItems" not in source:
-            node["items"] = self._next(source["items"])
-        return node
+def name_in(reference: str) -> str:
+    """That of the named schema which it leads to, or nothing."""
+    name = unquote(reference[len(_DEFINITIONS) :]) if reference.startswith(_DEFINITIONS) else ""
+    return name.replace("~1", "/").replace("~0", "~")
 
 
-def _schemas(value: Any) -> list[dict[str, Any]]:
-    return (
-        [each if isinstance(each, dict) else {} for each in value]
-        if isinstance(value, list)
-        else []
-    )
+def patch_with_definitions(
+    entry: Entry, patch: Callable[[Entry], Entry | None], report: Report
+) -> Entry | None:
+    """Lend an operation's output schema its `$defs` for a patch, and keep what that changed."""
+    assert entry.operation is not None
+    named, result = entry.operation.named, entry.body.get("outputSchema")
+    lent = {name: named[name].schema for name in _reached(result, named)}
+    body = entry.body | ({"outputSchema": result | {"$defs": lent}} if result and lent else {})
+    patched = patch(replace(entry, body=body))
+    if not (patched and patched.operation and isinstance(patched.body.get("outputSchema"), dict)):
+        return patched
+    result = dict(patched.body["outputSchema"])
+    given = result.pop("$defs", None)
+    given = given if isinstance(given, dict) else {}
+    corrected = {name: each for name, each in given.items() if each != lent.get(name)}
+    for reference in (each for it in (result, *corrected.values()) for each in references_in(it)):
+        if name_in(reference) not in given and name_in(reference) not in named:
+            message = f"$ref {brief(reference, 200)} leads nowhere, so its place is not typed"
+            report.add("untyped-result", message, "Refer to a schema under /outputSchema/$defs.")
+    operation = replace(patched.operation, corrected=corrected)
+    return replace(patched, body=patched.body | {"outputSchema": result}, operation=operation)
 
 
-def _listed(source: dict[str, Any]) -> list[Any]:
-    """Its plain values, also where each has a branch to itself for the sake of its title."""
-    if "const" in source:
-        values = [source["const"]]
-    elif isinstance(source.get("enum"), list):
-        values = source["enum"]
-    else:
-        each = [_listed(branch) for branch in _schemas(source.get("oneOf") or source.get("anyOf"))]
-        values = [value for listed in each for value in listed] if all(each) else []
-    return [] if any(isinstance(value, dict | list) for value in values) else values
+def _reached(schema: Any, named: Mapping[str, NamedSchema]) -> list[str]:
+    found: set[str] = set()
+    pending = list(references_in(schema))
+    while pending:
+        if (name := name_in(pending.pop())) in named and name not in found:
+            found.add(name)
+            pending += references_in(named[name].schema)
+    return sorted(found)

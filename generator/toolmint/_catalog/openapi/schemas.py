@@ -12,9 +12,10 @@ from toolmint import _media as media
 from toolmint._documents.files import RemoteReference
 from toolmint._json import Path as JsonPath
 from toolmint._schema.keywords import KEYWORDS, Treatment, subschemas
+from toolmint._text import brief
 from toolmint._tools.normalising.normalise import definition_name, reference_to
 
-from .description import Description, Located
+from .description import Description, DescriptionError, Located
 
 BASE64 = "Give the bytes as base64 text."
 
@@ -73,13 +74,13 @@ class Schemas:
         if reference not in self._definitions:
             name, located = self._targets[reference]
             schema = self.convert(located)
-            uses, size = list(_references_in(schema)), len(json.dumps(schema))
+            uses, size = list(references_in(schema)), len(json.dumps(schema))
             self._definitions[reference] = Definition(name, schema, located, uses, size)
         return self._definitions[reference]
 
     def needed_by(self, schema: Any) -> list[Definition]:
         found: dict[str, Definition] = {}
-        pending = list(_references_in(schema))
+        pending = list(references_in(schema))
         while pending:
             if (reference := pending.pop()) not in found and (each := self.definition(reference)):
                 found[reference] = each
@@ -177,6 +178,35 @@ class Schemas:
         return list(found.values())
 
 
+class ReplySchemas(Schemas):
+    """The schemas as they hold for a reply, where a broken reference costs only its own place."""
+
+    def __init__(self, description: Description) -> None:
+        super().__init__(description)
+        self.faults: list[DescriptionError] = []
+
+    def _in_force(self, located: Located) -> Any:
+        """Authors mean `nullable` beside a `$ref`, and their servers send null there."""
+        source = super()._in_force(located)
+        if source is located.value:
+            return source
+        return source | {k: v for k, v in located.value.items() if k in ("nullable", "x-nullable")}
+
+    def _read_only_keys(self, located: Located) -> Iterator[str]:
+        return iter(())
+
+    def _link(self, located: Located, source: dict[str, Any]) -> str | None:
+        try:
+            reference = super()._link(located, source)
+        except DescriptionError as fault:
+            self.faults.append(fault)
+            return None
+        if reference and reference not in self._targets:
+            message = f"the remote $ref {brief(reference, 200)} is not fetched"
+            self.faults.append(DescriptionError("left-out", located.at("$ref"), message, ""))
+        return reference
+
+
 def stated_types(node: dict[str, Any]) -> list[str]:
     """Its `type`, or else the one that its keywords imply."""
     listed = node["type"] if isinstance(node.get("type"), list) else [node.get("type")]
@@ -227,8 +257,8 @@ def _holds_bytes(node: dict[str, Any]) -> bool:
     return "file" in kinds or (is_marked and (not kinds or "string" in kinds))
 
 
-def _references_in(schema: Any) -> Iterator[str]:
+def references_in(schema: Any) -> Iterator[str]:
     if isinstance(schema, dict):
         yield from [schema["$ref"]] if isinstance(schema.get("$ref"), str) else []
         for _, child in subschemas(schema):
-            yield from _references_in(child)
+            yield from references_in(child)

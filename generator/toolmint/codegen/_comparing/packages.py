@@ -10,6 +10,9 @@ from toolmint._json import Path, pointer
 from toolmint._text import brief
 from toolmint._tools.supplied import Supplied
 
+from .._jobs import ToolModule
+from .._naming import MODELS
+from .results import Types, result_changes
 from .versions import ToolVersion, Version
 
 _ARGUMENTS = ("inputSchema", "properties")
@@ -67,7 +70,14 @@ def compare_versions(
             # The toolkit needs a value for it, even from callers who never use this tool.
             needed = [pair for pair in _roles(new[name].supplied).items() if pair not in offered]
             changes += [_now_supplied(new[name], *pair) for pair in needed if old]
-    return [judged(change, accepted) for change in changes]
+    changes += _of_models(old, new)
+    return [judged(change, accepted, subject=MODELS) for change in changes]
+
+
+def _of_models(old: Version, new: Version) -> list[Change]:
+    both = [next((tool.results for tool in each.values()), None) for each in (old, new)]
+    types = [Types(each.symbols, {}, each.names) for each in both if each]
+    return result_changes(types[0], types[1], file="", tool=None) if len(types) == 2 else []
 
 
 def _between(old: ToolVersion, new: ToolVersion) -> list[Change]:
@@ -79,12 +89,37 @@ def _between(old: ToolVersion, new: ToolVersion) -> list[Change]:
     if before.tool is None or after.tool is None:
         return changes + found
     found = _with_binding(old, new, found)
-    if (before.schemas_text, old.supplied) != (after.schemas_text, new.supplied):
-        from .type_names import changed_names  # Its imports are slow.
+    was, now = (
+        (each.contract.schemas_text, each.supplied, repr(each.result)) for each in (old, new)
+    )
+    if was != now:
+        from .._pipeline import typed_module  # Their imports are slow.
+        from .type_names import changed_names
 
-        for path, message in changed_names(before.tool, after.tool, new.names, found):
+        # Both get the same names, so that a renamed tool is not reported again for each class.
+        modules = typed_module(before.tool, new.names, old.result), typed_module(
+            after.tool, new.names, new.result
+        )
+        for path, message in changed_names(*modules, found):
             found.append(_change("python-name-changed", new, path, message))
+        found += _of_own_results(old, new, modules)
     return changes + list(dict.fromkeys(found))
+
+
+def _of_own_results(
+    old: ToolVersion, new: ToolVersion, modules: tuple[ToolModule, ToolModule]
+) -> list[Change]:
+    types = []
+    for tool, module in zip((old, new), modules, strict=True):
+        if tool.results and tool.result and module.results:
+            own = {each.key: each.name for each in module.results.declarations}
+            symbols = {**tool.results.symbols, **tool.result.symbols}
+            types.append(Types(symbols, tool.results.names, own))
+    if len(types) == 2:
+        return result_changes(types[0], types[1], file=new.entries[0].label, tool=new.names.source)
+    if old.result:
+        return [_change("result-removed", new, ("outputSchema",), "the result is no longer typed")]
+    return [_change("result-added", new, ("outputSchema",), "the result is now typed")] * len(types)
 
 
 def _renamed(old: ToolVersion, new: ToolVersion) -> Iterator[Change]:

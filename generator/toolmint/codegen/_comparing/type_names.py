@@ -8,13 +8,9 @@ from itertools import product
 from toolmint._diff.changes import Change
 from toolmint._json import Path, pointer
 from toolmint._text import brief
-from toolmint._tools.loading import Tool
 
 from .._ir import Alias, Class, Declaration, TypeSchema
-from .._naming import ToolNames
-from .._pipeline import typed_module
-from .._rendering.render import OUTPUT_SCHEMA
-from .._typed.module import ReplyTypes
+from .._jobs import ToolModule
 from .._typed.symbols import key_of
 
 Lost = tuple[Path, str]
@@ -23,14 +19,12 @@ _Use = tuple[Path, Declaration]
 """A declaration, and the steps to it through lists, tuples and maps."""
 
 
-def changed_names(old: Tool, new: Tool, names: ToolNames, known: Sequence[Change]) -> list[Lost]:
-    """Both get the same `names`, so that a renamed tool is not reported again for each class."""
-    return list(_Walk(_ModuleNames(old, names), _ModuleNames(new, names), known).run())
+def changed_names(old: ToolModule, new: ToolModule, known: Sequence[Change]) -> list[Lost]:
+    return list(_Walk(_ModuleNames(old), _ModuleNames(new), known).run())
 
 
 class _ModuleNames:
-    def __init__(self, tool: Tool, names: ToolNames) -> None:
-        module = typed_module(tool, names, ReplyTypes(OUTPUT_SCHEMA))
+    def __init__(self, module: ToolModule) -> None:
         self.by_key = {each.key: each for each in module.declarations}
         self.by_name = {each.name: each for each in module.declarations}
         exports = module.exports
@@ -39,7 +33,7 @@ class _ModuleNames:
         if whole is not part:  # Binding splits the class, and is reported as such.
             self.by_key[whole.key] = replace(part, key=whole.key, fields=part.fields + whole.fields)
         self.roots = {"inputSchema": self.by_key[whole.key]}
-        if exports.has_output:
+        if module.tool.output:
             self.roots["outputSchema"] = self.by_name[exports.result_type]
 
     def uses(self, schema: TypeSchema) -> list[_Use]:

@@ -16,8 +16,9 @@ from toolmint._project.options import PackageOptions, Project
 from toolmint._tools.entries import Entry
 from toolmint._tools.supplied import NOTHING_SUPPLIED, Supplied
 
-from .._jobs import find_jobs
+from .._jobs import described_results, find_jobs
 from .._naming import ToolNames, name_tools
+from .._results.package import PackageResults, ToolResult
 
 _NAMES_A_FILE = re.compile(r"'\$(?:ref|dynamicRef|recursiveRef)': .[^#]")
 
@@ -30,6 +31,12 @@ class ToolVersion:
     files: ProjectFiles
     enforce_formats: bool = False
     offered: Supplied = NOTHING_SUPPLIED
+    results: PackageResults | None = None
+    """Those of its whole package."""
+
+    @property
+    def result(self) -> ToolResult | None:
+        return self.results.tools.get(self.names.source) if self.results else None
 
     @cached_property
     def contract(self) -> Contract:
@@ -51,7 +58,7 @@ class ToolVersion:
         """All that loading depends on, but for where the entries were found."""
         placeless = [replace(each, label="", file=None, operation=None) for each in self.entries]
         is_operation = self.entries[0].operation is not None
-        return repr([placeless, is_operation, self.enforce_formats, self.offered])
+        return repr([placeless, is_operation, self.enforce_formats, self.offered, self.result])
 
 
 Version = dict[str, ToolVersion]
@@ -67,13 +74,18 @@ def of_documents(documents: list[Any], file: Path, folder: Path, report: Report)
         named = by_name(recorded_tools(lines_of(documents, report), file))
     else:
         named = by_name(entries_in(documents, file, files, report))
-    names = name_tools(dict.fromkeys(named, Report()), "", {})
-    return {name: ToolVersion(entries, names[name], files) for name, entries in named.items()}
+    results = described_results([entries[0] for entries in named.values()], report)
+    names = name_tools(dict.fromkeys(named, Report()), "", {}, has_models=results is not None)
+    return {
+        name: ToolVersion(entries, names[name], files, results=results)
+        for name, entries in named.items()
+    }
 
 
 def of_package(options: PackageOptions, project: Project, report: Report) -> Version:
     files, formats = ProjectFiles(project.folder), options.enforce_formats
+    jobs, results = find_jobs(options, project, report)
     return {
-        job.entry.name: ToolVersion([job.entry], job.names, files, formats, job.offered)
-        for job in find_jobs(options, project, report)
+        job.entry.name: ToolVersion([job.entry], job.names, files, formats, job.offered, results)
+        for job in jobs
     }

@@ -1,8 +1,8 @@
 """Render the IR through the templates. Python decides names, types and escaping."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from keyword import iskeyword
 from pathlib import Path
@@ -14,42 +14,44 @@ from toolmint._project.options import Style
 from toolmint._tools.loading import Tool
 from toolmint._tools.normalising.normalise import Enforced
 
-from .._ir import Alias, Class, ClassField, Declaration, ToolModule, TypeSchema
-from .._jobs import Exports, supplied_type
-from .._naming import BUILTIN_TYPES
+from .._ir import Alias, Class, ClassField, Declaration, TypeSchema
+from .._jobs import Exports, ToolModule, supplied_type
+from .._naming import BUILTIN_TYPES, MODELS
 from .._output import MARKER
 from .._typed.symbols import keys_used
 from .annotations import Annotations
 from .bound_types import common
 from .formatting import Formatter
 from .literals import docstring, json_block, literal, long_string
+from .results import annotation_of, field_code, request_code
 
 INPUT_SCHEMA, OUTPUT_SCHEMA, FRAGMENT_SCHEMA = "INPUT_SCHEMA", "OUTPUT_SCHEMA", "SCHEMA"
 CALLER_SCHEMA = "CALLER_SCHEMA"
 
 _STANDARD_IMPORTS = {
     "abc": ["abstractmethod"],
-    "collections.abc": ["Awaitable", "Mapping"],
+    "collections.abc": ["Awaitable"],
     "typing": ["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias", "TypedDict"],
 }
 _LIBRARY_IMPORTS = {
     "pydantic": ["AfterValidator", "ConfigDict", "Field"],
     "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
     "toolmint.runtime": """
-        BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy Schema Sent
-        Session ToolDefinition ToolIndex
+        BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy ResultModel
+        Schema Sent Session ToolDefinition ToolIndex http
     """.split(),
     "typing_extensions": ["TypeAliasType"],
 }
 _TOOL_NAMES = "Executor Handler Policy Schema ToolDefinition TypedTool typed_tool".split()
 _PACKAGE_NAMES = """
-    BaseHandlers BaseToolkit CallContext Literal TYPE_CHECKING ToolIndex TypeAlias TypedTool
-    abstractmethod
+    BaseHandlers BaseToolkit CallContext Literal Policy TYPE_CHECKING ToolIndex TypeAlias
+    TypedDict TypedTool abstractmethod
 """.split()
 _SUPPLIED_DOCS = {
     "bound": "What the application supplies: values, or functions of the context.",
     "credentials": "What is added as a call leaves: values, or functions of the context.",
 }
+_POLICIES_DOC = "The policies of single tools, by the name that a model sees."
 _STRING = re.compile(r"""("|')(?:\\.|(?!\1)[^\\])*\1""")
 _CAPITALISED = re.compile(r"\b[A-Z]\w*")
 
@@ -88,13 +90,18 @@ class Renderer:
         schemas = {INPUT_SCHEMA: tool.input, CALLER_SCHEMA: for_callers, OUTPUT_SCHEMA: tool.output}
         keywords, needed = self._keywords([exports], exports.names.class_stem)
         declarations, used = self._declarations(module.declarations)
+        imported: list[str] = []
+        if results := module.results:
+            blocks, also_used = self._results(results.declarations, results.aliases)
+            declarations, used = [*declarations, *blocks], used | also_used
+            imported = self._imports_of_models(results.imported, results.aliases)
         body = self._render(
             "tool",
             tool=exports,
             keywords=keywords,
             definition=self._definition(tool, exports),
             shown=tool.shown and json_block(tool.shown, self._width),
-            http=tool.http and json_block(tool.http, self._width),
+            http=tool.http and request_code(tool.http),
             schemas=[
                 self._schema(name, each, module.declarations)
                 for name, each in schemas.items()
@@ -102,8 +109,13 @@ class Renderer:
             ],
             declarations=declarations,
         )
-        used |= {*_TOOL_NAMES, *needed, exports.result_type}
-        return self._module(f"The {exports.names.shown} tool.", body, used)
+        used |= {*_TOOL_NAMES, *needed, exports.result_type, *["http"] * bool(tool.http)}
+        return self._module(f"The {exports.names.shown} tool.", body, used, imported)
+
+    def models(self, declarations: Sequence[Declaration]) -> str:
+        blocks, used = self._results(declarations, {})
+        body = self._render("fragment", schemas=[], declarations=blocks)
+        return self._module("The API's named schemas, as its tools return them.", body, used)
 
     def fragment(self, name: str, schema: Enforced, declarations: Sequence[Declaration]) -> str:
         is_used = any(isinstance(each, Class) and each.schema_constant for each in declarations)
@@ -119,9 +131,11 @@ class Renderer:
         # Importing a tool's module makes its name one of the package's own.
         modules = {tool.names.python for tool in tools}
         keywords, needed = self._keywords(tools, hidden=modules & BUILTIN_TYPES)
+        policies = {tool.names.shown: f"Policy[{tool.args_type}]" for tool in tools}
         args_types = {tool.args_type for tool in tools}
         body = self._render(
             "package",
+            policies=self._typed_dict("Policies", _POLICIES_DOC, policies, is_total=False),
             keywords=keywords,
             hides_super="super" in modules,
             aliases={
@@ -134,7 +148,7 @@ class Renderer:
             method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
         )
         used = {*_PACKAGE_NAMES, *("Awaitable" if tool.has_output else "Any" for tool in tools)}
-        used |= {*needed, "Executor", "Mapping", "Policy", "Session"} if keywords else set()
+        used |= {*needed, "Executor", "Session"} if keywords else set()
         doc = "Typed tools. Each tool's module is imported when it is first used."
         return self._module(doc, body, used)
 
@@ -150,17 +164,25 @@ class Renderer:
                 continue
             plain = {key: common(table[key] for table in tables if key in table) for key in keys}
             types = {key: _qualified(hint, hidden) for key, hint in plain.items()}
-            name, is_plain = supplied_type(keyword, class_stem), all(map(_is_plain_key, keys))
-            code = self._render("supplied", name=name, doc=doc, types=types, is_plain=is_plain)
+            name = supplied_type(keyword, class_stem)
+            values = {key: f"BoundValue[{hint}]" for key, hint in types.items()}
+            code = self._typed_dict(name, doc, values, is_total=True)
             keywords.append(_SuppliedKeyword(keyword, name, keys, code))
             needed |= {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
             needed |= {"builtins"} if types != plain else set()
         return keywords, needed
 
+    def _typed_dict(self, name: str, doc: str, types: dict[str, str], *, is_total: bool) -> str:
+        """A class, unless a key is no name for a field, or would hide one of the types."""
+        used = set(_names_in(" ".join(types.values())))
+        is_plain = all(_is_plain_key(key) and key not in used for key in types)
+        options = {"is_plain": is_plain, "is_total": is_total}
+        return self._render("typed_dict", name=name, doc=doc, types=types, **options)
+
     def _render(self, template: str, **values: Any) -> str:
         return _template(f"{template}.py.jinja").render(values, black=self._black)
 
-    def _module(self, doc: str, body: str, used: set[str]) -> str:
+    def _module(self, doc: str, body: str, used: set[str], own: Sequence[str] = ()) -> str:
         groups = [
             [
                 self._black.imported(module, names)
@@ -172,7 +194,7 @@ class Renderer:
         if "builtins" in used:
             groups[0].insert(0, "import builtins")
         text = self._render(
-            "module", marker=MARKER, doc=self._doc(doc, 0), imports=groups, body=body
+            "module", marker=MARKER, doc=self._doc(doc, 0), imports=[*groups, own], body=body
         )
         return self._black.module(text)
 
@@ -199,7 +221,7 @@ class Renderer:
             "caller_schema": exports.supplied and CALLER_SCHEMA,
             "handler_model": exports.supplied and exports.handler_type,
             "output_schema": tool.output and OUTPUT_SCHEMA,
-            "result_type": tool.output and exports.result_type,
+            "result_type": exports.has_output and exports.result_type,
             "inferred_result": bool(tool.inferred_from),
             "http": tool.http and "HTTP_REQUEST",
         }
@@ -232,18 +254,54 @@ class Renderer:
             written.add(each.key)
         return blocks, used - set(names.values())
 
+    def _results(
+        self, declarations: Sequence[Declaration], imported: Mapping[str, str]
+    ) -> tuple[list[str], set[str]]:
+        """The same for the types of a description's results."""
+        names = {**imported, **{each.key: each.name for each in declarations}}
+        written, blocks, used = set(imported), [], set[str]()
+        for each in declarations:
+            if isinstance(each, Alias):
+                blocks.append(self._alias_of(each, annotation_of(each.type, names), written, used))
+            else:
+                model = replace(each, base=names.get(each.base, "ResultModel"))
+                blocks.append(
+                    self._class_of(model, [field_code(f, names) for f in each.fields], used)
+                )
+            written.add(each.key)
+        return blocks, used - set(names.values())
+
+    def _imports_of_models(self, names: Mapping[str, str], aliases: Mapping[str, str]) -> list[str]:
+        """As isort has them: each renamed one on a line of its own."""
+        lines: list[list[str]] = []
+        for key in sorted(names, key=lambda key: (not names[key].isupper(), names[key].lower())):
+            is_plain = aliases[key] == names[key]
+            plain = next((line for line in lines if " as " not in line[0]), None)
+            if is_plain and plain:
+                plain.append(names[key])
+            else:
+                lines.append([names[key] if is_plain else f"{names[key]} as {aliases[key]}"])
+        return [self._black.imported(f".{MODELS}", line) for line in lines]
+
     def _alias(self, alias: Alias, names: dict[str, str], written: set[str], used: set[str]) -> str:
         annotation = self._annotations[alias.type]
         tag = [f"discriminator={literal(alias.discriminator)}"] if alias.discriminator else []
         value = _annotated(annotation.named(names), [*tag, *annotation.constraints])
+        return self._alias_of(alias, value, written, used)
+
+    def _alias_of(self, alias: Alias, value: str, written: set[str], used: set[str]) -> str:
         looks_ahead = not written.issuperset(keys_used(alias.type))
         used |= {"TypeAliasType" if looks_ahead else "TypeAlias", *_names_in(value)}
         doc = self._doc(alias.doc, 0)
         return self._render("alias", name=alias.name, value=value, looks_ahead=looks_ahead, doc=doc)
 
     def _class(self, model: Class, names: dict[str, str], used: set[str]) -> str:
-        fields = [_Line(self._field(each, names), self._doc(each.doc, 1)) for each in model.fields]
-        used.update(["Model"], ["ConfigDict"] * model.closed, *(_names_in(f.code) for f in fields))
+        return self._class_of(model, [self._field(each, names) for each in model.fields], used)
+
+    def _class_of(self, model: Class, codes: list[str], used: set[str]) -> str:
+        pairs = zip(codes, model.fields, strict=True)
+        fields = [_Line(code, self._doc(each.doc, 1)) for code, each in pairs]
+        used.update([model.base], ["ConfigDict"] * model.closed, *map(_names_in, codes))
         return self._render("class", model=model, doc=self._doc(model.doc, 1), fields=fields)
 
     def _field(self, field: ClassField, names: dict[str, str]) -> str:

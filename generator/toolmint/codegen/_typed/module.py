@@ -7,7 +7,6 @@ from typing import Any
 
 from toolmint._schema.keywords import map_subschemas
 from toolmint._schema.queries import json_types
-from toolmint._tools.normalising.normalise import Enforced
 
 from .._ir import Alias, Class, ClassField, Declaration, TypeSchema
 from .builder import TypeBuilder
@@ -19,8 +18,8 @@ from .symbols import (
     Hint,
     Symbol,
     choose_names,
+    in_order_of_use,
     key_of,
-    keys_used,
     parts_of,
 )
 
@@ -64,30 +63,9 @@ class Declarations:
 
     def finish(self, taken: Collection[str] = ()) -> tuple[Declaration, ...]:
         drop_endless_defaults(self._symbols)
-        ordered = self._in_order_of_use()
+        ordered = in_order_of_use(self._roots, self._symbols)
         names = choose_names(ordered, taken)
         return tuple(_frozen(symbol, names[symbol.key]) for symbol in ordered)
-
-    def _in_order_of_use(self) -> list[Symbol]:
-        """Each declaration comes after those it uses, as far as cycles allow."""
-        ordered, seen = [], set()
-        pending = [(root, False) for root in reversed(self._roots)]
-        while pending:
-            symbol, is_ready = pending.pop()
-            if is_ready:
-                ordered.append(symbol)
-            elif symbol not in seen:
-                seen.add(symbol)
-                pending.append((symbol, True))
-                pending += [(self._symbols[key], False) for key in reversed(_uses(symbol))]
-        return ordered
-
-
-def _uses(symbol: Symbol) -> list[str]:
-    if isinstance(symbol, AliasSymbol):
-        return keys_used(symbol.type)
-    assert isinstance(symbol, ClassSymbol)
-    return [key for field in symbol.fields for key in keys_used(field.type)]
 
 
 def _telling(field: ClassField, owner: ClassSymbol) -> ClassField:
@@ -161,40 +139,17 @@ class _Counter:
         )
 
 
-class ReplyTypes:
-    """The types of operations' results. They are large, and many operations of one API share one.
-
-    They are typed apart from the arguments, whose classes then have the first choice of names.
-    """
-
-    def __init__(self, schema_constant: str) -> None:
-        self._schema_constant = schema_constant
-        self._declared: dict[tuple[int, frozenset[str]], tuple[Declaration, ...]] = {}
-        self._bare: dict[int, tuple[Enforced, Enforced]] = {}
-
-    def bare(self, output: Enforced) -> Enforced:
-        """The schema without its text, which the classes already hold."""
-        if id(output) not in self._bare:  # Holding `output` keeps its id its own.
-            self._bare[id(output)] = output, replace(output, schema=_undescribed(output.schema))
-        return self._bare[id(output)][1]
-
-    def declarations(
-        self, output: Enforced, name: str, doc: str, taken: Collection[str]
-    ) -> list[Declaration]:
-        self.bare(output)
-        found = self._named(output, frozenset())
-        if any(each.name in (name, *taken) and each.name != _ROOT for each in found):
-            found = self._named(output, frozenset({name, *taken} - {_ROOT}))
-        return [replace(each, name=name, doc=doc) if each.name == _ROOT else each for each in found]
-
-    def _named(self, output: Enforced, taken: frozenset[str]) -> tuple[Declaration, ...]:
-        if (key := (id(output), taken)) not in self._declared:
-            module = Declarations(key_prefix="R")
-            module.add_type(output.schema, _ROOT, "", self._schema_constant)
-            self._declared[key] = module.finish(taken)
-        return self._declared[key]
+def inferred_declarations(
+    schema: dict[str, Any], name: str, doc: str, schema_constant: str, taken: Collection[str]
+) -> list[Declaration]:
+    """Typed apart from the arguments, a recording cannot rename their classes."""
+    module = Declarations(key_prefix="R")
+    module.add_type(schema, _ROOT, doc, schema_constant)
+    found = module.finish({name, *taken} - {_ROOT})
+    return [replace(each, name=name) if each.name == _ROOT else each for each in found]
 
 
-def _undescribed(schema: dict[str, Any]) -> dict[str, Any]:
-    node = map_subschemas(schema, lambda _, n: _undescribed(n) if isinstance(n, dict) else n)
+def undescribed(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema without its text, which the classes already hold."""
+    node = map_subschemas(schema, lambda _, n: undescribed(n) if isinstance(n, dict) else n)
     return {name: value for name, value in node.items() if name not in ("title", "description")}

@@ -20,7 +20,7 @@ _LOOSE = {float: {"type": "number"}, list: {"type": "array"}, dict: {"type": "ob
 
 def union(members: Iterable[TypeSchema | None]) -> TypeSchema | None:
     """Join types. `None` is the type with no values."""
-    flat = [each for member in members if member is not None for each in _members(member)]
+    flat = [each for member in members if member is not None for each in members_of(member)]
     if ANY in flat:
         return ANY
     if len(flat) == 1 and "enum" not in flat[0]:
@@ -79,6 +79,6 @@ def _tightest(alternative: Alternative, name: str, pick: Any) -> float | None:
     return tightest
 
 
-def _members(schema: TypeSchema) -> list[TypeSchema]:
+def members_of(schema: TypeSchema) -> list[TypeSchema]:
     members: list[TypeSchema] = schema.get("anyOf", [schema])
     return members

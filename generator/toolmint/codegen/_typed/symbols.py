@@ -5,10 +5,12 @@ A name is as little of the declaration's path as makes it unique in its module.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
+
+from toolmint._json import Path
 
 from .._ir import ClassField, TypeSchema
 from .._naming import fingerprint, pascal_case, singular
@@ -16,7 +18,7 @@ from .._naming import fingerprint, pascal_case, singular
 RESERVED = frozenset("""
     Annotated Any Config ConfigDict DEFINITION Executor False Field Handler Literal Model None
     Nullable Policy SCHEMA Schema ToolDefinition True TypeAlias TypeAliasType TypedTool
-    AfterValidator Sent
+    AfterValidator ResultModel Sent
     AttributeError BaseException ConnectionError Ellipsis Exception ImportError IndexError KeyError
     LookupError MemoryError NameError NotImplemented OSError PermissionError ReferenceError
     RuntimeError SyntaxError SystemError TimeoutError TypeError ValueError Warning
@@ -32,6 +34,8 @@ class Hint:
     """The last step is a title or a definition's name, and not a property's."""
     owner: str = ""
     """The key of the class whose field leads to the type."""
+    is_member: bool = False
+    """It is one of a union's, in a description's result."""
 
     def called(self, name: str) -> Self:
         is_class_name = name.isascii() and name.isalnum() and name[0].isupper()
@@ -54,6 +58,10 @@ class Symbol:
     hint: Hint
     doc: str = ""
     fixed_name: str | None = None
+    # Where the schema of a description's result is written. A named one belongs to no tool.
+    file: str = ""
+    tool: str = ""
+    path: Path = ()
 
     @property
     def reference(self) -> TypeSchema:
@@ -76,6 +84,14 @@ class ClassSymbol(Symbol):
     """By wire name, the rules that a field's annotation leaves out."""
     needs_telling_apart: bool = False
     """It is in a union with no required tag."""
+    title: str = ""
+    base: str | None = None
+    """The key of the class that it extends. `fields` has the inherited ones too."""
+
+    def own_fields(self, symbols: Mapping[str, Symbol]) -> list[ClassField]:
+        base = symbols.get(self.base or "")
+        inherited = base.fields if isinstance(base, ClassSymbol) else []
+        return [each for each in self.fields if each not in inherited]
 
 
 @dataclass(eq=False)
@@ -101,6 +117,35 @@ def keys_used(schema: TypeSchema) -> list[str]:
     return [key] if key else [each for part in parts_of(schema) for each in keys_used(part)]
 
 
+def uses(symbol: Symbol, symbols: Mapping[str, Symbol]) -> list[str]:
+    """The keys that its declaration names."""
+    if isinstance(symbol, AliasSymbol):
+        return keys_used(symbol.type)
+    assert isinstance(symbol, ClassSymbol)
+    keys = [key for field in symbol.own_fields(symbols) for key in keys_used(field.type)]
+    return [symbol.base, *keys] if symbol.base else keys
+
+
+def in_order_of_use(
+    roots: Iterable[Symbol],
+    symbols: Mapping[str, Symbol],
+    needs: Callable[[Symbol, Mapping[str, Symbol]], list[str]] = uses,
+) -> list[Symbol]:
+    """Each declaration comes after those it needs, as far as cycles allow."""
+    ordered, seen = [], set()
+    pending = [(root, False) for root in reversed([*roots])]
+    while pending:
+        symbol, is_ready = pending.pop()
+        if is_ready:
+            ordered.append(symbol)
+        elif symbol not in seen:
+            seen.add(symbol)
+            pending.append((symbol, True))
+            keys = reversed(needs(symbol, symbols))
+            pending += [(symbols[key], False) for key in keys if key in symbols]
+    return ordered
+
+
 def choose_names(symbols: list[Symbol], taken: Collection[str]) -> dict[str, str]:
     """Map each symbol's key to its name."""
     names = {each.key: each.fixed_name for each in symbols if each.fixed_name}
@@ -121,7 +166,7 @@ def _award(wishes: dict[Symbol, str], names: dict[str, str]) -> None:
     taken = {*RESERVED, *names.values()}
     claims = defaultdict(list)
     for symbol, wish in wishes.items():
-        claims[_as_class_name(wish)].append(symbol)
+        claims[as_class_name(wish)].append(symbol)
     for name, claimants in claims.items():
         unions = [each for each in claimants if not isinstance(each, ClassSymbol)]
         winners = claimants if len(claimants) == 1 else unions
@@ -137,8 +182,11 @@ def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> I
         classes = [other for other in level if isinstance(other, ClassSymbol)]
         place = (hint.owner, hint.path)
         namesakes = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not symbol]
-        own += _distinction(symbol, namesakes)
+        own += distinction(symbol, namesakes)
     yield own
+    if symbol.tool and len(hint.path) == 1:  # A description's result that is one of several.
+        number = str(level.index(symbol) + 1)
+        yield from (own + "Object", own + "Object" + number)
     owner = names.get(hint.owner) or "".join(hint.path[:-1])
     yield owner.removesuffix("Args") + own
     yield owner + own
@@ -147,7 +195,7 @@ def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> I
         yield own + fingerprint(f"{hint.path}{symbol.key}{attempt}").capitalize()
 
 
-def _distinction(symbol: ClassSymbol, namesakes: list[ClassSymbol]) -> str:
+def distinction(symbol: ClassSymbol, namesakes: list[ClassSymbol]) -> str:
     """Name a union's member by the fewest features that the other members lack."""
     features, others = _features(symbol), [_features(each) for each in namesakes]
     labels: list[str] = []
@@ -173,6 +221,6 @@ def _features(symbol: ClassSymbol) -> dict[str, str]:
     return keys | types
 
 
-def _as_class_name(name: str) -> str:
+def as_class_name(name: str) -> str:
     """Starting with a capital also keeps it apart from every field name."""
     return name if name[:1].isupper() and name.isidentifier() and len(name) > 1 else f"Type{name}"

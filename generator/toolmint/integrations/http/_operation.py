@@ -1,10 +1,10 @@
-"""The `http` text of a tool's definition, with its defaults filled in."""
+"""The `http` of a tool's definition, with its defaults filled in."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+
+from toolmint.runtime import http
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,43 +50,45 @@ class HttpOperation:
 
 
 @lru_cache(maxsize=4096)
-def operation_of(text: str) -> HttpOperation:
-    given = json.loads(text)
-    path, _, fixed_query = given["path"].partition("?")
-    parameters = given.get("parameters", {})
+def operation_of(given: http.Request) -> HttpOperation:
+    path, _, fixed_query = given.path.partition("?")
     return HttpOperation(
-        method=given["method"].upper(),
+        method=given.method.upper(),
         path=path,
         fixed_query=fixed_query,
-        parameters={name: _parameter(name, each["in"], each) for name, each in parameters.items()},
-        body=_body(given["body"]) if "body" in given else None,
-        accept=given.get("accept"),
-        idempotency_header=given.get("idempotency_header"),
-        wants_uuid=given.get("idempotency_format") == "uuid",
+        parameters={name: _parameter(name, each) for name, each in given.parameters.items()},
+        body=_body(given.body) if given.body else None,
+        accept=given.accept,
+        idempotency_header=given.idempotency_header,
+        wants_uuid=given.idempotency_format == "uuid",
     )
 
 
-def _parameter(argument: str, place: str, given: dict[str, Any]) -> Parameter:
-    style = given.get("style", "simple" if place in ("path", "header") else "form")
+def _parameter(argument: str, given: http.Parameter) -> Parameter:
+    style = given.style or ("simple" if given.place in ("path", "header") else "form")
     return Parameter(
-        name=given.get("name", argument),
-        place=place,
+        name=argument if given.name is None else given.name,
+        place=given.place,
         style=style,
-        explode=given.get("explode", style == "form"),
-        allow_reserved=given.get("allowReserved", False),
-        content=given.get("content"),
+        explode=style == "form" if given.explode is None else given.explode,
+        allow_reserved=given.allow_reserved,
+        content=given.content,
     )
 
 
-def _body(given: dict[str, Any]) -> Body:
-    fields = {name: _field(name, each) for name, each in given.get("fields", {}).items()}
-    return Body(type=given["type"], kind=given["as"], fields=fields)
+def _body(given: http.Body) -> Body:
+    fields = {name: _field(name, each) for name, each in given.fields.items()}
+    return Body(type=given.type, kind=given.kind, fields=fields)
 
 
-def _field(name: str, given: dict[str, Any]) -> FormField:
-    has_style = not given.keys().isdisjoint(("style", "explode", "allowReserved"))
-    return FormField(
-        styled=_parameter(name, "query", given) if has_style else None,
-        type=given.get("type"),
-        is_binary=given.get("binary", False),
-    )
+def _field(name: str, given: http.Field) -> FormField:
+    styled = None
+    if (given.style, given.explode, given.allow_reserved) != (None, None, None):
+        as_query = http.Parameter(
+            "query",
+            style=given.style,
+            explode=given.explode,
+            allow_reserved=bool(given.allow_reserved),
+        )
+        styled = _parameter(name, as_query)
+    return FormField(styled=styled, type=given.type, is_binary=given.binary)

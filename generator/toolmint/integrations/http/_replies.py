@@ -1,10 +1,10 @@
 """Read a reply, within its limit, and turn it into a result or an error."""
 
-import base64
 import codecs
 import re
 from contextlib import aclosing
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any
 
 import httpx2
@@ -13,7 +13,7 @@ from toolmint._json import json_text, parsed
 from toolmint._media import BYTES, charset_of, essence, is_json, is_text
 from toolmint._text import cut, well_formed
 from toolmint.runtime import CallError, OutcomeUnknown, RichResult, ToolError, ToolSpec
-from toolmint.runtime._internal import busy
+from toolmint.runtime._internal import busy, file_block, members_of
 
 from .._web import leaves_open, retry_after, says_busy, words_on_wait
 from ._options import Mask
@@ -79,6 +79,10 @@ def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: b
     declared = reply.headers.get("Content-Type", "")
     kind = essence(declared)
     text, is_exact = _decoded(reply)
+    # A download must be given back byte for byte, even if it is JSON or has a BOM.
+    is_download = set(members_of(spec.definition.result_type)) - {NoneType} == {bytes}
+    is_exact = is_exact and not (is_download and text.encode() != reply.data)
+    wants_json = wants_json and not is_download
     if wants_json and is_exact and isinstance(value := echoes.parsed(text), dict | list):
         return value  # Whatever the server calls it.
     if is_text(kind):
@@ -86,14 +90,14 @@ def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: b
             # These bytes are text too, and Latin-1 gives each of them back as it was.
             data = echoes.hide(reply.data.decode("latin-1")).encode("latin-1")
             block = {"type": "text", "text": echoes.hide(text)}
-            return RichResult(content=[block, _block(kind, data)])
-        if is_json(kind):
+            return RichResult(content=[block, file_block(kind, data)])
+        if is_json(kind) and not is_download:
             return echoes.parsed(text) if text.strip() else None  # What is not JSON stays text.
         return echoes.hide(text)
     may_be_text = not kind or (charset_of(declared) and not _BINARY.search(kind))
     if may_be_text and is_exact and "\0" not in text:
         return echoes.hide(text)
-    return RichResult(content=[_block(kind or BYTES, reply.data)])
+    return RichResult(content=[file_block(kind or BYTES, reply.data)])
 
 
 def _decoded(reply: HttpReply) -> tuple[str, bool]:
@@ -121,14 +125,6 @@ def _unread(spec: ToolSpec, reply: HttpReply) -> RichResult:
         f"Its reply was not read: it {reply.fault}."
     )
     return RichResult(content=[{"type": "text", "text": note}])
-
-
-def _block(kind: str, data: bytes) -> dict[str, Any]:
-    text, family = base64.b64encode(data).decode(), kind.partition("/")[0]
-    if family in ("image", "audio"):
-        return {"type": family, "mimeType": kind, "data": text}
-    resource = {"mimeType": kind, "description": f"{len(data):,} bytes", "blob": text}
-    return {"type": "resource", "resource": resource}
 
 
 def error_of(spec: ToolSpec, reply: HttpReply, mask: Mask, *, was_in_doubt: bool) -> CallError:

@@ -88,7 +88,7 @@ def typed_tool(
     bound: Mapping[str, object] | None = None,
     credentials: Mapping[str, object] | None = None,
     executor: Executor | None = None,
-    policy: Policy | None = None,
+    policy: Policy[ArgsT] | None = None,
 ) -> TypedTool[ArgsT, ResultT]:
     """For generated code only: make a LangChain tool of a definition and a typed handler.
 

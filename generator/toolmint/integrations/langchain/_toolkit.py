@@ -6,6 +6,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from langchain_core.messages import ToolCall, ToolMessage
@@ -37,10 +38,13 @@ from toolmint.runtime._internal import (
 from ._export import checked_values, structured_tool
 from ._tool import TypedTool
 
-NameT = TypeVar("NameT", bound=str)
+PoliciesT = TypeVar("PoliciesT", bound=Mapping[str, object])
+
+# With `None` in its type, mypy would blame every policy for a mistake in one.
+NO_POLICIES: Any = MappingProxyType({})
 
 
-class BaseToolkit(Generic[NameT]):
+class BaseToolkit(Generic[PoliciesT]):
     """The base class of every generated `Toolkit`, which makes LangChain tools of a package's
     tools.
 
@@ -54,7 +58,7 @@ class BaseToolkit(Generic[NameT]):
       their names must be free. Without one, they use `default_executor()`.
     - `default_policy` applies to every tool.
     - `policies` has a `Policy` for single tools, by the name that a model sees. Each replaces only
-      those settings of `default_policy` that it names.
+      those settings of `default_policy` that it names. Its type is the package's `Policies`.
     - `bound` and `credentials` are further, required keywords in a package that has such
       arguments. They map each one's name to a value, or to a function of the `CallContext`.
 
@@ -71,7 +75,7 @@ class BaseToolkit(Generic[NameT]):
         *,
         executor: Executor | None = None,
         default_policy: Policy | None = None,
-        policies: Mapping[NameT, Policy] | None = None,
+        policies: PoliciesT = NO_POLICIES,
         _bound: Mapping[str, object] | None = None,
         _credentials: Mapping[str, object] | None = None,
     ) -> None:
@@ -82,7 +86,7 @@ class BaseToolkit(Generic[NameT]):
         self._bound = checked_values("bound", _bound, self._index.bound)
         self._credentials = checked_values("credentials", _credentials, self._index.credentials)
         self._default_policy = default_policy or Policy()
-        self._policies: dict[Any, Policy] = dict(policies or {})
+        self._policies: dict[str, Any] = dict(policies or {})
         for name in self._policies.keys() - names:
             hint = suggestion(str(name), names, f"Tools: {listing(names)}.")
             raise ValueError(f"policies names {name!r}, but there is no such tool. {hint}")

@@ -7,17 +7,19 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from types import NoneType
+from typing import Any, get_origin
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 from toolmint._json import MAX_INTEGER_BITS, NotJson, copy_json, dotted, json_text, structured
-from toolmint._text import well_formed
+from toolmint._text import brief, well_formed
 
 from .._errors import ToolResultInvalid
 from .definition import ToolDefinition, signature_of
 from .model import Model, view
-from .rich import RichResult
+from .result_model import Misfit, may_hold, members_of, read
+from .rich import RichResult, file_in
 from .schema import Mismatch, Schema, accepted, require_accepted
 
 logger = logging.getLogger("toolmint")
@@ -57,6 +59,9 @@ def is_reusable(definition: ToolDefinition[Any, Any], result: Any) -> bool:
         hasattr(r, "goto") or hasattr(r, "tool_call_id") for r in replies
     ):
         return False
+    if signature_of(definition).is_described:
+        members = members_of(definition.result_type)
+        return any(may_hold(each, _reply(members, result)) for each in members)
     if definition.output_schema is None:
         return not (hasattr(result, "tool_call_id") and getattr(result, "status", "") == "error")
     try:
@@ -89,8 +94,10 @@ def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
 
 
 def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
+    if signature_of(definition).is_described:
+        return _read_reply(definition, result)
     if definition.output_schema is None:
-        return result
+        return file if definition.http and (file := file_in(result)) is not None else result
     try:
         data = _accepted_result(definition.output_schema, _described(definition, result))
         kind = definition.result_type
@@ -100,6 +107,35 @@ def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
     except (ValueError, RecursionError) as error:
         message = f"{definition.name} ran, but its result breaks the output schema: {error}"
         raise ToolResultInvalid(message, result) from None
+
+
+def _read_reply(definition: ToolDefinition[Any, Any], result: Any) -> Any:
+    members = members_of(definition.result_type)
+    value = _reply(members, result)
+    if isinstance(value, bytes | RichResult) and type(value) not in members:
+        what = "a file" if isinstance(value, bytes) else brief(value.text, 200)
+        message = f"{definition.name} ran, but its result is not as described: {what} came"
+        raise ToolResultInvalid(message, value)
+    try:
+        return read(members, value)
+    except Misfit as misfit:
+        place = dotted(misfit.path) or "it"
+        message = f"{definition.name} ran, but its result is not as described: {place} {misfit}"
+        raise ToolResultInvalid(message, result) from None
+
+
+def _reply(members: tuple[Any, ...], result: Any) -> Any:
+    """A private copy as JSON, a file's bytes, or a `RichResult` that holds neither."""
+    if isinstance(result, RichResult) and result.data is None:
+        return result if (file := file_in(result)) is None else file
+    value = as_json_or_text(_data(result))
+    if value is None and NoneType not in members:
+        # Servers send null for an empty list or map, and nothing for an empty text or file.
+        kinds = (get_origin(each) or each for each in members)
+        return next((kind() for kind in kinds if kind in (list, dict, str, bytes)), None)
+    if bytes in members and not any(may_hold(each, value) for each in members):
+        return (value if isinstance(value, str) else json_text(value)).encode()
+    return value
 
 
 def _accepted_result(schema: Schema, result: Any) -> Any:

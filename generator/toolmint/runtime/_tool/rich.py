@@ -1,10 +1,12 @@
 """A result that is more than one text or one JSON value."""
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from toolmint._json import json_text, parsed
+from toolmint._media import BYTES
 
 _NOTHING = "(The tool returned no content.)"
 _NOT_FOR_MODEL = "(The tool returned content for the user alone.)"
@@ -51,6 +53,29 @@ class RichResult:
         forms = [self.content, texts, values, *texts, *values] if self.content else []
         is_wrapper = isinstance(self.data, dict) and len(self.data) == 1
         return self.data in forms or (is_wrapper and next(iter(self.data.values())) in forms)
+
+
+def file_block(media_type: str, data: bytes) -> dict[str, Any]:
+    text, family = base64.b64encode(data).decode(), media_type.partition("/")[0]
+    if family in ("image", "audio"):
+        return {"type": family, "mimeType": media_type, "data": text}
+    resource = {"mimeType": media_type, "description": f"{len(data):,} bytes", "blob": text}
+    return {"type": "resource", "resource": resource}
+
+
+def file_in(result: Any) -> bytes | None:
+    """The bytes of the block that `file_block` made."""
+    match result:
+        case RichResult(content=[*_, {"data": str(text)} | {"resource": {"blob": str(text)}}]):
+            return base64.b64decode(text)
+    return None
+
+
+def as_file(result: Any) -> Any:
+    """Bytes are no JSON, and would come back from a store or a recording as text."""
+    if isinstance(result, bytes):
+        return RichResult(content=[file_block(BYTES, result)])
+    return result
 
 
 def is_for_model(block: dict[str, Any]) -> bool:

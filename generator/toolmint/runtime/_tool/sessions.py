@@ -14,7 +14,7 @@ from .._waiting.drivers import like, then
 from .definition import ArgsT, ResultT, ToolDefinition
 from .model import view, wire_value
 from .results import as_json_or_text
-from .rich import RichResult
+from .rich import RichResult, as_file
 
 Handler: TypeAlias = Callable[[ArgsT, CallContext], ResultT | Awaitable[ResultT]]
 """A typed function, `def` or `async def`, that does the work of one tool.
@@ -113,7 +113,7 @@ def typed_handler(
     def handler(arguments: dict[str, Any], context: CallContext) -> Any:
         return then(function(view(model, arguments), context), wire_value)
 
-    return like(function, handler)
+    return _keeping_files(definition, like(function, handler))
 
 
 def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandler:
@@ -125,7 +125,14 @@ def session_handler(session: Session, index: ToolIndex, name: str) -> JsonHandle
         typed = typed_handler(definition, lambda *given: getattr(session, method)(*given))
         return like(getattr(session, method), typed)
     source = definition.source_name
-    return like(session.execute, lambda *given: session.execute(source, *given))
+    handler = like(session.execute, lambda *given: session.execute(source, *given))
+    return _keeping_files(definition, handler)
+
+
+def _keeping_files(definition: ToolDefinition[Any, Any], handler: JsonHandler) -> JsonHandler:
+    if definition.http is None:
+        return handler
+    return like(handler, lambda *given: then(handler(*given), as_file))
 
 
 def index_of(generated: object) -> ToolIndex | None:

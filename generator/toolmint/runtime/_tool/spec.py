@@ -6,16 +6,20 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Se
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from types import MethodType
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 from toolmint._json import Violation, copy_json, digest
 from toolmint._text import listing, suggestion
+from typing_extensions import TypeVar
 
 from .._context import CallContext, fresh_id
 from .definition import ToolDefinition, signature_of
+from .model import Model, view
 
 T = TypeVar("T")
+CallArgsT = TypeVar("CallArgsT", bound=Model, default=Model, covariant=True)
+PolicyArgsT = TypeVar("PolicyArgsT", bound=Model, default=Model, contravariant=True)
 
 BoundValue: TypeAlias = T | Callable[[CallContext], T | Awaitable[T]]
 """The value of a bound argument or a credential, which the application supplies.
@@ -32,17 +36,22 @@ _PINNED: deque[object] = deque()
 _MAX_PINNED = 1000
 
 
-class Policy(BaseModel):
+class Policy(BaseModel, Generic[PolicyArgsT]):
     """How the executor runs a tool's calls: approval, timeouts, retries, limits and caching.
 
     Give a toolkit a `default_policy`, and `policies` for single tools. A tool's policy replaces
     only the settings that it names. Times are in seconds. An unknown setting or a bad value raises
     Pydantic's `ValidationError`.
+
+    In `policies`, a type checker knows the class of `call.typed` in the policy's functions. For a
+    policy that is made elsewhere, name it: `Policy[RefundOrderArgs](...)`.
     """
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
 
-    confirm: bool | Literal["unless_read_only"] | Callable[["Call"], bool | Awaitable[bool]] = False
+    confirm: (
+        bool | Literal["unless_read_only"] | Callable[["Call[PolicyArgsT]"], bool | Awaitable[bool]]
+    ) = False
     """Whether to ask the executor's approver before a call runs: always, unless the tool is
     read-only, or whenever a function of the `Call` returns `True`."""
 
@@ -66,7 +75,9 @@ class Policy(BaseModel):
     once_per_run: bool = False
     """A run limit: the tool may be called once in a run, whatever its arguments."""
 
-    once_per: Annotated[Sequence[str], Field(min_length=1)] | Callable[["Call"], Any] | None = None
+    once_per: (
+        Annotated[Sequence[str], Field(min_length=1)] | Callable[["Call[PolicyArgsT]"], Any] | None
+    ) = None
     """Lets the tool run only once for each key, across all runs and principals that share the
     store. Give the names of the arguments that make the key, or a function of the `Call` that
     returns it. The bound values are added to either. The executor must be given a `store`."""
@@ -97,7 +108,12 @@ class Policy(BaseModel):
     idempotent: bool | None = None
     """Declares whether running a call twice is harmless, overriding its `idempotentHint`."""
 
-    def _overridden_by(self, other: "Policy") -> Self:
+    if not TYPE_CHECKING:
+
+        def __class_getitem__(cls, args_type):
+            return cls  # Pydantic would make a subclass, which no checkpoint could name.
+
+    def _overridden_by(self, other: "Policy[Any]") -> Self:
         return self.model_copy(
             update={name: getattr(other, name) for name in other.model_fields_set}
         )
@@ -119,7 +135,7 @@ class ToolSpec:
     """
 
     _: KW_ONLY
-    policy: Policy = field(default_factory=Policy)
+    policy: Policy[Any] = field(default_factory=Policy)
     """How the executor runs the tool's calls."""
 
     kind: str = "function"
@@ -252,7 +268,7 @@ def token_of(backend: object) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class Call(Generic[CallArgsT]):
     """A call as hooks and a policy's functions see it."""
 
     spec: ToolSpec
@@ -269,3 +285,17 @@ class Call:
     def name(self) -> str:
         """The tool's name."""
         return self.spec.name
+
+    @property
+    def typed(self) -> CallArgsT:
+        """The arguments as the tool's `Args` model, which leaves out the bound ones.
+
+        Raises `AttributeError` if the tool was not generated, and Pydantic's `ValidationError` if
+        the arguments were invalid.
+        """
+        definition = self.spec.definition
+        if (model := definition.args_model) is None:
+            raise AttributeError(f"The tool {self.name} was not generated, so it has no model.")
+        own = {key: value for key, value in self.args.items() if key not in definition.bound}
+        typed: CallArgsT = view(model, own)
+        return typed

@@ -1,0 +1,215 @@
+"""Work out the Python type of each schema of a reply."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from toolmint._json import pointer
+from toolmint._schema.keywords import TYPE_NAMES
+
+from .._ir import ClassField, TypeSchema
+from .._naming import field_names, pascal_case
+from .._typed.objects import documented
+from .._typed.scalars import ANY, NULL, literals, union
+from .._typed.symbols import AliasSymbol, ClassSymbol, Hint, Symbol
+from .spots import Spot
+
+_MAX_CROSSED_UNIONS = 3
+_MAX_TITLE_WORDS, _MAX_TITLE = 4, 50
+_DECLARING = {"properties", "$ref", "allOf", "anyOf", "oneOf"}
+
+
+class ResultBuilder:
+    """Declarations are filled in from a queue, since references lead on for hundreds of steps."""
+
+    def __init__(self) -> None:
+        self.symbols: dict[str, Symbol] = {}
+        self._queue: deque[tuple[Symbol, Spot, list[Spot]]] = deque()
+
+    def root(self, spot: Spot) -> TypeSchema:
+        """The type of a tool's result. All that it uses is then in `symbols`."""
+        result = self._type(spot)
+        while self._queue:
+            symbol, own, parts = self._queue.popleft()
+            if isinstance(symbol, ClassSymbol):
+                symbol.fields = self._fields(symbol, parts)
+            elif isinstance(symbol, AliasSymbol):
+                symbol.type = self._type(own)
+        return result
+
+    def _type(self, spot: Spot, beside: Sequence[Spot] = (), crossed: int = 0) -> TypeSchema:
+        """`beside` has the properties that stand beside the union of which this is a member."""
+        is_nullable = any(each.may_be_null for each in spot.inline_parts)
+        found = self._solid_type(spot, beside, crossed)
+        return union([found, NULL if is_nullable else None]) or ANY
+
+    def _solid_type(self, spot: Spot, beside: Sequence[Spot], crossed: int) -> TypeSchema | None:
+        parts = spot.parts
+        if (target := _lone_target(spot)) and _keys(beside) <= _keys(parts):
+            return self._named(target)
+        kinds = _kinds(parts)
+        if values := _values(parts):
+            return _open_enum(values, kinds)
+        if crossed < _MAX_CROSSED_UNIONS and (holder := _union_in(parts)):
+            shared = [each for each in (*beside, *parts) if each.get("properties", dict)]
+            members = _members(spot, holder, shared)
+            return union(self._type(each, shared, crossed + bool(shared)) for each in members)
+        if not kinds:
+            return None if spot.kinds == ["null"] else ANY
+        return union(self._of_kind(kind, spot, [*beside, *parts]) for kind in kinds)
+
+    def _named(self, target: Spot) -> TypeSchema:
+        if _is_class(target):
+            is_nullable = any(each.may_be_null for each in target.inline_parts)
+            reference = self._class(target, target.parts)
+            return {"anyOf": [reference, NULL]} if is_nullable else reference
+        if target.key not in self.symbols:
+            self._declare(AliasSymbol(target.key, target.hint), target, [])
+        return self.symbols[target.key].reference
+
+    def _of_kind(self, kind: str, spot: Spot, parts: list[Spot]) -> TypeSchema:
+        if kind == "array":
+            holder = _last(parts, "items")
+            if holder is None or "prefixItems" in holder.node:
+                return {"type": kind}
+            hint = holder.hint.part("Item") if _is_named(holder) else holder.hint.item()
+            return {"type": kind, "items": self._type(holder.at("items", hint=hint))}
+        if kind != "object":
+            return {"type": kind}
+        if _keys(parts):
+            # Beside another type in a named schema, it leaves that name to their alias.
+            is_displaced = isinstance(self.symbols.get(spot.key), AliasSymbol)
+            if is_displaced:
+                spot = replace(spot, path=(*spot.path, "type"), hint=spot.hint.part("Object"))
+            return self._class(spot, parts)
+        holder = _last(parts, "additionalProperties")
+        if holder is None:
+            return {"type": kind}
+        values = self._type(holder.at("additionalProperties", hint=holder.hint.part("Value")))
+        # .NET and Java spell a map of any values as one of bare objects.
+        is_any = {"type": "object"} in values.get("anyOf", [values])
+        return {"type": kind} | ({} if is_any else {"additionalProperties": values})
+
+    def _class(self, spot: Spot, parts: list[Spot]) -> TypeSchema:
+        """Declare it, and the line of its bases."""
+        each: Spot | None = spot
+        while each and each.key not in self.symbols:
+            title = each.get("title", str)
+            is_short = len(title.split()) <= _MAX_TITLE_WORDS and len(title) <= _MAX_TITLE
+            symbol = ClassSymbol(each.key, each.hint, title=title if is_short else "")
+            self._declare(symbol, each, parts if each is spot else each.parts)
+            targets = (part.target for part in each.inline_parts)
+            each = next((target for target in targets if target and _is_class(target)), None)
+            symbol.base = each.key if each else None
+        return self.symbols[spot.key].reference
+
+    def _declare(self, symbol: Symbol, spot: Spot, parts: list[Spot]) -> None:
+        symbol.tool, symbol.file, symbol.path = spot.tool, spot.source.label, spot.path
+        # A field that holds a class has the text already.
+        symbol.doc = "" if spot.path[-2:-1] == ("properties",) else _description(spot)
+        self.symbols[symbol.key] = symbol
+        self._queue.append((symbol, spot, parts))
+
+    def _fields(self, owner: ClassSymbol, parts: list[Spot]) -> list[ClassField]:
+        """Of two declarations of a key, the one that refines the other holds."""
+        declared: dict[str, list[Spot]] = {}
+        for part in parts:
+            is_own = part.path[: len(owner.path)] == owner.path and part.tool == owner.tool
+            path = owner.hint.path if is_own else part.hint.path
+            for key in part.get("properties", dict):
+                hint = Hint((*path, pascal_case(key) or "Value"), owner=owner.key * is_own)
+                declared.setdefault(key, []).append(part.at("properties", key, hint=hint))
+        required = {str(key) for part in parts for key in part.get("required", list)}
+        fields = []
+        for key, name in field_names(declared).items():
+            spot = next((each for each in declared[key][::-1] if each.has_shape), declared[key][0])
+            is_secret = any(each.node.get("writeOnly") is True for each in spot.parts)
+            is_required = key in required and not is_secret
+            kind, doc, place = self._type(spot), _field_doc(spot), pointer(spot.path)
+            fields.append(ClassField(name, key, kind, is_required, False, None, doc, place=place))
+        return fields
+
+
+def _lone_target(spot: Spot) -> Spot | None:
+    """The named schema that it refers to, if it adds nothing that a type could show."""
+    parts = spot.inline_parts
+    targets = [target for each in parts if (target := each.target)]
+    adds = any(
+        each.get("properties", dict) or each.get("items", dict) or each.values or each.branches
+        for each in parts
+    )
+    return targets[0] if len(targets) == 1 and not adds else None
+
+
+def _is_class(spot: Spot) -> bool:
+    parts = spot.parts
+    is_object = _kinds(parts) == ["object"] and bool(_keys(parts))
+    return is_object and not (_lone_target(spot) or _values(parts) or _union_in(parts))
+
+
+def _is_named(spot: Spot) -> bool:
+    """Its singular could well be the name of another schema."""
+    return len(spot.hint.path) == 1 and not spot.tool
+
+
+def _keys(parts: Sequence[Spot]) -> set[str]:
+    return {key for each in parts for key in each.get("properties", dict)}
+
+
+def _last(parts: list[Spot], keyword: str) -> Spot | None:
+    return next((each for each in reversed(parts) if each.get(keyword, dict)), None)
+
+
+def _kinds(parts: list[Spot]) -> list[str]:
+    """The last `type`, or else what the other keywords imply."""
+    stated = [each.kinds for each in reversed(parts) if "type" in each.node]
+    stated += [each.kinds for each in reversed(parts)]
+    return [kind for kind in dict.fromkeys(next(filter(None, stated), ())) if kind != "null"]
+
+
+def _values(parts: list[Spot]) -> list[Any]:
+    values = next((each.values for each in reversed(parts) if each.values), [])
+    is_plain = not any(isinstance(value, dict | list) for value in values)
+    return [value for value in values if value is not None] if is_plain else []
+
+
+def _open_enum(values: list[Any], kinds: list[str]) -> TypeSchema | None:
+    """Servers add values, so the plain type stands beside the known ones."""
+    kinds = [kind for kind in kinds if kind not in ("array", "object")]
+    kinds = kinds or [TYPE_NAMES[type(value)] for value in values]
+    known = literals(value for value in values if TYPE_NAMES[type(value)] in kinds)
+    return union([known, *({"type": kind} for kind in kinds)])
+
+
+def _union_in(parts: list[Spot]) -> Spot | None:
+    """A base that lists its subtypes is no union for a subtype, which has made that choice."""
+    keys, has_fields = {each.key for each in parts}, bool(_keys(parts))
+    for part in reversed(parts):
+        branches = part.branches
+        is_chosen = any(each.target and each.target.key in keys for each in branches)
+        declares = any(_DECLARING & each.node.keys() for each in branches)
+        if branches and not (has_fields and (is_chosen or not declares)):
+            return part
+    return None
+
+
+def _members(spot: Spot, holder: Spot, shared: list[Spot]) -> list[Spot]:
+    """With fields from elsewhere, a member is another class than where its union is written."""
+    home = spot if shared else holder
+    hint = replace(home.hint, is_member=True)
+    return [
+        replace(each, tool=home.tool, path=(*home.path, *each.path[-2:]), hint=hint)
+        for each in holder.branches
+    ]
+
+
+def _description(spot: Spot) -> str:
+    return next(filter(None, (each.get("description", str) for each in spot.inline_parts)), "")
+
+
+def _field_doc(spot: Spot) -> str:
+    notes: dict[str, Any] = {"deprecated": spot.node.get("deprecated") is True}
+    if name := spot.get("format", str):
+        notes["format"] = name
+    return documented(_description(spot), [notes], [])

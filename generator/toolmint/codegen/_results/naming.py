@@ -1,0 +1,84 @@
+"""Name the classes of `models`. A name follows from where its schema is, and from nothing else."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from toolmint._tools.normalising.normalise import UNNAMED
+from toolmint._words import words
+
+from .._naming import pascal_case
+from .._typed.symbols import ClassSymbol, Symbol, as_class_name, distinction
+
+# What the module imports, and Python's constants. Shadowing any other builtin is harmless there.
+_RESERVED = (
+    "Annotated Any False Field Literal None ResultModel True TypeAlias TypeAliasType".split()
+)
+
+
+def class_name(name: str) -> str:
+    """`issuing.card` is `IssuingCard`, and `APIError` stays as it is."""
+    pieces = re.split(r"[\W_]+", name.removeprefix(UNNAMED))
+    is_shouted = len(pieces) > 1 and name.isupper()
+    spelt = (
+        piece[:1].upper() + piece[1:] if piece.isascii() and not is_shouted else pascal_case(piece)
+        for piece in pieces
+    )
+    return as_class_name("".join(spelt))
+
+
+def shared_names(symbols: Iterable[Symbol]) -> dict[str, str]:
+    """By key. In a clash, the name goes to a named schema, and first to one that is spelt so."""
+    symbols = sorted(symbols, key=lambda each: (len(each.path), not _is_exact(each), each.key))
+    wishes = _wishes(symbols)
+    names: dict[str, str] = {}
+    taken = set(_RESERVED)
+    for symbol in symbols:
+        if (wish := "".join(wishes[symbol.key])) not in taken:
+            taken.add(names.setdefault(symbol.key, wish))
+    for symbol in (each for each in symbols if each.key not in names):
+        name = next(each for each in _spares(symbol, wishes[symbol.key]) if each not in taken)
+        taken.add(names.setdefault(symbol.key, name))
+    return names
+
+
+def _is_exact(symbol: Symbol) -> bool:
+    return symbol.path[-1] == symbol.hint.path[-1]
+
+
+def _wishes(symbols: list[Symbol]) -> dict[str, tuple[str, ...]]:
+    """The members of a union have one path, and add what tells them apart."""
+    namesakes: dict[tuple[object, ...], list[ClassSymbol]] = {}
+    for each in symbols:
+        if isinstance(each, ClassSymbol) and each.hint.is_member:
+            namesakes.setdefault((each.path[:3], each.hint.path), []).append(each)
+    labels: dict[str, str] = {}
+    for members in namesakes.values():
+        own = {each.key: _label(each, members) for each in members}
+        repeats = Counter(own.values())
+        for number, (key, label) in enumerate(own.items(), 1):
+            labels[key] = label if label and repeats[label] == 1 else f"{label or 'Object'}{number}"
+        if len(members) == 1:  # Only a named union has that name already.
+            labels[members[0].key] = "Object" if len(members[0].hint.path) == 1 else ""
+    wishes: dict[str, tuple[str, ...]] = {}
+    for each in symbols:  # An owner comes first, since its path is shorter.
+        owner = wishes.get(each.hint.owner, each.hint.path[:-1])
+        wishes[each.key] = (*owner, each.hint.path[-1] + labels.get(each.key, ""))
+    return wishes
+
+
+def _label(member: ClassSymbol, members: list[ClassSymbol]) -> str:
+    tags = (values[0] for values in member.tags.values())
+    others = [each for each in members if each is not member]
+    return pascal_case(next(tags, "") or member.title) or distinction(member, others)
+
+
+def _spares(symbol: Symbol, wish: tuple[str, ...]) -> Iterator[str]:
+    pieces = wish
+    if len(wish) == 1:
+        pieces = tuple(word.capitalize() for word in words(str(symbol.path[2])))
+    name = as_class_name(unicodedata.normalize("NFKC", "_".join(pieces)))
+    for underscores in count():
+        yield name + "_" * underscores
