@@ -1,4 +1,4 @@
-"""Cold generation from the largest OpenAPI descriptions."""
+"""Cold generation from the largest OpenAPI descriptions, and the first use of what it writes."""
 
 import gzip
 import sys
@@ -7,7 +7,21 @@ from pathlib import Path
 
 from catalogs import SHARED
 from generating import PEER, cold, models_only
-from measure import Row
+from measure import Row, interleaved, run_python
+from starting import IMPORT, timer
+
+_FIRST_CUSTOMER = """
+from out import Toolkit
+from out.models import Customer
+from out.post_customers import PostCustomersArgs
+class Session:
+    def execute(self, name, arguments, context):
+        address, settings = {"city": "Delft"}, {"footer": None}
+        plain = {"id": "cus_1", "object": "customer", "created": 1, "livemode": False}
+        return plain | {"address": address, "invoice_settings": settings}
+customer = Toolkit(Session()).post_customers.call(PostCustomersArgs())
+assert isinstance(customer, Customer) and customer.address.city == "Delft"
+"""
 
 
 def rows(folder: Path) -> Iterator[Row]:
@@ -26,6 +40,15 @@ def rows(folder: Path) -> Iterator[Row]:
         yield Row(f"Its peak memory, OpenAPI {name}", PEER, "MB", memory)
         written = [(_megabytes(folder / "out"), _megabytes(folder / out))] * len(rounds)
         yield Row(f"Its output, OpenAPI {name}", PEER, "MB", written)
+        if name == "stripe.yaml":
+            yield _first_typed_call(folder)
+
+
+def _first_typed_call(folder: Path) -> Row:
+    run_python("-m", "compileall", "-q", "out", "models", cwd=folder)
+    ours = timer(folder, IMPORT, _FIRST_CUSTOMER)
+    pairs = interleaved(5, ours, timer(folder, IMPORT, "from models import Customer"))
+    return Row("Import, and a first `Customer` from Stripe", "importing its models", "ms", pairs)
 
 
 def _megabytes(path: Path) -> float:

@@ -29,7 +29,7 @@ model.bind_tools(
     [StructuredTool(name=c.__name__, description="Do.", args_schema=c, func=print) for c in classes]
 )
 """
-_IMPORT = "from langchain_core.tools import StructuredTool"
+IMPORT = "from langchain_core.tools import StructuredTool"
 _USE_ONE = """
 from out import Toolkit
 class Session:
@@ -64,5 +64,5 @@ def rows(folder: Path) -> Iterator[Row]:
         folder,
     )
     run_python("-m", "compileall", "out", cwd=folder)
-    pairs = interleaved(15, timer(folder, _IMPORT, _USE_ONE), timer(folder, "", _IMPORT))
+    pairs = interleaved(15, timer(folder, IMPORT, _USE_ONE), timer(folder, "", IMPORT))
     yield Row("Import and use one tool of 1,000, on top", "importing `StructuredTool`", "ms", pairs)

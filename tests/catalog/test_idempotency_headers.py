@@ -5,14 +5,14 @@ import json
 import pytest
 from toolmint.codegen import GenerationError, generate_package
 
-from openapi_parts import api, parameter, post
+from openapi_parts import api, http_of, parameter, post
 from support import shown
 
 KEY = parameter("Idempotency-Key", "header", required=True)
 
 
 def header_and_arguments(built):
-    http = json.loads(built.tool.spec.definition.http)
+    http = http_of(built.tool.spec.definition.http)
     arguments = list(shown(built.tool)["properties"])
     assert list(http.get("parameters", ())) == arguments
     return http.get("idempotency_header"), arguments

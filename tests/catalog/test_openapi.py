@@ -5,7 +5,7 @@ import json
 import pytest
 from toolmint.codegen import GenerationError, generate_package
 
-from openapi_parts import api, as_json, component, get, parameter, post, posting
+from openapi_parts import api, as_json, component, get, http_of, parameter, post, posting
 from support import INTEGER, STRING, obj, shown, tool
 
 BINARY = {"type": "string", "format": "binary"}
@@ -13,7 +13,7 @@ FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
 
 def http(built):
-    return json.loads(built.tool.spec.definition.http)
+    return http_of(built.tool.spec.definition.http)
 
 
 def arguments(built):

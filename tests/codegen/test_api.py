@@ -23,7 +23,7 @@ def load(write, project, monkeypatch, mypy):
 def test_one_tool_is_a_module_that_stands_alone(load):
     module = load("lone_tool", generate_tool(tool("double", obj(["n"], n=INTEGER))))
     assert module.bind(lambda args, context: args.n * 2).invoke({"n": 4}) == "8"
-    with pytest.raises(GenerationError, match="expected one tool, found 2"):
+    with pytest.raises(GenerationError, match="it takes 2 modules"):
         generate_tool({"tools": [tool("a"), tool("b")]})
 
 

@@ -33,7 +33,7 @@ def look_up(args: GetOrderArgs, context: CallContext) -> RefundOrderResult:
 shop_session: Session
 shop = Toolkit(Shop())  # E: abstract
 Toolkit(object())  # E: arg-type
-Toolkit(shop_session, policies={"refund_ordre": Policy()})  # E: dict-item
+Toolkit(shop_session, policies={"refund_ordre": Policy()})  # E: typeddict-unknown-key
 refund_order.bind(look_up)  # E: arg-type
 RefundOrderArgs()  # E: call-arg
 RefundOrderArgs(order_id=17)  # E: arg-type

@@ -138,7 +138,7 @@ def test_only_tools_whose_schemas_differ_are_typed(breaking, monkeypatch):
     monkeypatch.setattr(type_names, "changed_names", lambda old, *_: typed.append(old) or [])
     old = [tool("same"), tool("reworded"), tool("wider")]
     breaking(old, [tool("same"), tool("reworded", description="Do."), tool("wider", CITY)])
-    assert [each.source_name for each in typed] == ["wider"]
+    assert [each.tool.source_name for each in typed] == ["wider"]
 
 
 def generated_names(entry):

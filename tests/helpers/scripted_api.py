@@ -7,6 +7,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from toolmint.codegen._rendering.results import request_code
 from toolmint.integrations.langchain import structured_tool
 from toolmint.runtime import (
     Executor,
@@ -17,6 +18,7 @@ from toolmint.runtime import (
     ToolDefinition,
     ToolSpec,
 )
+from toolmint.runtime import http as runtime_http
 
 from support import request
 
@@ -119,7 +121,7 @@ def operation(
         annotations=hints,
         bound=list(bound or ()),
         credentials=list(credentials or ()),
-        http=json.dumps({"method": method, "path": path, **http}),
+        http=request_of({"method": method, "path": path, **http}),
     )
 
     async def handler(arguments, context):
@@ -141,3 +143,8 @@ def alone(spec):
 def message_of(spec, arguments=None):
     """What a model gets."""
     return structured_tool(spec).invoke(request("act", arguments or {}))
+
+
+def request_of(given):
+    """What a generated module makes of an entry's `http`."""
+    return eval(request_code(given), {"http": runtime_http})

@@ -175,7 +175,7 @@ class Built:
 
     @property
     def code(self):
-        (name,) = self.generated.files.keys() - {"__init__.py", "py.typed"}
+        (name,) = self.generated.files.keys() - {"__init__.py", "models.py", "py.typed"}
         return self.generated.files[name]
 
     def module(self, name="act"):

@@ -108,7 +108,7 @@ def test_a_file_in_a_folder(call, repo):
     created = call("repo_create_file", **file, body={"content": encoded(text.encode())})
     assert created.content.path == file["filepath"]
     assert call("repo_get_contents", **file).content == encoded(text.encode())
-    assert call("repo_get_raw_file", **file) == text
+    assert call("repo_get_raw_file", **file) == text.encode()
     # Gitea wants a body on this DELETE.
     deleted = call("repo_delete_file", **file, body={"sha": created.content.sha, "message": "Drop"})
     assert (deleted.commit.message, deleted.content) == ("Drop\n", None)
@@ -140,6 +140,13 @@ def test_binary_data_is_downloaded_as_an_artifact(gitea, repo, invoke):
     message = invoke(gitea.repo_get_raw_file, request("repoGetRawFile", file))
     assert encoded(BYTES) in str(message.artifact)
     assert "256 bytes" in message.text and encoded(BYTES) not in message.text
+
+
+def test_a_typed_download_gives_the_bytes(call, repo):
+    for number, data in enumerate([BYTES, b'{"a":  1.0}', b"\xef\xbb\xbfmarked", b""]):
+        file = repo | {"filepath": f"file-{number}.json"}
+        call("repo_create_file", **file, body={"content": encoded(data)})
+        assert call("repo_get_raw_file", **file) == data
 
 
 def test_a_model_reads_the_servers_errors(gitea, repo, invoke):

@@ -119,7 +119,7 @@ def generate_tool(
     modules = [name for name in package.files if name not in ("__init__.py", "py.typed")]
     if len(modules) > 1:
         report = Report()
-        message = f"expected one tool, found what needs {len(modules)} modules"
+        message = f"expected one tool that stands alone, but it takes {len(modules)} modules"
         report.add("bad-tool", message, "Use generate_package.")
         report.raise_on_errors()
     return GeneratedModule(package.files[modules[0]], package.problems)

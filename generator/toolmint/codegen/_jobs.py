@@ -13,13 +13,14 @@ from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._text import brief, cut
 from toolmint._tools.entries import Entry
-from toolmint._tools.loading import Tool
 from toolmint._tools.supplied import Supplied
 
 from ._ir import Declaration, Results
 from ._naming import ToolNames, name_tools
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A run with nothing to do imports neither.
+    from toolmint._tools.loading import Tool
+
     from ._results.package import PackageResults, ToolResult
 
 Progress = Callable[[str, int, int], None]
@@ -86,7 +87,7 @@ class ToolJob:
 
 @dataclass(frozen=True)
 class ToolModule:
-    tool: Tool
+    tool: "Tool"
     exports: Exports
     declarations: tuple[Declaration, ...]
     results: Results | None

@@ -1,7 +1,7 @@
 """From a description to the wire."""
 
 import pytest
-from toolmint.runtime import ToolArgsInvalid
+from toolmint.runtime import ToolArgsInvalid, ToolResultInvalid
 
 from openapi_parts import as_json, get, parameter, post, posting
 from scripted_api import answer
@@ -57,3 +57,48 @@ def test_promised_json_is_read_under_any_label(api, tool_of, kind):
     api.plays(answer(200, {"n": 1}, kind))
     tool = tool_of(post(responses={"200": as_json(obj(n=INTEGER))}, **posting({})))
     assert tool.call(tool.args_model()).n == 1
+
+
+FILE = {"type": "string", "format": "binary"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "data"),
+    [
+        ("application/pdf", b"%PDF\xff\x00"),
+        ("image/png", b"\x89PNG"),
+        ("application/json", b'{"a":   1.10}'),
+        ("text/csv; charset=iso-8859-1", b"K\xf6ln"),
+        ("text/plain", b"\xef\xbb\xbfmarked"),
+        ("text/plain", b"plain\r\n"),
+        (None, b"unlabelled"),
+        ("text/plain", b""),
+    ],
+)
+def test_a_download_gives_its_bytes(api, tool_of, kind, data):
+    api.plays(answer(200, data, kind))
+    tool = tool_of(get(responses={"200": as_json(FILE, "application/octet-stream")}))
+    assert tool.call(tool.args_model()) == data
+
+
+def test_a_file_that_nothing_declares_is_bytes_too(api, tool_of):
+    api.plays(answer(200, b"PK\xff", "application/zip"))
+    tool = tool_of(get(responses={"200": {"description": "The archive."}}))
+    assert tool.call(tool.args_model()) == b"PK\xff"
+
+
+@pytest.mark.parametrize("schema", [STRING, NUMBERS, obj(n=INTEGER)])
+def test_a_file_in_the_place_of_json_is_never_taken_for_no_content(api, tool_of, schema):
+    api.plays(answer(200, b"%PDF\xff", "application/pdf"))
+    tool = tool_of(get(responses={"200": as_json(schema), "204": {}}))
+    with pytest.raises(ToolResultInvalid, match="a file came") as raised:
+        tool.call(tool.args_model())
+    assert raised.value.result == b"%PDF\xff"
+
+
+def test_nor_is_a_reply_that_was_too_large_to_read(api, build, session_with):
+    api.plays(answer(200, list(range(100))))
+    built = build(post(responses={"200": as_json(NUMBERS), "204": {}}))
+    tool = built.package.Toolkit(session_with(max_reply_bytes=10)).act
+    with pytest.raises(ToolResultInvalid, match="larger than the limit"):
+        tool.call(tool.args_model())

@@ -31,7 +31,7 @@ class Types:
 
 
 def result_changes(old: Types, new: Types, file: str, tool: str | None) -> list[Change]:
-    """A field that several classes include is reported once, at the place of its schema."""
+    """A field that several classes include is reported once, for the one that declares it."""
     found: dict[tuple[str, str], Change] = {}
     for name in sorted(old.by_name.keys() & new.by_name.keys()):
         now = new.by_name[name]
@@ -39,7 +39,8 @@ def result_changes(old: Types, new: Types, file: str, tool: str | None) -> list[
             change = replace(change_of(code, now.file or file, tool, (), message), pointer=place)
             if change.severity == "warning":  # No model is shown a result's type.
                 change = replace(change, severity="notice", category="safe")
-            found.setdefault((code, place), change)
+            if (code, place) not in found or place.startswith(f"{pointer(now.path)}/"):
+                found[code, place] = change
     return list(found.values())
 
 

@@ -11,11 +11,11 @@ from toolmint._schema.keywords import TYPE_NAMES
 from .._ir import ClassField, TypeSchema
 from .._naming import field_names, pascal_case
 from .._typed.objects import documented
-from .._typed.scalars import ANY, NULL, literals, union
+from .._typed.scalars import ANY, NULL, literals, members_of, union
 from .._typed.symbols import AliasSymbol, ClassSymbol, Hint, Symbol
 from .spots import Spot
 
-_MAX_CROSSED_UNIONS = 3
+_HOLDING = {"array": "items", "object": "additionalProperties"}
 _MAX_TITLE_WORDS, _MAX_TITLE = 4, 50
 _DECLARING = {"properties", "$ref", "allOf", "anyOf", "oneOf"}
 
@@ -38,26 +38,45 @@ class ResultBuilder:
                 symbol.type = self._type(own)
         return result
 
-    def _type(self, spot: Spot, beside: Sequence[Spot] = (), crossed: int = 0) -> TypeSchema:
-        """`beside` has the properties that stand beside the union of which this is a member."""
+    def _type(self, spot: Spot) -> TypeSchema:
+        """It recurses only into what is written inside the spot, and so always ends."""
         is_nullable = any(each.may_be_null for each in spot.inline_parts)
-        found = self._solid_type(spot, beside, crossed)
-        return union([found, NULL if is_nullable else None]) or ANY
+        return union([self._solid_type(spot), NULL if is_nullable else None]) or ANY
 
-    def _solid_type(self, spot: Spot, beside: Sequence[Spot], crossed: int) -> TypeSchema | None:
-        parts = spot.parts
-        if (target := _lone_target(spot)) and _keys(beside) <= _keys(parts):
+    def _solid_type(self, spot: Spot) -> TypeSchema | None:
+        if target := _lone_target(spot):
             return self._named(target)
+        parts = spot.parts
         kinds = _kinds(parts)
         if values := _values(parts):
             return _open_enum(values, kinds)
-        if crossed < _MAX_CROSSED_UNIONS and (holder := _union_in(parts)):
-            shared = [each for each in (*beside, *parts) if each.get("properties", dict)]
-            members = _members(spot, holder, shared)
-            return union(self._type(each, shared, crossed + bool(shared)) for each in members)
+        if holder := _union_in(parts):
+            return self._union(spot, holder, parts)
         if not kinds:
             return None if spot.kinds == ["null"] else ANY
-        return union(self._of_kind(kind, spot, [*beside, *parts]) for kind in kinds)
+        return union(self._of_kind(kind, spot, parts) for kind in kinds)
+
+    def _union(self, spot: Spot, holder: Spot, parts: list[Spot]) -> TypeSchema | None:
+        """Fields that stand beside a union are fields of each of its members."""
+        shared, lender = [each for each in parts if each.get("properties", dict)], _lender(
+            spot, holder
+        )
+        if lender and not shared:
+            return self._named(lender)
+        members: list[TypeSchema] = []
+        for index, branch in enumerate(holder.branches):
+            member = replace(branch, hint=replace(branch.hint, is_member=True))
+            target = _lone_target(member)
+            if target and _keys(shared) <= _keys(target.parts):
+                members.append(self._named(target))
+                members += [NULL] * any(each.may_be_null for each in member.inline_parts)
+            elif shared and _kinds(member.parts) in ([], ["object"]):
+                home = replace(member, tool=spot.tool, hint=replace(spot.hint, is_member=True))
+                home = replace(home, path=(*spot.path, "$ref", index)) if lender else home
+                members.append(self._class(home, [*shared, *member.parts]))
+            elif not lender:
+                members.append(self._type(member))
+        return union(members)
 
     def _named(self, target: Spot) -> TypeSchema:
         if _is_class(target):
@@ -69,27 +88,21 @@ class ResultBuilder:
         return self.symbols[target.key].reference
 
     def _of_kind(self, kind: str, spot: Spot, parts: list[Spot]) -> TypeSchema:
-        if kind == "array":
-            holder = _last(parts, "items")
-            if holder is None or "prefixItems" in holder.node:
-                return {"type": kind}
-            hint = holder.hint.part("Item") if _is_named(holder) else holder.hint.item()
-            return {"type": kind, "items": self._type(holder.at("items", hint=hint))}
-        if kind != "object":
-            return {"type": kind}
-        if _keys(parts):
+        if kind == "object" and _keys(parts):
             # Beside another type in a named schema, it leaves that name to their alias.
-            is_displaced = isinstance(self.symbols.get(spot.key), AliasSymbol)
-            if is_displaced:
+            if isinstance(self.symbols.get(spot.key), AliasSymbol):
                 spot = replace(spot, path=(*spot.path, "type"), hint=spot.hint.part("Object"))
             return self._class(spot, parts)
-        holder = _last(parts, "additionalProperties")
-        if holder is None:
+        keyword = _HOLDING.get(kind, "")
+        holder = next((each for each in reversed(parts) if each.get(keyword, dict)), None)
+        if not keyword or holder is None or "prefixItems" in holder.node:
             return {"type": kind}
-        values = self._type(holder.at("additionalProperties", hint=holder.hint.part("Value")))
+        if lender := _lender(spot, holder):
+            return self._named(lender)
+        held = self._type(holder.at(keyword, hint=_hint_inside(holder, kind)))
         # .NET and Java spell a map of any values as one of bare objects.
-        is_any = {"type": "object"} in values.get("anyOf", [values])
-        return {"type": kind} | ({} if is_any else {"additionalProperties": values})
+        is_any = kind == "object" and {"type": "object"} in members_of(held)
+        return {"type": kind} if is_any else {"type": kind, keyword: held}
 
     def _class(self, spot: Spot, parts: list[Spot]) -> TypeSchema:
         """Declare it, and the line of its bases."""
@@ -148,17 +161,25 @@ def _is_class(spot: Spot) -> bool:
     return is_object and not (_lone_target(spot) or _values(parts) or _union_in(parts))
 
 
-def _is_named(spot: Spot) -> bool:
-    """Its singular could well be the name of another schema."""
-    return len(spot.hint.path) == 1 and not spot.tool
+def _lender(spot: Spot, part: Spot) -> Spot | None:
+    """The named schema through which it has this part. `None` if the part is its own."""
+    own = spot.inline_parts
+    if any(each.key == part.key for each in own):
+        return None
+    targets = filter(None, (each.target for each in own))
+    return next(target for target in targets if any(each.key == part.key for each in target.parts))
+
+
+def _hint_inside(holder: Spot, kind: str) -> Hint:
+    if kind == "object":
+        return holder.hint.part("Value")
+    # The singular of a named list could well be the name of another schema.
+    is_named = len(holder.hint.path) == 1 and not holder.tool
+    return holder.hint.part("Item") if is_named else holder.hint.item()
 
 
 def _keys(parts: Sequence[Spot]) -> set[str]:
     return {key for each in parts for key in each.get("properties", dict)}
-
-
-def _last(parts: list[Spot], keyword: str) -> Spot | None:
-    return next((each for each in reversed(parts) if each.get(keyword, dict)), None)
 
 
 def _kinds(parts: list[Spot]) -> list[str]:
@@ -192,16 +213,6 @@ def _union_in(parts: list[Spot]) -> Spot | None:
         if branches and not (has_fields and (is_chosen or not declares)):
             return part
     return None
-
-
-def _members(spot: Spot, holder: Spot, shared: list[Spot]) -> list[Spot]:
-    """With fields from elsewhere, a member is another class than where its union is written."""
-    home = spot if shared else holder
-    hint = replace(home.hint, is_member=True)
-    return [
-        replace(each, tool=home.tool, path=(*home.path, *each.path[-2:]), hint=hint)
-        for each in holder.branches
-    ]
 
 
 def _description(spot: Spot) -> str:

@@ -10,7 +10,7 @@ from toolmint._tools.normalising.normalise import UNNAMED
 from toolmint._words import words
 
 from .._naming import pascal_case
-from .._typed.symbols import ClassSymbol, Symbol, as_class_name, distinction
+from .._typed.symbols import ClassSymbol, Symbol, distinction
 
 # What the module imports, and Python's constants. Shadowing any other builtin is harmless there.
 _RESERVED = (
@@ -26,7 +26,12 @@ def class_name(name: str) -> str:
         piece[:1].upper() + piece[1:] if piece.isascii() and not is_shouted else pascal_case(piece)
         for piece in pieces
     )
-    return as_class_name("".join(spelt))
+    return _as_name("".join(spelt))
+
+
+def _as_name(text: str) -> str:
+    """Starting with a capital keeps it apart from the name of every field."""
+    return text if text[:1].isupper() and text.isidentifier() else f"Type{text}"
 
 
 def shared_names(symbols: Iterable[Symbol]) -> dict[str, str]:
@@ -79,6 +84,6 @@ def _spares(symbol: Symbol, wish: tuple[str, ...]) -> Iterator[str]:
     pieces = wish
     if len(wish) == 1:
         pieces = tuple(word.capitalize() for word in words(str(symbol.path[2])))
-    name = as_class_name(unicodedata.normalize("NFKC", "_".join(pieces)))
+    name = _as_name(unicodedata.normalize("NFKC", "_".join(pieces)))
     for underscores in count():
         yield name + "_" * underscores

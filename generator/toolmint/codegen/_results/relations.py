@@ -50,9 +50,11 @@ def _alias_of(kind: TypeSchema, symbols: Symbols) -> AliasSymbol | None:
 
 
 def _unwind(alias: AliasSymbol, symbols: Symbols) -> None:
-    """Python has no union that is a member of itself."""
+    """Python has no union that is a member of itself, and no `None | None`."""
     if alias.reference in _with_aliases(alias.type, symbols):
         alias.type = union(expanded(alias.type, symbols)) or ANY
+    if alias.type == NULL:
+        alias.type = ANY
 
 
 def _nested(kind: TypeSchema) -> Iterator[TypeSchema]:

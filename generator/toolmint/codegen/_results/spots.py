@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
@@ -37,7 +38,7 @@ class Spot:
     path: Path
     hint: Hint
 
-    @property
+    @cached_property
     def key(self) -> str:
         return quote(self.tool + pointer(self.path), safe="")
 
@@ -70,7 +71,7 @@ class Spot:
         """Itself, and all that it includes without a reference."""
         return [self, *(part for each in self.included for part in each.inline_parts)]
 
-    @property
+    @cached_property
     def parts(self) -> list["Spot"]:
         """All that hold for the same value. What is included comes before what includes it."""
         found: list[Spot] = []

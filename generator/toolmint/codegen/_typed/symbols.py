@@ -166,7 +166,7 @@ def _award(wishes: dict[Symbol, str], names: dict[str, str]) -> None:
     taken = {*RESERVED, *names.values()}
     claims = defaultdict(list)
     for symbol, wish in wishes.items():
-        claims[as_class_name(wish)].append(symbol)
+        claims[_as_class_name(wish)].append(symbol)
     for name, claimants in claims.items():
         unions = [each for each in claimants if not isinstance(each, ClassSymbol)]
         winners = claimants if len(claimants) == 1 else unions
@@ -221,6 +221,6 @@ def _features(symbol: ClassSymbol) -> dict[str, str]:
     return keys | types
 
 
-def as_class_name(name: str) -> str:
+def _as_class_name(name: str) -> str:
     """Starting with a capital also keeps it apart from every field name."""
     return name if name[:1].isupper() and name.isidentifier() and len(name) > 1 else f"Type{name}"

@@ -1,7 +1,7 @@
 """The base class of every generated model."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 from toolmint._json import MAX_DEPTH, NotJson, Violation, copy_json
 
-from .lazy_classes import LazyModel, set_up
+from .lazy_classes import LazyModel
 from .scalars import make_exact
 from .schema import Mismatch, Schema, accepted
 
@@ -72,7 +72,7 @@ class _WireReading:
         return result
 
 
-class Model(BaseModel, metaclass=LazyModel):
+class Model(LazyModel):
     """The base class of generated models: a typed form of a JSON object that loses nothing of it.
 
     Use `from_wire` and `to_wire`, not Pydantic's `model_validate` and `model_dump`, wherever the
@@ -83,17 +83,10 @@ class Model(BaseModel, metaclass=LazyModel):
         strict=True,
         extra="allow",
         validate_by_name=True,
-        defer_build=True,
         protected_namespaces=(),
     )
 
     __schema__: ClassVar[Schema | None] = None
-
-    if not TYPE_CHECKING:
-
-        def __new__(cls, /, *args, **kwargs):
-            set_up(cls)  # Unpickling too comes this way.
-            return super().__new__(cls)
 
     @classmethod
     def from_wire(cls, data: object) -> Self:

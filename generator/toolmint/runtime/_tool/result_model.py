@@ -227,8 +227,14 @@ def _instance(model: Any, data: dict[str, Any]) -> Any:
         elif not field.is_required:
             values[field.name] = None
     instance = object.__new__(model)
-    state = {"__pydantic_fields_set__": given, "__pydantic_extra__": extras}
-    instance.__setstate__({"__dict__": values, **state})
+    instance.__setstate__(
+        {
+            "__dict__": values,
+            "__pydantic_fields_set__": given,
+            "__pydantic_extra__": extras,
+            "__pydantic_private__": None,
+        }
+    )
     return instance
 
 
