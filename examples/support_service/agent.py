@@ -15,6 +15,7 @@ from toolmint.runtime import CallContext, Executor, Policy, Registry, Store
 from toolmint.testing import ScriptedModel
 
 from support_tools import Toolkit
+from support_tools.refund_order import RefundOrderArgs
 
 from .model import next_turn
 from .tokens import TOKENS
@@ -65,8 +66,8 @@ def make_executor(store: Store) -> Executor:
 
 
 def make_agent(session: McpSession, executor: Executor, checkpointer: Checkpointer = None) -> Agent:
-    refunds = Policy(
-        confirm=lambda call: call.args["cents"] > 10_000,
+    refunds = Policy[RefundOrderArgs](
+        confirm=lambda call: call.typed.cents > 10_000,
         # The bound tenant is part of the key, so each tenant's A-17 is refunded once.
         once_per=["order_id"],
     )

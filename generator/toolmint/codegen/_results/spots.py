@@ -1,7 +1,7 @@
 """Read the schemas of replies. Nothing enforces them, so what is malformed just says nothing."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
@@ -51,22 +51,25 @@ class Spot:
         for step in steps:
             node = node[step]
         node = node if isinstance(node, dict) else {}
-        return replace(self, node=node, path=(*self.path, *steps), hint=hint or self.hint)
+        return type(self)(node, self.source, self.tool, (*self.path, *steps), hint or self.hint)
 
     def each(self, keyword: str) -> list[Self]:
+        if keyword not in self.node:
+            return []
         return [self.at(keyword, index) for index in range(len(self.get(keyword, list)))]
 
-    @property
+    @cached_property
     def target(self) -> "Spot | None":
-        return self.source.named.get(name_in(self.get("$ref", str)))
+        reference = self.get("$ref", str)
+        return self.source.named.get(name_in(reference)) if reference else None
 
-    @property
+    @cached_property
     def included(self) -> list[Self]:
         """Its `allOf`, and the member of a union that has only one besides null."""
         members = self._members
         return [*self.each("allOf"), *(members if len(members) == 1 else ())]
 
-    @property
+    @cached_property
     def inline_parts(self) -> list[Self]:
         """Itself, and all that it includes without a reference."""
         return [self, *(part for each in self.included for part in each.inline_parts)]
@@ -93,7 +96,7 @@ class Spot:
         members = self._members
         return members if len(members) > 1 and all(each.has_shape for each in members) else []
 
-    @property
+    @cached_property
     def _members(self) -> list[Self]:
         return [each for each in self.each("oneOf") or self.each("anyOf") if not each._is_null]
 
@@ -106,7 +109,7 @@ class Spot:
     def has_shape(self) -> bool:
         return not SHAPE.isdisjoint(self.node)
 
-    @property
+    @cached_property
     def kinds(self) -> list[str]:
         return [kind for kind in stated_types(self.node) if kind in _KINDS]
 
