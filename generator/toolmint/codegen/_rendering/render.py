@@ -2,46 +2,28 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from keyword import iskeyword
-from pathlib import Path
 from typing import Any
 
-import jinja2
 from toolmint._contract import CONTRACT
 from toolmint._project.options import Style
 from toolmint._tools.loading import Tool
 from toolmint._tools.normalising.normalise import Enforced
 
-from .._ir import Alias, Class, ClassField, Declaration, TypeSchema
+from .._ir import Alias, Class, Declaration, TypeSchema
 from .._jobs import Exports, ToolModule, supplied_type
 from .._naming import BUILTIN_TYPES, MODELS
-from .._output import MARKER
-from .._typed.symbols import keys_used
 from .annotations import Annotations
 from .bound_types import common
-from .formatting import Formatter
-from .literals import docstring, json_block, literal, long_string
-from .results import annotation_of, field_code, request_code
+from .declarations import DeclarationWriter
+from .literals import json_block, literal, long_string
+from .results import request_code
+from .writer import STRING, Writer, names_in
 
 INPUT_SCHEMA, OUTPUT_SCHEMA, FRAGMENT_SCHEMA = "INPUT_SCHEMA", "OUTPUT_SCHEMA", "SCHEMA"
 CALLER_SCHEMA = "CALLER_SCHEMA"
 
-_STANDARD_IMPORTS = {
-    "abc": ["abstractmethod"],
-    "collections.abc": ["Awaitable"],
-    "typing": ["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias", "TypedDict"],
-}
-_LIBRARY_IMPORTS = {
-    "pydantic": ["AfterValidator", "ConfigDict", "Field"],
-    "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
-    "toolmint.runtime": """
-        BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy ResultModel
-        Schema Sent Session ToolDefinition ToolIndex http
-    """.split(),
-    "typing_extensions": ["TypeAliasType"],
-}
 _TOOL_NAMES = "Executor Handler Policy Schema ToolDefinition TypedTool typed_tool".split()
 _PACKAGE_NAMES = """
     BaseHandlers BaseToolkit CallContext Literal Policy TYPE_CHECKING ToolIndex TypeAlias
@@ -52,14 +34,6 @@ _SUPPLIED_DOCS = {
     "credentials": "What is added as a call leaves: values, or functions of the context.",
 }
 _POLICIES_DOC = "The policies of single tools, by the name that a model sees."
-_STRING = re.compile(r"""("|')(?:\\.|(?!\1)[^\\])*\1""")
-_CAPITALISED = re.compile(r"\b[A-Z]\w*")
-
-
-@dataclass(frozen=True)
-class _Line:
-    code: str
-    doc: str
 
 
 @dataclass(frozen=True)
@@ -79,28 +53,26 @@ def types_in(declarations: Iterable[Declaration]) -> Iterator[TypeSchema]:
 
 class Renderer:
     def __init__(self, annotations: Annotations, style: Style) -> None:
-        self._annotations = annotations
-        self._width = style.line_length
-        self._black = Formatter(style)
-        self._docs: dict[tuple[str, int], str] = {}
+        self._writer = Writer(style)
+        self._declarations = DeclarationWriter(self._writer, annotations)
 
     def tool(self, module: ToolModule) -> str:
         tool, exports = module.tool, module.exports
         for_callers = tool.for_callers if exports.supplied else None
         schemas = {INPUT_SCHEMA: tool.input, CALLER_SCHEMA: for_callers, OUTPUT_SCHEMA: tool.output}
         keywords, needed = self._keywords([exports], exports.names.class_stem)
-        declarations, used = self._declarations(module.declarations)
+        declarations, used = self._declarations.of_schemas(module.declarations)
         imported: list[str] = []
         if results := module.results:
-            blocks, also_used = self._results(results.declarations, results.aliases)
+            blocks, also_used = self._declarations.of_results(results.declarations, results.aliases)
             declarations, used = [*declarations, *blocks], used | also_used
             imported = self._imports_of_models(results.imported, results.aliases)
-        body = self._render(
+        body = self._writer.render(
             "tool",
             tool=exports,
             keywords=keywords,
             definition=self._definition(tool, exports),
-            shown=tool.shown and json_block(tool.shown, self._width),
+            shown=tool.shown and json_block(tool.shown, self._writer.width),
             http=tool.http and request_code(tool.http),
             schemas=[
                 self._schema(name, each, module.declarations)
@@ -110,22 +82,24 @@ class Renderer:
             declarations=declarations,
         )
         used |= {*_TOOL_NAMES, *needed, exports.result_type, *["http"] * bool(tool.http)}
-        return self._module(f"The {exports.names.shown} tool.", body, used, imported)
+        return self._writer.module(f"The {exports.names.shown} tool.", body, used, imported)
 
     def models(self, declarations: Sequence[Declaration]) -> str:
-        blocks, used = self._results(declarations, {})
-        body = self._render("fragment", schemas=[], declarations=blocks)
-        return self._module("The API's named schemas, as its tools return them.", body, used)
+        blocks, used = self._declarations.of_results(declarations, {})
+        body = self._writer.render("fragment", schemas=[], declarations=blocks)
+        return self._writer.module("The API's named schemas, as its tools return them.", body, used)
 
     def fragment(self, name: str, schema: Enforced, declarations: Sequence[Declaration]) -> str:
         is_used = any(isinstance(each, Class) and each.schema_constant for each in declarations)
-        blocks, used = self._declarations(declarations)
-        body = self._render(
+        blocks, used = self._declarations.of_schemas(declarations)
+        body = self._writer.render(
             "fragment",
             schemas=[self._schema(FRAGMENT_SCHEMA, schema, declarations)] if is_used else [],
             declarations=blocks,
         )
-        return self._module(f"The {name} type.", body, used | ({"Schema"} if is_used else set()))
+        return self._writer.module(
+            f"The {name} type.", body, used | ({"Schema"} if is_used else set())
+        )
 
     def package(self, tools: Sequence[Exports]) -> str:
         # Importing a tool's module makes its name one of the package's own.
@@ -133,7 +107,7 @@ class Renderer:
         keywords, needed = self._keywords(tools, hidden=modules & BUILTIN_TYPES)
         policies = {tool.names.shown: f"Policy[{tool.args_type}]" for tool in tools}
         args_types = {tool.args_type for tool in tools}
-        body = self._render(
+        body = self._writer.render(
             "package",
             policies=self._typed_dict("Policies", _POLICIES_DOC, policies, is_total=False),
             keywords=keywords,
@@ -145,12 +119,12 @@ class Renderer:
             },
             tools=tools,
             renamed=[tool for tool in tools if tool.names.source != tool.names.shown],
-            method_docs={tool.names.python: self._doc(tool.summary, 2) for tool in tools},
+            method_docs={tool.names.python: self._writer.doc(tool.summary, 2) for tool in tools},
         )
         used = {*_PACKAGE_NAMES, *("Awaitable" if tool.has_output else "Any" for tool in tools)}
         used |= {*needed, "Executor", "Session"} if keywords else set()
         doc = "Typed tools. Each tool's module is imported when it is first used."
-        return self._module(doc, body, used)
+        return self._writer.module(doc, body, used)
 
     def _keywords(
         self, tools: Sequence[Exports], class_stem: str = "", hidden: Collection[str] = ()
@@ -168,41 +142,16 @@ class Renderer:
             values = {key: f"BoundValue[{hint}]" for key, hint in types.items()}
             code = self._typed_dict(name, doc, values, is_total=True)
             keywords.append(_SuppliedKeyword(keyword, name, keys, code))
-            needed |= {"BoundValue", "TypedDict", *_names_in(" ".join(types.values()))}
+            needed |= {"BoundValue", "TypedDict", *names_in(" ".join(types.values()))}
             needed |= {"builtins"} if types != plain else set()
         return keywords, needed
 
     def _typed_dict(self, name: str, doc: str, types: dict[str, str], *, is_total: bool) -> str:
         """A class, unless a key is no name for a field, or would hide one of the types."""
-        used = set(_names_in(" ".join(types.values())))
+        used = set(names_in(" ".join(types.values())))
         is_plain = all(_is_plain_key(key) and key not in used for key in types)
         options = {"is_plain": is_plain, "is_total": is_total}
-        return self._render("typed_dict", name=name, doc=doc, types=types, **options)
-
-    def _render(self, template: str, **values: Any) -> str:
-        return _template(f"{template}.py.jinja").render(values, black=self._black)
-
-    def _module(self, doc: str, body: str, used: set[str], own: Sequence[str] = ()) -> str:
-        groups = [
-            [
-                self._black.imported(module, names)
-                for module, offered in imports.items()
-                if (names := [name for name in offered if name in used])
-            ]
-            for imports in (_STANDARD_IMPORTS, _LIBRARY_IMPORTS)
-        ]
-        if "builtins" in used:
-            groups[0].insert(0, "import builtins")
-        text = self._render(
-            "module", marker=MARKER, doc=self._doc(doc, 0), imports=[*groups, own], body=body
-        )
-        return self._black.module(text)
-
-    def _doc(self, text: str, depth: int) -> str:
-        if (text, depth) not in self._docs:
-            written = docstring(text, 4 * depth, self._width)
-            self._docs[text, depth] = written and self._black.docstring(written, depth)
-        return self._docs[text, depth]
+        return self._writer.render("typed_dict", name=name, doc=doc, types=types, **options)
 
     def _definition(self, tool: Tool, exports: Exports) -> list[str]:
         names = exports.names
@@ -211,8 +160,8 @@ class Renderer:
             "contract": CONTRACT,
             "name": literal(names.shown),
             "source_name": names.source != names.shown and literal(names.source),
-            "description": long_string(tool.description, self._width - 8),
-            "annotations": hints and self._black.mapping("annotations", hints),
+            "description": long_string(tool.description, self._writer.width - 8),
+            "annotations": hints and self._writer.black.mapping("annotations", hints),
             "input_schema": INPUT_SCHEMA,
             "shown_schema": tool.shown and "SHOWN_SCHEMA",
             "args_model": exports.args_type,
@@ -235,41 +184,10 @@ class Renderer:
         classes = (each for each in declarations if isinstance(each, Class))
         return {
             "name": name,
-            "text": json_block(enforced.schema, self._width),
+            "text": json_block(enforced.schema, self._writer.width),
             "options": options,
             "model": next((each.name for each in classes if each.schema_constant == name), None),
         }
-
-    def _declarations(self, declarations: Sequence[Declaration]) -> tuple[list[str], set[str]]:
-        """The code of each, and the names that it needs imported."""
-        names = {each.key: each.name for each in declarations}
-        written: set[str] = set()
-        blocks: list[str] = []
-        used: set[str] = set()
-        for each in declarations:
-            if isinstance(each, Alias):
-                blocks.append(self._alias(each, names, written, used))
-            else:
-                blocks.append(self._class(each, names, used))
-            written.add(each.key)
-        return blocks, used - set(names.values())
-
-    def _results(
-        self, declarations: Sequence[Declaration], imported: Mapping[str, str]
-    ) -> tuple[list[str], set[str]]:
-        """The same for the types of a description's results."""
-        names = {**imported, **{each.key: each.name for each in declarations}}
-        written, blocks, used = set(imported), [], set[str]()
-        for each in declarations:
-            if isinstance(each, Alias):
-                blocks.append(self._alias_of(each, annotation_of(each.type, names), written, used))
-            else:
-                model = replace(each, base=names.get(each.base, "ResultModel"))
-                blocks.append(
-                    self._class_of(model, [field_code(f, names) for f in each.fields], used)
-                )
-            written.add(each.key)
-        return blocks, used - set(names.values())
 
     def _imports_of_models(self, names: Mapping[str, str], aliases: Mapping[str, str]) -> list[str]:
         """As isort has them: each renamed one on a line of its own."""
@@ -281,56 +199,7 @@ class Renderer:
                 plain.append(names[key])
             else:
                 lines.append([names[key] if is_plain else f"{names[key]} as {aliases[key]}"])
-        return [self._black.imported(f".{MODELS}", line) for line in lines]
-
-    def _alias(self, alias: Alias, names: dict[str, str], written: set[str], used: set[str]) -> str:
-        annotation = self._annotations[alias.type]
-        tag = [f"discriminator={literal(alias.discriminator)}"] if alias.discriminator else []
-        value = _annotated(annotation.named(names), [*tag, *annotation.constraints])
-        return self._alias_of(alias, value, written, used)
-
-    def _alias_of(self, alias: Alias, value: str, written: set[str], used: set[str]) -> str:
-        looks_ahead = not written.issuperset(keys_used(alias.type))
-        used |= {"TypeAliasType" if looks_ahead else "TypeAlias", *_names_in(value)}
-        doc = self._doc(alias.doc, 0)
-        return self._render("alias", name=alias.name, value=value, looks_ahead=looks_ahead, doc=doc)
-
-    def _class(self, model: Class, names: dict[str, str], used: set[str]) -> str:
-        return self._class_of(model, [self._field(each, names) for each in model.fields], used)
-
-    def _class_of(self, model: Class, codes: list[str], used: set[str]) -> str:
-        pairs = zip(codes, model.fields, strict=True)
-        fields = [_Line(code, self._doc(each.doc, 1)) for code, each in pairs]
-        used.update([model.base], ["ConfigDict"] * model.closed, *map(_names_in, codes))
-        return self._render("class", model=model, doc=self._doc(model.doc, 1), fields=fields)
-
-    def _field(self, field: ClassField, names: dict[str, str]) -> str:
-        annotation = self._annotations[field.type]
-        hint = annotation.named(names)
-        if field.nullable and not field.required:
-            hint = f"Nullable[{hint}]"
-        elif (field.nullable or not (field.required or field.default)) and hint not in (
-            "Any",
-            "None",
-        ):
-            hint = f"{hint} | None"
-        alias = [f"alias={literal(field.wire_name)}"] if field.wire_name != field.name else []
-        hint = f"Sent[{hint}]" if field.is_tag else hint
-        rules = [f"AfterValidator(Schema({literal(field.rules)}).check)"] if field.rules else []
-        code = f"{field.name}: {_annotated(hint, [*alias, *annotation.constraints], rules)}"
-        if field.default is None:
-            return code if field.required else f"{code} = None"
-        value = literal(field.default.value)
-        if field.default.needs_parsing:
-            value = f"Field(default={value}, validate_default=True)"
-        elif isinstance(field.default.value, dict | list):
-            value = f"Field(default={value})"
-        return f"{code} = {value}"
-
-
-def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> str:
-    notes = [*([f"Field({', '.join(arguments)})"] if arguments else []), *rules]
-    return f"Annotated[{hint}, {', '.join(notes)}]" if notes else hint
+        return [self._writer.black.imported(f".{MODELS}", line) for line in lines]
 
 
 def _is_plain_key(key: str) -> bool:
@@ -340,26 +209,5 @@ def _is_plain_key(key: str) -> bool:
 
 
 def _qualified(hint: str, hidden: Collection[str]) -> str:
-    words = rf"{_STRING.pattern}|\w+"
+    words = rf"{STRING.pattern}|\w+"
     return re.sub(words, lambda word: f"builtins.{word[0]}" if word[0] in hidden else word[0], hint)
-
-
-def _names_in(code: str) -> list[str]:
-    """Every name that is imported for a declaration has a capital, and no field's name does."""
-    return _CAPITALISED.findall(_STRING.sub("", code))
-
-
-@cache
-def _template(name: str) -> jinja2.Template:
-    here = Path(__file__).parent
-    environment = jinja2.Environment(
-        # A wheel has the templates beside this file, and a checkout at its top.
-        loader=jinja2.FileSystemLoader([here / "templates", here.parents[3] / "templates"]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["literal"] = literal
-    environment.filters["through"] = lambda text, function: function(text)
-    return environment.get_template(name)
