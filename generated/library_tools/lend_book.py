@@ -9,10 +9,13 @@ from pydantic import Field
 from toolmint.integrations.langchain import TypedTool, typed_tool
 from toolmint.runtime import Executor, Handler, Model, Policy, Schema, ToolDefinition, http
 
-from .models import Loan as LoanModel
+from .models import Loan
 
 
-class Loan(Model):
+class LendBookArgs(Model):
+    """The arguments of lendBook."""
+
+    book_id: Annotated[int, Field(alias="bookId")]
     id: int | None = None
     card: str
     """The number on the member's card."""
@@ -20,14 +23,7 @@ class Loan(Model):
     days: Annotated[int, Field(ge=1, le=28)] = 14
 
 
-class LendBookArgs(Model):
-    """The arguments of lendBook."""
-
-    book_id: Annotated[int, Field(alias="bookId")]
-    body: Loan
-
-
-LendBookResult: TypeAlias = LoanModel
+LendBookResult: TypeAlias = Loan
 """The result of lendBook."""
 
 INPUT_SCHEMA = Schema(r"""
@@ -35,21 +31,12 @@ INPUT_SCHEMA = Schema(r"""
   "type": "object",
   "properties": {
     "bookId": {"type": "integer"},
-    "body": {"$ref": "#/$defs/Loan"}
+    "id": {"type": "integer", "readOnly": true},
+    "card": {"type": "string", "description": "The number on the member's card."},
+    "days": {"type": "integer", "minimum": 1, "maximum": 28, "default": 14}
   },
-  "required": ["bookId", "body"],
   "additionalProperties": false,
-  "$defs": {
-    "Loan": {
-      "type": "object",
-      "required": ["card"],
-      "properties": {
-        "id": {"type": "integer", "readOnly": true},
-        "card": {"type": "string", "description": "The number on the member's card."},
-        "days": {"type": "integer", "minimum": 1, "maximum": 28, "default": 14}
-      }
-    }
-  }
+  "required": ["bookId", "card"]
 }
 """)
 LendBookArgs.__schema__ = INPUT_SCHEMA
@@ -59,6 +46,9 @@ HTTP_REQUEST = http.Request(
     "/books/{bookId}/loans",
     parameters={
         "bookId": http.Parameter("path"),
+        "id": http.Parameter("body"),
+        "card": http.Parameter("body"),
+        "days": http.Parameter("body"),
     },
     body=http.Body("application/json", "json"),
     accept="application/json",

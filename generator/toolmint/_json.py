@@ -15,6 +15,7 @@ MAX_VIOLATIONS = 20
 # Python refuses to print an integer of more than 4,300 digits.
 MAX_INTEGER_BITS = 14_000
 _OPENING = re.compile(r"\s*(?=[\[{])")
+_STRING_OR_SPACE = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|\s+')
 _BARE_KEY = re.compile(r"[A-Za-z_$@][\w$@-]{0,79}", re.ASCII)
 
 Path = tuple[str | int, ...]
@@ -133,6 +134,16 @@ def dotted(path: Path) -> str:
 
 def json_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def compact_json(value: Any) -> str:
+    """As a model gets it: spaces would add an eighth to its tokens."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def without_spaces(text: str) -> str:
+    """The same for JSON that is text already, whose numbers stay as they are written."""
+    return _STRING_OR_SPACE.sub(r"\1", text)
 
 
 def parsed(text: Any) -> Any:

@@ -15,25 +15,25 @@ from toolmint._schema.queries import declared_keys
 from toolmint._schema.validators import Validators
 from toolmint._text import brief, listing
 from toolmint._tools.loading import Tool
+from toolmint._tools.shape import BYTES_PER_TOKEN
 from toolmint._views.providers import Provider
 from toolmint._views.providers.notes import Loss
 from toolmint._views.providers.rules import RULES, Subset
 from toolmint._views.providers.views import build_view
-from toolmint._views.shown import inlined_size
 
 LARGE_TOKENS = 5000
-_BYTES_PER_TOKEN = 4
+
 
 _REMEDIES = {
     "too-deep": "Flatten it with a patch, or do without strict mode.",
     "too-many-enum-values": "Shorten the list with a patch, or do without strict mode.",
-    "too-many-properties": "Remove some with a patch, or exclude the tool.",
+    "too-many-properties": "Choose its `arguments`, `drop` some, or exclude the tool.",
     "array-without-items": "Say what it holds, with a patch.",
     "bad-default": "Correct or remove it with a patch.",
     "closed-object": "Declare the keys that matter, with a patch.",
-    "large-schema": "Remove unused arguments with a patch, or exclude the tool.",
-    "long-description": "Shorten it with a patch, unless your model takes it.",
-    "no-description": "Add one with a patch.",
+    "large-schema": "Choose its `arguments`, `drop` some, or exclude the tool.",
+    "long-description": "Give it a shorter `description`, unless your model takes it.",
+    "no-description": "Give it a `description`.",
     "undeclared-required": "Declare it or stop requiring it, with a patch.",
 }
 
@@ -75,8 +75,7 @@ def _hard_to_use(tool: Tool, validators: Validators) -> Iterator[Loss]:
     root = tool.for_callers.schema
     if not tool.has_own_description:
         yield Loss("no-description", {}, "the tool has no description")
-    size = inlined_size(tool.shown or root) + len(tool.description)
-    if (tokens := size // _BYTES_PER_TOKEN) > LARGE_TOKENS:
+    if (tokens := tool.shown_bytes // BYTES_PER_TOKEN) > LARGE_TOKENS:
         yield Loss("large-schema", root, f"it takes about {tokens:,} tokens in every request")
     nodes = reachable(root, [root], EVERYWHERE)
     known = set(declared_keys(nodes))

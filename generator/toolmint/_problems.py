@@ -11,12 +11,12 @@ Severity = Literal["error", "warning", "notice"]
 _CODES: list[tuple[Severity, str]] = [
     ("error", "bad-config bad-patch bad-reference bad-schema bad-syntax bad-tool duplicate-key"),
     ("error", "duplicate-tool lost-arguments no-tools not-ours over-limit server-failed"),
-    ("error", "bad-description bad-recording unreadable unwritable"),
+    ("error", "bad-description bad-recording left-out-required unreadable unwritable"),
     ("warning", "hidden-secret ignored-keyword misplaced-argument name-collision not-enforced"),
     ("warning", "partial-list repaired-keyword repaired-type unsatisfiable unused-filter"),
     ("warning", "app-only left-out no-schema own-server passed-over repaired-layout"),
     ("warning", "untyped-result"),
-    ("notice", "skipped"),
+    ("notice", "large-definition skipped"),
     # What `lint` finds. Here an error is past a provider's limit.
     ("error", "too-deep too-many-enum-values too-many-properties too-many-tools"),
     ("warning", "array-without-items bad-default closed-object large-schema"),

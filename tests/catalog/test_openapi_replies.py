@@ -85,7 +85,7 @@ def test_a_request_keeps_its_class_names_whatever_the_reply(build):
     source = post(responses=ok(whole), **posting(whole))
     built = build(source | {"components": {"schemas": {"Shelf": obj(["row"], row=INTEGER)}}})
     module, built.session.result = built.module(), {"shelf": {"row": 3}, "result": {"n": 2}}
-    body = module.Body(shelf=module.Shelf(row=1), result=module.Result(n=1))
+    body = module.ActBody(shelf=module.Shelf(row=1), result=module.Result(n=1))
     result = built.tool.call(module.ActArgs(body=body))
     assert (type(result), result.shelf.row, result.result.n) == (module.ActResult, 3, 2)
     assert type(result.shelf) is built.module("models").Shelf

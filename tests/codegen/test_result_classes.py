@@ -8,7 +8,7 @@ import pytest
 from toolmint.codegen import GenerationError, generate_package
 from toolmint.testing import FakeSession
 
-from openapi_parts import component, returning
+from openapi_parts import as_json, component, returning
 from random_schemas import SEED
 from support import INTEGER, STRING, obj, run_module
 
@@ -78,7 +78,8 @@ def test_only_what_the_chosen_tools_reach_is_written():
         ({"oneOf": [{"const": 1}, {"const": 2}]}, ["x"], "x: Literal[1, 2] | int"),
         (component("Book") | {"nullable": True}, ["x"], "x: Book | None"),
         ({"anyOf": [component("Book"), {"nullable": True}]}, ["x"], "x: Book | None"),
-        ({"allOf": [component("Book"), {"required": ["id"]}]}, ["x"], "x: Book"),
+        ({"allOf": [component("Book"), {"minProperties": 1}]}, ["x"], "x: Book"),
+        ({"allOf": [component("Maybe"), obj(n=INTEGER)]}, ["x"], "x: Holder_X | None"),
         ({"anyOf": [STRING, component("Book")]}, ["x"], "x: str | Book"),
         (component("Maybe"), ["x"], "x: Maybe | None"),
         ({"additionalProperties": component("Book")}, ["x"], "x: dict[str, Book]"),
@@ -113,13 +114,49 @@ def test_all_of_inherits_unless_a_field_would_widen():
     assert found["Robot"] == ["ResultModel", "id: str", "name: str | None = None"]
 
 
+def test_all_of_keeps_what_each_part_says():
+    base = obj(id=INTEGER, data=obj(["n"], n=INTEGER))
+    schemas = {
+        "Sure": {"allOf": [component("Base"), {"required": ["id"]}]},
+        "More": {"allOf": [component("Base"), obj(data=obj(extra=STRING))]},
+        "Nested": {"allOf": [obj(id=INTEGER), {"oneOf": [component("Either"), obj(z=STRING)]}]},
+    }
+    either = {"oneOf": [obj(x=STRING), obj(y=STRING)]}
+    found = outline(models({k: component(k) for k in schemas}, Base=base, Either=either, **schemas))
+    assert found["Sure"] == ["Base", "id: int"]
+    assert found["More_Data"][1:] == ["n: int", "extra: str | None = None"]
+    assert found["Nested"] == "Nested_WithX | Nested_WithY | Nested_WithZ"
+
+
+def test_a_schema_in_a_file_has_the_name_that_the_description_gives_it(write):
+    write("parts/item.json", obj(id=INTEGER))
+    results = {"one": component("Pet"), "two": {"$ref": "parts/item.json"}}
+    file = write("api.json", returning(results, Pet={"$ref": "parts/item.json"}))
+    assert list(outline(generate_package(file).files["models.py"])) == ["Pet"]
+
+
+def test_a_named_reply_has_one_class():
+    source = returning({"one": {}, "two": {}})
+    source["components"]["responses"] = {"page": as_json(obj(next=STRING))}
+    for item in source["paths"].values():
+        item["get"]["responses"]["200"] = {"$ref": "#/components/responses/page"}
+    assert list(outline(generate_package(source).files["models.py"])) == ["PageResponse"]
+
+
+def test_a_patch_may_name_any_schema_of_the_description():
+    patch = [{"op": "replace", "path": "/outputSchema/$ref", "value": "#/$defs/Right"}]
+    schemas = {"Wrong": obj(a=STRING), "Right": obj(b=STRING)}
+    code = models({"act": component("Wrong")}, patches={"act": patch}, **schemas)
+    assert list(outline(code)) == ["Right"]
+
+
 def test_fields_beside_a_union_are_in_each_member():
     pet = obj(["id"], id=INTEGER) | {"oneOf": [component("Cat"), obj(["bark"], bark=STRING)]}
     cat = {"allOf": [component("Pet"), obj(lives=INTEGER)]}
     found = outline(models({"act": component("Pet")}, Pet=pet, Cat=cat))
-    assert found["Pet"] == "Cat | PetObject"
+    assert found["Pet"] == "Cat | Pet_Object"
     assert found["Cat"][1:] == ["id: int", "lives: int | None = None"]
-    assert found["PetObject"][1:] == ["id: int", "bark: str"]
+    assert found["Pet_Object"][1:] == ["id: int", "bark: str"]
 
 
 @pytest.mark.parametrize(
@@ -154,8 +191,11 @@ def test_a_schema_added_elsewhere_moves_no_name():
         )
 
     before = names()
-    assert before >= {"Customer", "CustomerAddress", "ShopOrder", "ShopOrderLine"}
-    others = {name: obj(address=obj(a=STRING)) for name in ("address", "a", "order", "line")}
+    assert before >= {"Customer", "Customer_Address", "ShopOrder", "ShopOrder_Line"}
+    others = {
+        name: obj(address=obj(a=STRING))
+        for name in ("address", "a", "customer_address", "ShopOrderLine")
+    }
     assert before < names(**others)
 
 
@@ -168,7 +208,7 @@ def test_names_that_clash_stay_apart_with_no_hash():
             **schemas,
         )
     )
-    assert {"Line", "LineItem", "Line_Item", "Line_Item_"} < found.keys()
+    assert {"Line", "Line_Item", "LineItem", "LineItem_"} < found.keys()
 
 
 def test_a_tool_called_models_gives_way(build):

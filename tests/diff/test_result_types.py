@@ -81,3 +81,11 @@ def test_a_shared_change_can_be_accepted(cli, write):
     assert refused.exit_code == 1 and name in refused.output and "Customer.state" in refused.output
     write("pyproject.toml", f'[tool.toolmint]\naccepted-changes = ["{name}"]\n')
     assert cli("diff", *files).exit_code == 0
+
+
+def test_a_class_that_loses_its_base(findings):
+    def of(dog):
+        return returning({"act": component("dog")}, dog=dog, pet=obj(id=STRING))
+
+    old, new = of({"allOf": [component("pet"), obj(a=STRING)]}), of(obj(id=STRING, a=STRING))
+    assert findings(old, new) == [("python-name-changed", None, "/outputSchema/$defs/dog")]

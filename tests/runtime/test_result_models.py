@@ -113,11 +113,19 @@ PETS = {
 }
 BIRDS = {"Hen": tagged(["hen", "cock"], ["eggs"], eggs=INTEGER), "Owl": tagged(["owl", "owlet"])}
 USERS = {"Public": obj(["id"], id=INTEGER), "Private": obj(["id", "plan"], id=INTEGER, plan=STRING)}
+DEEP = {
+    "Up": obj(["data"], data=tagged(["up"], ["a"], a=INTEGER)),
+    "Down": obj(["data"], data=tagged(["down"])),
+}
+LISTS = {"Numbers": obj(v=NUMBERS), "Words": obj(v={"type": "array", "items": STRING})}
 
 
 @pytest.mark.parametrize(
     ("schemas", "reply", "expected"),
     [
+        (DEEP, {"data": {"kind": "up", "a": 1}}, "Up"),
+        (DEEP, {"data": {"kind": "down"}}, "Down"),
+        (LISTS, {"v": ["a"]}, "Words"),
         (PETS, {"kind": "dog", "lives": 9}, "Dog"),
         (PETS, {"kind": "cat", "name": "Tom"}, "Cat"),
         (PETS, {"kind": "cat", "lives": "nine"}, "Cat"),
@@ -134,6 +142,32 @@ def test_the_member_of_a_union(reader, schemas, reply, expected, step):
     assert type(reader({"anyOf": [STRING, *members]}, **schemas)(reply)).__name__ == expected
     lists = [{"type": "array", "items": each} for each in members]
     assert type(reader({"anyOf": lists}, **schemas)([reply])[0]).__name__ == expected
+    serde = JsonPlusSerializer(allowed_msgpack_modules=True)
+    holder = reader(obj(["id"], id=INTEGER, held={"anyOf": members}), **schemas)
+    for rest in ({"id": 1}, {}):
+        saved = holder({"held": reply} | rest)
+        assert serde.loads_typed(serde.dumps_typed(saved)) == saved
+
+
+@pytest.mark.parametrize(
+    ("mapping", "tag"),
+    [({}, "Dog"), ({"c": "Cat", "d": "#/components/schemas/Dog"}, "d")],
+)
+def test_a_discriminator_picks_the_member(reader, mapping, tag):
+    pet = {"allOf": [component("Pet"), obj(name=STRING)]}
+    union = {"oneOf": [component("Cat"), component("Dog")]}
+    union["discriminator"] = {"propertyName": "petType", "mapping": mapping}
+    call = reader(union, Cat=pet, Dog=pet, Pet=obj(["petType"], petType=STRING))
+    assert type(call({"petType": tag})).__name__ == "Dog"
+    assert isinstance(call({"petType": tag}), call.built.module("models").Pet)
+
+
+def test_unions_that_nothing_tells_apart_are_read_in_linear_time(reader):
+    either = {"oneOf": [component("And"), component("Or")]}
+    reply = {}
+    for _ in range(60):
+        reply = {"left": reply}
+    assert reader(either, And=obj(left=either), Or=obj(left=either))(reply).to_wire() == reply
 
 
 def test_an_unknown_tag_is_not_taken_for_a_known_one(reader):
@@ -165,6 +199,10 @@ def test_it_is_a_pydantic_model(book):
             models.Book(**dict(made) | wrong)
     with pytest.raises(ValidationError):
         models.Book.from_wire([])
+    assert "shelf" in models.Book.model_json_schema(mode="serialization")["properties"]
+    mended = book(SOUND | {"id": "one"})
+    mended.id = 1
+    assert mended == made
     state = type("State", (BaseModel,), {"__annotations__": {"book": models.Book}})
     assert state.model_validate_json(state(book=made).model_dump_json()).book.shelf.row_number == 2
 
@@ -202,7 +240,7 @@ def test_a_handlers_bytes_come_back_from_a_store(build, store):
     assert ran == [1]
 
 
-def test_a_fake_takes_models_and_refuses_what_a_server_must_not_send(book):
+def test_a_fake_takes_models_and_refuses_what_a_server_must_not_send(book, reader):
     toolkit, models = book.built.package.Toolkit, book.built.module("models")
     made = models.Book(id=1, note=None, shelf=models.Shelf(row_number=2))
     for given in (made, SOUND, lambda arguments: made, SOUND | {"shelf": made.shelf}):
@@ -211,6 +249,8 @@ def test_a_fake_takes_models_and_refuses_what_a_server_must_not_send(book):
     for wrong in (SOUND | {"shelf": {}}, models.Book.from_wire(SOUND | {"shelf": {}})):
         with pytest.raises(ValueError, match=r"shelf: Shelf\.row_number is required"):
             FakeSession(toolkit, {"act": wrong})
+    with pytest.raises(ValueError, match="must not be None"):
+        FakeSession(reader(NUMBERS).built.package.Toolkit, {"act": None})
     tool = toolkit(FakeSession(toolkit)).act
     made_up = tool.call(tool.args_model())
     assert (made_up.kind, made_up.shelf.row_number, made_up.page_counts) == ("book", 1, [1])

@@ -9,7 +9,7 @@ from library_tools.lend_book import LendBookArgs, LendBookResult
 
 
 def is_long(call: Call[LendBookArgs]) -> bool:
-    return call.typed.body.days > 14
+    return call.typed.days > 14
 
 
 def is_ours(call: Call) -> bool:
@@ -27,7 +27,7 @@ def sound(session: Session, handler: Handler[LendBookArgs, LendBookResult]) -> N
         },
     )
     lend_book.bind(handler, policy=Policy(confirm=lambda call: call.typed.book_id > 1))
-    apart = Policy[LendBookArgs](confirm=lambda call: call.typed.body.days > 14)
+    apart = Policy[LendBookArgs](confirm=lambda call: call.typed.days > 14)
     policies: Policies = {"lendBook": apart}
     writes: list[ToolName] = ["lendBook", "returnBook"]
     asking = Policy(confirm=True)
@@ -37,7 +37,7 @@ def sound(session: Session, handler: Handler[LendBookArgs, LendBookResult]) -> N
 
 
 def mistaken(session: Session) -> list[Policies]:
-    Toolkit(session, policies={"lendBook": Policy(confirm=lambda c: c.typed.days > 1)})  # E: days
+    Toolkit(session, policies={"lendBook": Policy(confirm=lambda c: c.typed.body > 1)})  # E: body
     Toolkit(session, default_policy=Policy(confirm=lambda c: c.typed.book_id > 1))  # E: book_id
     one: Policies = {"listBooks": Policy(confirm=lambda c: len(c.typed.subject) > 1)}  # E: None
     two: Policies = {"listBooks": Policy(confirm=is_long)}  # E: ListBooksArgs

@@ -30,6 +30,8 @@ class Selection:
     prefix: str = ""
     renames: Mapping[str, str] = field(default_factory=dict)
     patches: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The settings that shape tools, by a glob on their source names."""
     recordings: Sequence[Path] = ()
     """Files, folders and globs, for the results of tools that declare no output schema."""
     origin: str = ""
@@ -42,7 +44,7 @@ def select_entries(options: Selection, files: ProjectFiles, report: Report) -> l
     entries = read_sources(options.sources, files, own)
     if not own.failed:  # Otherwise a name may be missing only because its file is broken.
         _check_options(options, entries, own)
-    chosen = [entry for entry in entries if _is_chosen(entry, options)]
+    chosen = [entry for entry in entries if is_chosen(entry, options.include, options.exclude)]
     own.problems.extend(p for each in chosen if each.operation for p in each.operation.problems)
     is_filtered = bool(entries and not chosen)
     chosen = [entry for entry in chosen if not entry.is_left_out]
@@ -63,11 +65,11 @@ def select_entries(options: Selection, files: ProjectFiles, report: Report) -> l
     return sorted(distinct, key=lambda entry: entry.name)
 
 
-def _is_chosen(entry: Entry, options: Selection) -> bool:
+def is_chosen(entry: Entry, include: Sequence[str], exclude: Sequence[str]) -> bool:
     def matches(patterns: Sequence[str]) -> bool:
         return any(_matches(entry, pattern) for pattern in patterns)
 
-    return (not options.include or matches(options.include)) and not matches(options.exclude)
+    return (not include or matches(include)) and not matches(exclude)
 
 
 def _matches(entry: Entry, pattern: str) -> bool:
@@ -87,12 +89,16 @@ def _check_options(options: Selection, entries: list[Entry], report: Report) -> 
             if name not in names:
                 message = f"{setting} names {brief(name)}, but there is no such tool"
                 report.add("bad-config", message, suggestion(name, names, _USE_SOURCE_NAME))
+    for glob in options.tools:
+        if not any(glob == name or fnmatchcase(name, glob) for name in names):
+            message = f"tools names {brief(glob)}, but there is no such tool"
+            report.add("bad-config", message, suggestion(glob, names, _USE_SOURCE_NAME))
     prefix = [options.prefix] if options.prefix else []
     for name in (*prefix, *options.renames.values()):
         if not SAFE_NAME.fullmatch(name):
             remedy = "Use up to 64 letters, digits, _ and -, starting with a letter."
             report.add("bad-config", f"providers would refuse the name {brief(name)}", remedy)
-    chosen = {entry.name for entry in entries if _is_chosen(entry, options)}
+    chosen = {entry.name for entry in entries if is_chosen(entry, options.include, options.exclude)}
     final = [options.renames.get(name, name) for name in chosen]
     for name in dict.fromkeys(options.renames.values()):
         if final.count(name) > 1:

@@ -110,6 +110,9 @@ class _ToolChanges:
 
     def _schemas(self, old: Contract, new: Contract) -> Iterator[Change]:
         errors = [p for p in (*new.problems, *old.problems) if p.severity == "error"]
+        if needed := [each for each in new.problems if each.code == "left-out-required"]:
+            yield from (self._change("input-narrowed", (_INPUT,), each.message) for each in needed)
+            return
         if errors or old.input is None or new.input is None:
             side = "new" if errors[0] in new.problems else "old"
             message = f"the {side} tool has an error, as {errors[0].message}; {_UNPROVEN}"

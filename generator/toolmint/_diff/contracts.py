@@ -12,6 +12,7 @@ from toolmint._tools.entries import Entry, find_entries
 from toolmint._tools.loading import Tool, load_tool
 from toolmint._tools.normalising.normalise import Enforced
 from toolmint._tools.parts import take_apart
+from toolmint._tools.shape import AS_IT_IS, Shape
 from toolmint._tools.supplied import NOTHING_SUPPLIED, Supplied
 
 
@@ -35,12 +36,19 @@ class Contract:
 
 
 def contracts_in(
-    documents: list[Any], file: Path | None, folder: Path, report: Report
+    documents: list[Any],
+    file: Path | None,
+    folder: Path,
+    report: Report,
+    shapes: Mapping[str, Shape] | None = None,
 ) -> dict[str, Contract]:
     """Only errors in the list as a whole are reported: one broken tool must not hide the rest."""
     files = ProjectFiles(folder)
     named = by_name(find_entries(documents, file, report))
-    return {name: contract_of(entries, files) for name, entries in named.items()}
+    return {
+        name: contract_of(entries, files, shape=(shapes or {}).get(name, AS_IT_IS))
+        for name, entries in named.items()
+    }
 
 
 def by_name(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -57,6 +65,7 @@ def contract_of(
     files: ProjectFiles,
     formats: bool = False,
     offered: Supplied = NOTHING_SUPPLIED,
+    shape: Shape = AS_IT_IS,
 ) -> Contract:
     """`entries` are all those of one name."""
     entry, sources = entries[0], list(dict.fromkeys(map(_source, entries)))
@@ -68,15 +77,15 @@ def contract_of(
         return Contract(source=source, problems=(*_faults(entry),))
     if entry.operation:  # Changes point into the entry, and not into the description.
         entry = replace(entry, operation=replace(entry.operation, origins={}))
-    tool = load_tool(entry, files, report, formats, offered)
+    tool = load_tool(entry, files, report, formats, offered, shape)
     parts = take_apart(entry, Report())  # A tool's description also has what toolmint adds.
     return Contract(
-        source=source,
-        description=parts.description if parts else "",
+        source=source + repr(shape),
+        description=shape.description or (parts.description if parts else ""),
         annotations=parts.annotations if parts else {},
         input=tool.input if tool else None,
         output=tool.output if tool else None,
-        http=entry.body.get("http") if entry.operation else None,
+        http=tool.http if tool else None,
         problems=report.distinct(),
         tool=None if report.failed else tool,
     )

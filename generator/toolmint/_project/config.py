@@ -69,9 +69,21 @@ PACKAGE_KEYS: dict[str, _Check] = {
     "bound": ("a list of arguments' names", _list_of(str)),
     "credentials": ("a list of arguments' names", _list_of(str)),
     "recordings": ("a list of paths", _list_of(str)),
+    "flatten": _FLAG,
+    "tools": (
+        "a table of tables, written [tool.toolmint.packages.tools.NAME]",
+        _table_of(lambda value: isinstance(value, dict)),
+    ),
     "enforce-formats": _FLAG,
     "providers": ("a list of providers' names", _list_of(str)),
     "lint-ignore": ("a list of text", _list_of(str)),
+}
+_PATHS: _Check = ("a list of paths, such as shipping.name", _list_of(str))
+_TOOL_KEYS: dict[str, _Check] = {
+    "arguments": _PATHS,
+    "drop": _PATHS,
+    "description": ("text, and not empty", lambda value: _is_text(value) and bool(value.strip())),
+    "result": ("a list of one or more paths", lambda value: _PATHS[1](value) and bool(value)),
 }
 
 
@@ -118,6 +130,18 @@ def check_output(folder: Path, report: Report, path: JsonPath = ()) -> None:
         report.add("name-collision", message, "Choose another name.", path)
 
 
+def checked_tools(tables: Mapping[str, Any], path: JsonPath, report: Report) -> dict[str, Any]:
+    checked = {}
+    for glob, table in tables.items():
+        if inner := [key for key, value in table.items() if isinstance(value, dict)]:
+            message = f"{brief(inner[0])} is a table, where a setting belongs"
+            remedy = f"Quote a tool's name if it holds a dot: {brief(f'{glob}.{inner[0]}')}."
+            report.add("bad-config", message, remedy, (*path, glob))
+        else:
+            checked[glob] = _checked(table, _TOOL_KEYS, (*path, glob), report)
+    return checked
+
+
 def _add_package(
     packages: dict[Path, PackageOptions],
     entry: dict[str, Any],
@@ -138,6 +162,7 @@ def _add_package(
         report.add("bad-config", "another package has the same output", remedy, (*path, "output"))
     for key in table.keys() & {"sources", "recordings"}:
         table[key] = [folder / each for each in table[key]]
+    table["tools"] = checked_tools(table.get("tools", {}), (*path, "tools"), report)
     options = {key.replace("-", "_"): value for key, value in table.items()}
     packages[output] = PackageOptions(**options, origin=report.file)
 

@@ -21,6 +21,7 @@ class PackageOptions(Selection):
     """Each is `NAME`, or `GLOB:NAME` for only the tools with such a source name."""
     credentials: Sequence[str] = ()
     """Written as `bound` is."""
+    flatten: bool = False
     enforce_formats: bool = False
     providers: Sequence[str] = ()
     lint_ignore: Sequence[str] = ()

@@ -1,6 +1,6 @@
 """The schema of what is left for a caller, once some arguments are bound."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -22,6 +22,28 @@ def for_callers(root: dict[str, Any], bound: Collection[str]) -> dict[str, Any]:
     return _Reducer(root, bound).schema()
 
 
+def with_new_root(
+    root: dict[str, Any], top: dict[str, Any], definitions: Mapping[str, Node]
+) -> dict[str, Any]:
+    """`top` with the definitions that it needs. A value that refers to the old root keeps it."""
+    name = _WHOLE
+    while name in definitions:
+        name += "_"
+    whole = {key: value for key, value in root.items() if key not in ("$defs", "$schema")}
+
+    def redirected(_: Path, node: Node) -> Node:
+        if isinstance(node, bool):
+            return node
+        own = {"$ref": reference_to(name)} if node.get("$ref") == "#" else {}
+        return map_subschemas(node, redirected) | own
+
+    result = redirected((), {**top, "$defs": {**definitions, name: whole}})
+    assert isinstance(result, dict)
+    used = {node["$ref"] for node in reachable(result, [result], EVERYWHERE) if "$ref" in node}
+    kept = {k: v for k, v in result.pop("$defs").items() if reference_to(k) in used}
+    return result | ({"$defs": kept} if kept else {})
+
+
 class _Reducer:
     """Only schemas that judge the call itself change. Definitions that they share are copied."""
 
@@ -32,22 +54,7 @@ class _Reducer:
 
     def schema(self) -> dict[str, Any]:
         top = {name: value for name, value in self._root.items() if name != "$defs"}
-        reduced = self._reduced(top)
-        # A value further down that refers to the root still has all of its keys.
-        whole = self._define(_WHOLE, {k: v for k, v in top.items() if k != "$schema"})
-
-        def redirected(_: Path, node: Node) -> Node:
-            if isinstance(node, bool):
-                return node
-            own = {"$ref": whole} if node.get("$ref") == "#" else {}
-            return map_subschemas(node, redirected) | own
-
-        result = redirected((), {**reduced, "$defs": self._definitions})
-        assert isinstance(result, dict)
-        nodes = reachable(result, [result], EVERYWHERE)
-        used = {node["$ref"] for node in nodes if "$ref" in node}
-        kept = {k: v for k, v in result.pop("$defs").items() if reference_to(k) in used}
-        return result | ({"$defs": kept} if kept else {})
+        return with_new_root(self._root, self._reduced(top), self._definitions)
 
     def _reduced(self, source: dict[str, Any]) -> dict[str, Any]:
         bound = self._bound

@@ -7,6 +7,7 @@ from copy import deepcopy
 from functools import cache
 from typing import Any
 
+from toolmint._paths import Choice
 from toolmint._problems import Report
 from toolmint._schema.explain import explain
 from toolmint._schema.graph import possible
@@ -48,9 +49,33 @@ def check_wire(http: Any, arguments: dict[str, Any], report: Report) -> bool:
     return not loose
 
 
-def warn_of_unbound(names: Sequence[str], arguments: dict[str, Any], report: Report) -> None:
-    body = declarations("body", possible(arguments, [arguments]))
-    for name in (each for each in names if each in named_keys(possible(arguments, body))):
+def with_chosen_places(http: dict[str, Any], choice: Choice) -> dict[str, Any]:
+    """Without what it says of arguments that are left out."""
+    places = http.get("parameters", {})
+    kept = {key: each for key, each in places.items() if not choice.leaves_out(key)}
+    flat = {each.get("name", key): key for key, each in places.items() if each["in"] == "body"}
+
+    def is_sent(field: str) -> bool:
+        if field in flat:
+            return flat[field] in kept
+        return not (choice.leaves_out("body") or choice.inside("body").leaves_out(field))
+
+    changed = {"parameters": kept}
+    if body := http.get("body"):
+        fields = {name: each for name, each in body.get("fields", {}).items() if is_sent(name)}
+        changed["body"] = {k: v for k, v in (body | {"fields": fields}).items() if v}
+    return {key: value for key, value in (http | changed).items() if value}
+
+
+def warn_of_unbound(
+    names: Sequence[str], arguments: dict[str, Any], http: dict[str, Any], report: Report
+) -> None:
+    """A bound name may also be a field of the body, under `body` or renamed after a clash."""
+    places, top = http.get("parameters", {}), possible(arguments, [arguments])
+    renamed = [each.get("name") for each in places.values() if each["in"] == "body"]
+    body = [] if "body" in places else declarations("body", top)
+    inside = [key for key in named_keys(possible(arguments, body)) if key not in named_keys(top)]
+    for name in (each for each in names if each in (*renamed, *inside)):
         message = (
             f"{brief(name)} is bound, but here it is a key of the body, which a model fills in"
         )

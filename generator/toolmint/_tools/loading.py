@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from toolmint._documents.files import ProjectFiles
-from toolmint._json import Path
+from toolmint._json import Path, pointer
 from toolmint._problems import Problem, Report
 from toolmint._schema.alternatives import Alternatives
 from toolmint._schema.graph import EVERYWHERE, certain, possible, reachable
@@ -15,10 +16,14 @@ from toolmint._text import brief
 from toolmint._views.shown import shown_form
 
 from .binding import for_callers
+from .choosing import chosen, required_but_left_out
 from .entries import Entry
-from .http import check_wire, warn_of_unbound, with_fields_lifted
+from .flattening import flattened_body
+from .http import check_wire, warn_of_unbound, with_chosen_places, with_fields_lifted
+from .key_trees import SchemaTree, checked
 from .normalising.normalise import Enforced, normalise
 from .parts import Parts, SourceSchema, take_apart
+from .shape import Shape
 from .supplied import Supplied
 
 
@@ -44,21 +49,44 @@ class Tool:
     """For an operation, how its arguments become a request."""
     inferred_from: int
     """How many recorded replies `output` rests on. Zero if the tool declares it."""
+    shape: Shape
+    """With only the paths that it has. `input` is shaped by it already."""
+    unshaped: Enforced
+    """`input` with every argument that a package could choose."""
+    shown_bytes: int
+    """Roughly, what a model reads of it in every request."""
 
 
 def load_tool(
-    entry: Entry, files: ProjectFiles, report: Report, formats: bool, offered: Supplied
+    entry: Entry,
+    files: ProjectFiles,
+    report: Report,
+    formats: bool,
+    offered: Supplied,
+    shape: Shape,
 ) -> Tool | None:
     """Return the tool, or `None` after reporting errors. It may take only some of `offered`."""
     own = Report(report.file, report.tool)
     if entry.operation and offered.names:
         entry = replace(entry, body=with_fields_lifted(entry.body, offered))
     parts = take_apart(entry, own)
-    tool = _loaded(entry, parts, files, own, formats, offered) if parts else None
+    tool = _loaded(entry, parts, files, own, formats, offered, shape) if parts else None
+    problems = [each for each in own.problems if not (tool and _is_left_out(each, tool))]
     origins = {k: (entry.label, v) for k, v in parts.input.origins.items()} if parts else {}
     origins |= entry.operation.origins if entry.operation else {}
-    report.problems.extend(_at_origin(problem, origins) for problem in own.problems)
+    report.problems.extend(_at_origin(problem, origins) for problem in problems)
     return tool
+
+
+def _is_left_out(problem: Problem, tool: Tool) -> bool:
+    """Whether it is a warning about an argument that the tool no longer takes."""
+    steps = iter(problem.pointer.removeprefix(pointer(tool.input_path)).split("/"))
+    keys = [next(steps, "") for step in steps if step == "properties"]
+    is_inline = problem.pointer.startswith(pointer([*tool.input_path, "properties"]))
+    if tool.http and keys[:1] == ["body"] and "body" not in tool.unshaped.schema["properties"]:
+        keys = keys[1:]
+    value = reduce(lambda inner, key: {key: inner}, reversed(keys), dict[str, Any]())
+    return is_inline and any(tool.shape.choice.left_out_of(value))
 
 
 def _at_origin(problem: Problem, origins: Mapping[str, tuple[str, str]]) -> Problem:
@@ -79,6 +107,7 @@ def _loaded(
     report: Report,
     formats: bool,
     offered: Supplied,
+    shape: Shape,
 ) -> Tool | None:
     arguments = normalise(parts.input, entry.file, files, report, enforce_formats=formats)
     inferred = None if parts.output else entry.inferred
@@ -95,27 +124,37 @@ def _loaded(
     http = entry.body.get("http") if entry.operation else None
     if entry.operation and not check_wire(http, root, report):
         return None
+    if http and shape.flatten:
+        root, http = flattened_body(root, http)
+    unshaped = replace(arguments, schema=root)
     known = named_keys(possible(root, [root])) if offered.names else []
-    supplied, rest = offered.among(known), arguments
+    supplied = offered.among(known)
+    shape = _checked_shape(shape, root, output, supplied)
+    if not _may_leave_out(root, shape, supplied, report):
+        return None
+    if not shape.choice.is_all:
+        root, http = chosen(root, shape.choice), http and with_chosen_places(http, shape.choice)
+    arguments = rest = replace(arguments, schema=root)
     if supplied.names:
         rest = replace(arguments, schema=for_callers(root, supplied.names))
     if http and offered.bound:
-        warn_of_unbound([name for name in offered.bound if name not in known], root, report)
+        warn_of_unbound(offered.bound, root, http, report)
     if offered.credentials:
         _warn_of_credentials_left(offered.credentials, rest.schema, http, report)
     size = max(len(json.dumps(each)) for each in (parts.input.contents, root))
     shown = shown_form(rest.schema, size)
-    text = parts.description or description_of(certain(root, [root]))
+    text = shape.description or parts.description or description_of(certain(root, [root]))
     route = f"{http['method']} {http['path']}" if http else ""
     paragraphs = [
         text or route,
         *shown.rules,
         *(note for note in arguments.notes if note not in text),
     ]
+    description = "\n\n".join(filter(None, paragraphs))
     return Tool(
         source_name=entry.name,
         file=entry.label,
-        description="\n\n".join(filter(None, paragraphs)),
+        description=description,
         has_own_description=bool(text.strip()),
         annotations=parts.annotations,
         input=arguments,
@@ -127,7 +166,34 @@ def _loaded(
         reserved=tuple(name for name in offered.names if name not in known),
         http=http,
         inferred_from=inferred.replies if inferred and output else 0,
+        shape=shape,
+        unshaped=unshaped,
+        shown_bytes=shown.size + len(description),
     )
+
+
+def _checked_shape(
+    shape: Shape, root: dict[str, Any], output: Enforced | None, supplied: Supplied
+) -> Shape:
+    for setting in ("arguments", "drop"):
+        shape = checked(shape, setting, SchemaTree(root, [root]), needs_declaring=True)
+    if output:
+        shape = checked(shape, "result", SchemaTree(output.schema, [output.schema]))
+    if shape.arguments is None:
+        return shape
+    return replace(shape, arguments=tuple(dict.fromkeys([*shape.arguments, *supplied.names])))
+
+
+def _may_leave_out(root: dict[str, Any], shape: Shape, supplied: Supplied, report: Report) -> bool:
+    own = Report(report.file, report.tool)
+    for name in (each for each in supplied.names if each in shape.drop):
+        message = f"{brief(name)} is dropped, but the application supplies it"
+        own.add("bad-config", message, "Take it out of drop: no model sees it anyway.")
+    for path in required_but_left_out(root, shape.choice):
+        remedy = "Take it out of drop." if path in shape.drop else "Add it to arguments."
+        own.add("left-out-required", f"{brief(path, 200)} is required, but is left out", remedy)
+    report.problems.extend(own.problems)
+    return not own.failed
 
 
 def _warn_of_credentials_left(

@@ -39,6 +39,8 @@ class ShownForm:
     """`None` where the enforced schema can be shown as it is."""
     rules: tuple[str, ...]
     """For the tool's description, which LangChain puts in place of the root's."""
+    size: int
+    """Its bytes, once LangChain has inlined the references."""
 
 
 def shown_form(root: dict[str, Any], source_size: int) -> ShownForm:
@@ -53,15 +55,9 @@ def shown_form(root: dict[str, Any], source_size: int) -> ShownForm:
             break
     assert schema is not None
     if flat is None and not inliner.departs:
-        return ShownForm(None, ())
+        return ShownForm(None, (), inliner.size)
     notes = [schema.pop("description")] if "description" in schema else []
-    return ShownForm(schema, (*rules, *notes))
-
-
-def inlined_size(schema: dict[str, Any]) -> int:
-    """The bytes of a shown schema once its references are inlined."""
-    top = {name: value for name, value in schema.items() if name != "$defs"}
-    return len(json.dumps(_Inliner(schema, repeat=True, explain=True).inline(top, None)))
+    return ShownForm(schema, (*rules, *notes), inliner.size)
 
 
 class _PendingNode(NamedTuple):
@@ -77,6 +73,7 @@ class _Inliner:
 
     def __init__(self, root: dict[str, Any], *, repeat: bool, explain: bool) -> None:
         self.departs = not repeat
+        self.size = 2
         self._root = root
         self._repeat = repeat
         self._explain = explain
@@ -86,12 +83,11 @@ class _Inliner:
     def inline(self, top: dict[str, Any], budget: int | None) -> dict[str, Any] | None:
         result: dict[str, Any] = {}
         self._queue.append(_PendingNode(result, top, (), frozenset({"#"}), 0))
-        size = 2
         while self._queue:
             item = self._queue.popleft()
             self._fill(item)
-            size += len(json.dumps(item.shown)) - 2  # Its children are still empty.
-            if budget is not None and size > budget:
+            self.size += len(json.dumps(item.shown)) - 2  # Its children are still empty.
+            if budget is not None and self.size > budget:
                 return None
         return result
 

@@ -23,7 +23,10 @@ from .terminal import (
     bind_option,
     counted,
     credential_option,
+    exclude_option,
     exit_on_errors,
+    flatten_option,
+    include_option,
     print_problems,
     progress_bar,
     say,
@@ -36,9 +39,10 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.argument("sources", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @package_option
 @click.option("--out", type=click.Path(path_type=Path), help="The package folder for SOURCES.")
-@click.option("--include", multiple=True, metavar="GLOB", help="Only tools of such a name or tag.")
-@click.option("--exclude", multiple=True, metavar="GLOB", help="No tools of such a name or tag.")
+@include_option
+@exclude_option
 @click.option("--prefix", default="", help="Put this before each name that a model sees.")
+@flatten_option
 @bind_option
 @credential_option
 @click.option(
@@ -59,6 +63,7 @@ def generate(
     include: tuple[str, ...],
     exclude: tuple[str, ...],
     prefix: str,
+    flatten: bool,
     bind: tuple[str, ...],
     credentials: tuple[str, ...],
     recording: tuple[Path, ...],
@@ -83,9 +88,8 @@ def generate(
         raise click.UsageError("Give either SOURCES or --package.")
     if sources and out is None:
         raise click.UsageError("Name the package folder with --out.")
-    if not sources and (
-        out or include or exclude or prefix or bind or credentials or recording or enforce_formats
-    ):
+    given = (out, include, exclude, prefix, flatten, bind, credentials, recording, enforce_formats)
+    if not sources and any(given):
         raise click.UsageError("These options need SOURCES; otherwise set them in pyproject.toml.")
     report = Report()
     project = load_project(Path.cwd(), report)
@@ -97,6 +101,7 @@ def generate(
             include=include,
             exclude=exclude,
             prefix=prefix,
+            flatten=flatten,
             bound=bind,
             credentials=credentials,
             recordings=recording,

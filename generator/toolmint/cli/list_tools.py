@@ -7,6 +7,7 @@ import click
 from toolmint._json import json_text
 from toolmint._problems import Report
 from toolmint._project.config import load_project
+from toolmint._project.options import PackageOptions
 from toolmint.codegen._ir import Class
 from toolmint.codegen._jobs import ToolModule
 from toolmint.codegen._pipeline import load_tools
@@ -18,7 +19,10 @@ from .terminal import (
     bind_option,
     counted,
     credential_option,
+    exclude_option,
     exit_on_errors,
+    flatten_option,
+    include_option,
     print_json,
     print_problems,
     progress_bar,
@@ -29,6 +33,9 @@ from .terminal import (
 @click.command("list")
 @click.argument("sources", nargs=-1, type=PATH)
 @package_option
+@include_option
+@exclude_option
+@flatten_option
 @bind_option
 @credential_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, for a script.")
@@ -36,6 +43,9 @@ from .terminal import (
 def list_tools(
     sources: tuple[Path, ...],
     names: tuple[str, ...],
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    flatten: bool,
     bind: tuple[str, ...],
     credentials: tuple[str, ...],
     as_json: bool,
@@ -55,11 +65,23 @@ def list_tools(
     """
     report = Report()
     project = load_project(Path.cwd(), report)
+    given = PackageOptions(
+        sources=sources,
+        include=include,
+        exclude=exclude,
+        flatten=flatten,
+        bound=bind,
+        credentials=credentials,
+    )
     with progress_bar() as progress:
         loaded = {
-            package: [_row(package, tool) for tool in load_tools(each, project, report, progress)]
-            for package, each in to_read(project, sources, names, bind, credentials, report).items()
+            package: [
+                _row(package, tool) for tool in load_tools(each, project, report, progress, given)
+            ]
+            for package, each in to_read(project, given, names, report)
         }
+    if not any(loaded.values()) and not report.failed:
+        raise click.UsageError("--include and --exclude leave no tools.")
     tables = [] if as_json else [(package, rows) for package, rows in loaded.items() if rows]
     for index, (package, rows) in enumerate(tables):
         if index:

@@ -1,6 +1,6 @@
 """Which packages a command works on: configured ones, or one made of the files that it is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -32,22 +32,21 @@ def configured(
 
 
 def to_read(
-    project: Project,
-    sources: Sequence[Path],
-    names: Sequence[str],
-    bind: Sequence[str],
-    credentials: Sequence[str],
-    report: Report,
-) -> Mapping[str | None, PackageOptions]:
-    """By folder, which `sources` do not have."""
-    if sources and names:
+    project: Project, given: PackageOptions, names: Sequence[str], report: Report
+) -> Iterator[tuple[str | None, PackageOptions]]:
+    """By folder, which the command line's `given` sources do not have."""
+    if given.sources and names:
         raise click.UsageError("Give either SOURCES or --package.")
-    if sources:
-        return {None: PackageOptions(sources=sources, bound=bind, credentials=credentials)}
-    refuse_without_sources(bind, credentials)
+    if given.sources:
+        yield None, given
+        return
+    refuse_without_sources(given.bound, given.credentials)
+    if given.flatten:
+        raise click.UsageError("--flatten needs SOURCES; otherwise set it in pyproject.toml.")
     if not project.packages and not report.failed:
         raise click.UsageError("Give SOURCES, or add a package with `toolmint init`.")
-    return {display(out): options for out, options in configured(project, names, report).items()}
+    for out, options in configured(project, names, report).items():
+        yield display(out), options
 
 
 def refuse_without_sources(bind: Sequence[str], credentials: Sequence[str]) -> None:

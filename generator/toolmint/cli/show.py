@@ -1,6 +1,7 @@
 """`toolmint show`."""
 
 import json
+import textwrap
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 import click
 from toolmint._problems import Report
 from toolmint._project.config import load_project
+from toolmint._project.options import PackageOptions
 from toolmint._text import brief, listing
+from toolmint._tools.key_trees import SchemaTree, paths_in
 from toolmint._views.providers import Provider
 from toolmint._views.providers.rules import RULES
 from toolmint.codegen._jobs import ToolModule
@@ -16,7 +19,20 @@ from toolmint.codegen._pipeline import load_tools
 from toolmint.runtime._internal import signature_of
 
 from .packages import package_option, to_read
-from .terminal import PATH, bind_option, credential_option, exit_on_errors, print_json, progress_bar
+from .terminal import (
+    PATH,
+    bind_option,
+    credential_option,
+    exclude_option,
+    exit_on_errors,
+    flatten_option,
+    include_option,
+    print_json,
+    progress_bar,
+    say,
+)
+
+_MOST_PATHS = 600
 
 
 @click.command()
@@ -24,7 +40,11 @@ from .terminal import PATH, bind_option, credential_option, exit_on_errors, prin
 @click.argument("sources", nargs=-1, type=PATH)
 @click.option("--provider", type=click.Choice([*RULES]), help="Show this provider's view.")
 @click.option("--sdk", is_flag=True, help="As the provider's own SDK takes it, not via LangChain.")
+@click.option("--under", default="", metavar="PATH", help="List only the paths inside this one.")
 @package_option
+@include_option
+@exclude_option
+@flatten_option
 @bind_option
 @credential_option
 def show(
@@ -32,14 +52,18 @@ def show(
     sources: tuple[Path, ...],
     provider: Provider | None,
     sdk: bool,
+    under: str,
     names: tuple[str, ...],
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    flatten: bool,
     bind: tuple[str, ...],
     credentials: tuple[str, ...],
 ) -> None:
     """Print what a model is shown of one tool, as JSON.
 
     TOOL is its name for a model, in the source or in Python. It is looked for in SOURCES, or else
-    in the configured packages.
+    in the configured packages. The paths that a package can choose follow, on standard error.
 
     \b
     Examples:
@@ -50,15 +74,42 @@ def show(
         raise click.UsageError("--sdk goes with --provider.")
     report = Report()
     project = load_project(Path.cwd(), report)
-    packages = to_read(project, sources, names, bind, credentials, report)
+    given = PackageOptions(
+        sources=sources,
+        include=include,
+        exclude=exclude,
+        flatten=flatten,
+        bound=bind,
+        credentials=credentials,
+    )
     with progress_bar() as progress:
         tools = [
             (package, tool)
-            for package, options in packages.items()
-            for tool in load_tools(options, project, report, progress)
+            for package, options in to_read(project, given, names, report)
+            for tool in load_tools(options, project, report, progress, given)
         ]
     exit_on_errors(report, verbose=False)
-    print_json(shown_to_model(_named(name, tools), provider, for_sdk=sdk))
+    module = _named(name, tools)
+    print_json(shown_to_model(module, provider, for_sdk=sdk))
+    _print_paths(module, under)
+
+
+def _print_paths(module: ToolModule, under: str) -> None:
+    """Apart from the JSON, which a script may read."""
+    arguments, output = module.tool.unshaped.schema, module.tool.output
+    trees = {
+        "arguments and drop": SchemaTree(arguments, [arguments]),
+        "result": SchemaTree(output.schema, [output.schema]) if output else module.result_keys,
+    }
+    for settings, tree in trees.items():
+        if paths := list(paths_in(tree, _MOST_PATHS, under)) if tree else []:
+            say(f"Paths for {settings}:", err=True)
+            for line in textwrap.wrap(
+                ", ".join(paths), 98, break_long_words=False, break_on_hyphens=False
+            ):
+                say(f"  {line}", err=True)
+            if any(path.endswith(".*") for path in paths):
+                say("  --under PATH lists what is inside one that ends in .*", err=True)
 
 
 def shown_to_model(

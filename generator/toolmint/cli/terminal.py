@@ -32,6 +32,15 @@ credential_option = click.option(
     metavar="[TOOL:]NAME",
     help="An argument that is added as a call leaves.",
 )
+include_option = click.option(
+    "--include", multiple=True, metavar="GLOB", help="Only tools of such a name or tag."
+)
+exclude_option = click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="No tools of such a name or tag."
+)
+flatten_option = click.option(
+    "--flatten", is_flag=True, help="Make the fields of a body arguments, for SOURCES."
+)
 COLOURS = {"error": "red", "warning": "yellow", "notice": "cyan"}
 _EXAMPLES = 3
 # CI runners obey `::command` at the start of a line, and `##[command]` anywhere in it.
@@ -106,6 +115,10 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _print_examples(problems: list[Problem]) -> None:
+    if problems[0].code == "large-definition":  # Each needs a setting of its own.
+        for problem in problems:
+            say(f"  tool {problem.tool}: {problem.message}", err=True)
+        return
     by_message = defaultdict(list)
     for problem in problems:
         by_message[problem.message].append(problem)

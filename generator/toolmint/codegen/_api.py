@@ -8,7 +8,7 @@ from typing import Any
 
 from toolmint._documents.files import checked_copies
 from toolmint._problems import Problem, Report
-from toolmint._project.config import PACKAGE_KEYS, load_project
+from toolmint._project.config import PACKAGE_KEYS, checked_tools, load_project
 from toolmint._project.options import PackageOptions, Project
 
 from ._building import build_files
@@ -59,6 +59,8 @@ def generate_package(
     prefix: str = "",
     renames: Mapping[str, str] | None = None,
     patches: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
+    flatten: bool = False,
+    tools: Mapping[str, Mapping[str, Any]] | None = None,
     bound: Sequence[str] = (),
     credentials: Sequence[str] = (),
     recordings: FilePath | Sequence[FilePath] = (),
@@ -73,6 +75,8 @@ def generate_package(
     - `prefix` goes before each name that a model sees.
     - `renames` maps a source name to the name for both the model and Python.
     - `patches` maps a source name to JSON Patch operations on that tool's entry.
+    - `flatten` makes the fields of an operation's body arguments of their own.
+    - `tools` maps a glob on source names to its `arguments`, `drop`, `description` and `result`.
     - `bound` lists the bound arguments, which the application supplies, as `NAME` or `TOOL:NAME`.
     - `credentials` lists, in the same way, the arguments that are added only as a call leaves.
     - `recordings` are files, folders and globs of recordings, which give result types to tools that
@@ -90,6 +94,8 @@ def generate_package(
         prefix=prefix,
         renames=renames or {},
         patches=patches or {},
+        flatten=flatten,
+        tools=tools or {},
         bound=[bound] if isinstance(bound, str) else bound,
         credentials=[credentials] if isinstance(credentials, str) else credentials,
         recordings=[
@@ -100,6 +106,10 @@ def generate_package(
     report = Report()
     if not PACKAGE_KEYS["patches"][1](dict(options.patches)):
         report.add("bad-config", "patches must map names to lists of operations", "Correct it.")
+    if PACKAGE_KEYS["tools"][1](dict(options.tools)):
+        checked_tools(options.tools, ("tools",), report)
+    else:
+        report.add("bad-config", "tools must map globs to dicts of settings", "Correct it.")
     report.raise_on_errors()
     project = _project(line_length, report)
     files = build_files(options, project, report, Cache())
@@ -113,7 +123,7 @@ def generate_tool(
     """Generate the self-contained module of one tool from its definition, given as data.
 
     The options are those of `generate_package`. Raises `GenerationError` if the definition has
-    errors, or holds several tools.
+    errors, holds several tools, or is an operation whose result needs a `models` module.
     """
     package = generate_package(tool, enforce_formats=enforce_formats, line_length=line_length)
     modules = [name for name in package.files if name not in ("__init__.py", "py.typed")]

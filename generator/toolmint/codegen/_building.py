@@ -8,15 +8,18 @@ from typing import Any
 
 from toolmint._problems import Problem, Report
 from toolmint._project.options import PackageOptions, Project
+from toolmint._tools.shape import BYTES_PER_TOKEN
 
 from ._cache import Cache, key_of
 from ._ir import Declaration
 from ._jobs import Exports, Module, Progress, ToolJob, check_supplied, find_jobs, no_progress
 from ._naming import MODELS
 from ._output import with_fmt_off
+from ._shapes import check_paths
 
 _LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
 _TYPES = "types"
+_LARGE_TOKENS = 8000
 
 
 def build_files(
@@ -47,13 +50,25 @@ def build_files(
     report.problems.extend(problem for job in jobs for problem in job.report.problems)
     done = sorted(filter(None, modules), key=lambda module: module.exports.names.python)
     check_supplied(options, [module.exports for module in done], report)
+    check_paths(options, {module.exports.names.source: module.misses for module in done}, report)
     if report.failed:
         return {}
+    _name_the_large(jobs, done, report)
     files = {f"{module.exports.names.python}.py": module.code for module in done}
     files = {"py.typed": "", "__init__.py": _package(done, project, cache), **files}
     if results and results.models:
         files[f"{MODELS}.py"] = _models(results.models, project, cache)
     return with_fmt_off(files) if project.fmt_off else files
+
+
+def _name_the_large(jobs: list[ToolJob], modules: list[Module], report: Report) -> None:
+    tokens = {each.exports.names.source: each.shown_bytes // BYTES_PER_TOKEN for each in modules}
+    for entry in (job.entry for job in jobs if tokens[job.entry.name] > _LARGE_TOKENS):
+        message = f"it takes about {round(tokens[entry.name], -2):,} tokens in every request"
+        remedy = (
+            "Choose its `arguments`, or `drop` some, under [tool.toolmint.packages.tools.NAME]."
+        )
+        report.at(entry.label, entry.name).add("large-definition", message, remedy)
 
 
 def _package(modules: list[Module], project: Project, cache: Cache) -> str:
@@ -85,19 +100,20 @@ def _key(job: ToolJob, options: PackageOptions, project: Project) -> str | None:
     settings = (options.enforce_formats, project.style)
     origins = entry.operation and entry.operation.origins
     kind = (entry.is_bare_schema, entry.surroundings, entry.inferred, origins, job.result)
-    return key_of(body, kind, entry.label, job.names, job.offered, settings)
+    return key_of(body, kind, entry.label, job.names, job.offered, job.shape, settings)
 
 
 def _stored(module: Module, job: ToolJob) -> list[Any]:
     problems = [asdict(problem) for problem in job.report.distinct()]
     exports = module.exports
     supplied = [exports.bound, exports.credentials]
-    return [module.code, problems, exports.summary, exports.has_output, *supplied]
+    facts = [module.misses, module.shown_bytes]
+    return [module.code, problems, facts, exports.summary, exports.has_output, *supplied]
 
 
 def _recalled(stored: list[Any] | None, job: ToolJob) -> Module | None:
     if stored is None:
         return None
-    code, problems, *exports = stored
+    code, problems, facts, *exports = stored
     job.report.problems.extend(Problem(**each) for each in problems)
-    return Module(Exports(job.names, *exports), code)
+    return Module(Exports(job.names, *exports), code, *facts)

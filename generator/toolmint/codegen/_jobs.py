@@ -13,12 +13,15 @@ from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._text import brief, cut
 from toolmint._tools.entries import Entry
+from toolmint._tools.shape import Misses, Shape
 from toolmint._tools.supplied import Supplied
 
 from ._ir import Declaration, Results
 from ._naming import ToolNames, name_tools
+from ._shapes import shape_of
 
-if TYPE_CHECKING:  # A run with nothing to do imports neither.
+if TYPE_CHECKING:  # A run with nothing to do imports none of these.
+    from toolmint._tools.key_trees import KeyTree
     from toolmint._tools.loading import Tool
 
     from ._results.package import PackageResults, ToolResult
@@ -83,6 +86,7 @@ class ToolJob:
     """The names that apply to it, whether or not it takes such arguments."""
     result: "ToolResult | None"
     """What a description says that it returns."""
+    shape: Shape
 
 
 @dataclass(frozen=True)
@@ -91,12 +95,16 @@ class ToolModule:
     exports: Exports
     declarations: tuple[Declaration, ...]
     results: Results | None
+    result_keys: "KeyTree | None" = None
+    """Those of a description's result, for `show`."""
 
 
 @dataclass(frozen=True)
 class Module:
     exports: Exports
     code: str
+    misses: Misses
+    shown_bytes: int
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -117,10 +125,16 @@ def find_jobs(
             reports[entry.name],
             _offered_to(entry.name, options),
             results.tools.get(entry.name) if results else None,
+            _shape(entry.name, options, results),
         )
         for entry in entries
     ]
     return jobs, results
+
+
+def _shape(tool: str, options: PackageOptions, results: "PackageResults | None") -> Shape:
+    shape = shape_of(tool, options)
+    return results.with_checked_paths(tool, shape) if results else shape
 
 
 def described_results(entries: Sequence[Entry], report: Report) -> "PackageResults | None":

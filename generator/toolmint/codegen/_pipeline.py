@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from toolmint._catalog.selection import Selection, is_chosen
 from toolmint._documents.files import ProjectFiles
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
@@ -36,17 +37,30 @@ from ._rendering.render import (
     types_in,
 )
 from ._results.package import ToolResult
+from ._shapes import check_paths
 from ._typed.module import Declarations, inferred_declarations, undescribed
 from ._typed.symbols import RESERVED, keys_used
 
 
 def load_tools(
-    options: PackageOptions, project: Project, report: Report, progress: Progress = no_progress
+    options: PackageOptions,
+    project: Project,
+    report: Report,
+    progress: Progress = no_progress,
+    among: Selection | None = None,
 ) -> list[ToolModule]:
-    """Build the IR of every tool that has no errors, and report all problems."""
-    jobs, _ = find_jobs(options, project, report)
+    """Build the IR of every tool that has no errors, and report all problems.
+
+    Only those are read that the filters of `among` leave too.
+    """
+    every, results = find_jobs(options, project, report)
+    jobs = [it for it in every if not among or is_chosen(it.entry, among.include, among.exclude)]
     tools = _load_all(jobs, options.enforce_formats, project, progress)
-    check_supplied(options, [each.exports for each in tools], report)
+    if len(jobs) == len(every):
+        check_supplied(options, [each.exports for each in tools], report)
+        check_paths(options, {it.tool.source_name: it.tool.shape.misses for it in tools}, report)
+    if results:
+        tools = [replace(it, result_keys=results.key_tree(it.tool.source_name)) for it in tools]
     return sorted(tools, key=lambda tool: tool.exports.names.python)
 
 
@@ -66,7 +80,8 @@ def generate_modules(
     modules = []
     for done, tool in enumerate(tools):
         progress("Writing modules", done, len(tools))
-        modules.append(Module(tool.exports, renderer.tool(tool)))
+        facts = tool.tool.shape.misses, tool.tool.shown_bytes
+        modules.append(Module(tool.exports, renderer.tool(tool), *facts))
     return modules
 
 
@@ -101,7 +116,7 @@ def _load_all(
     files, modules = ProjectFiles(project.folder), []
     for done, job in enumerate(jobs):
         progress("Reading tools", done, len(jobs))
-        if tool := load_tool(job.entry, files, job.report, enforce_formats, job.offered):
+        if tool := load_tool(job.entry, files, job.report, enforce_formats, job.offered, job.shape):
             modules.append(typed_module(tool, job.names, job.result))
     return modules
 
@@ -112,8 +127,12 @@ def typed_module(tool: Tool, names: ToolNames, result: ToolResult | None) -> Too
     credentials = {name: members_of(schema, name) for name in tool.supplied.credentials}
     summary = summary_of(tool.description)
     exports = Exports(names, summary, bool(tool.output or result), bound, credentials)
+    is_whole = tool.http and "body" not in tool.http.get("parameters", ())
+    renamed = {"body": f"{names.class_stem}Body"} if is_whole else {}
     declarations, doc = Declarations(), f"The arguments of {names.shown}."
-    declarations.add_model(schema, exports.handler_type, names.class_stem, doc, INPUT_SCHEMA)
+    declarations.add_model(
+        schema, exports.handler_type, names.class_stem, doc, INPUT_SCHEMA, renamed
+    )
     taken = [supplied_type(keyword, names.class_stem) for keyword in exports.supplied]
     taken += [exports.args_type, "BoundValue", "TypedDict"] if exports.supplied else []
     doc = (tool.output and tool.output.schema.get("description")) or f"The result of {names.shown}."

@@ -41,12 +41,13 @@ from ._errors import (
 from ._scopes import NO_ORIGIN, Origin, Sharing, Task
 from ._state.claims import CLAIMS, has_lapsed, new_owner
 from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged
+from ._tool.annotations import fields_of, is_model, members_of
 from ._tool.definition import ArgsT, ResultT, signature_of
 from ._tool.registry import add_lazily, find, hand_to
-from ._tool.result_model import faults_in, fields_of, is_model, members_of
+from ._tool.result_model import faults_in
 from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy
 from ._tool.rich import as_file, file_block, is_for_model
-from ._tool.schema import has_strict_integers, validators_of
+from ._tool.schema import choice_of, has_strict_integers, validators_of
 from ._tool.sessions import index_of, innermost, session_handler, typed_handler
 from ._tool.spec import backend_token, token_of, with_default_policy
 from ._waiting.drivers import AsyncDriver, Expired, is_async, like, then

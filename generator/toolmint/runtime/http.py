@@ -35,12 +35,14 @@ class Field:
 
 @dataclass(frozen=True)
 class Body:
-    """The media type of the argument `body`, and the way in which it is written."""
+    """How the argument `body` is written, or the arguments whose place is the body."""
 
     type: str
     kind: Literal["json", "form", "multipart", "text", "binary"]
     _: KW_ONLY
     fields: Mapping[str, Field] = field(default_factory=dict)
+    required: bool = False
+    """Whether it is sent, as an empty object, even if a call has none of its fields."""
 
 
 @dataclass(frozen=True, eq=False)

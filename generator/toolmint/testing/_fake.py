@@ -143,7 +143,10 @@ class FakeSession:
         # A server sends JSON, whatever the test found it handy to write.
         sent = _as_sent(as_file(result) if definition.http else result)
         try:
-            causes = list(map(str, faults_in(as_typed(definition, sent))))
+            typed = as_typed(definition, sent)
+            causes = list(map(str, faults_in(typed)))
+            if sent is None and typed is not None:  # Only real servers are forgiven that.
+                causes = ["it must not be None"]
         except CallError as error:
             causes = [str(error).partition(": ")[2]]
         if causes:

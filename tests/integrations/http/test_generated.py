@@ -67,7 +67,8 @@ FILE = {"type": "string", "format": "binary"}
     [
         ("application/pdf", b"%PDF\xff\x00"),
         ("image/png", b"\x89PNG"),
-        ("application/json", b'{"a":   1.10}'),
+        ("application/json", b'"quoted"'),
+        ("application/json", b"null"),
         ("text/csv; charset=iso-8859-1", b"K\xf6ln"),
         ("text/plain", b"\xef\xbb\xbfmarked"),
         ("text/plain", b"plain\r\n"),
@@ -75,9 +76,10 @@ FILE = {"type": "string", "format": "binary"}
         ("text/plain", b""),
     ],
 )
-def test_a_download_gives_its_bytes(api, tool_of, kind, data):
+@pytest.mark.parametrize("others", [{}, {"204": {}, "202": as_json(NUMBERS)}])
+def test_a_download_gives_its_bytes(api, tool_of, kind, data, others):
     api.plays(answer(200, data, kind))
-    tool = tool_of(get(responses={"200": as_json(FILE, "application/octet-stream")}))
+    tool = tool_of(get(responses={"200": as_json(FILE, "application/octet-stream")} | others))
     assert tool.call(tool.args_model()) == data
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -96,6 +97,26 @@ class Description:
 
     def label(self, file: Path | None) -> str:
         return self._report.file if file is None or file == self.root.file else display(file)
+
+    def named_schemas(self) -> dict[str, Located]:
+        steps = ["definitions"] if self.is_swagger else ["components", "schemas"]
+        with suppress(DescriptionError):  # Only a reference that needs them is at fault.
+            holder = self.root
+            for step in steps:
+                holder = self.follow(holder.at(step))
+            return holder.members()
+        return {}
+
+    def discriminator(self, schema: Located) -> tuple[str, dict[str, Located]]:
+        """The key whose value picks a subtype, if there is one, and the values that it maps."""
+        if "discriminator" not in schema.value:
+            return "", {}
+        given, tags = schema.at("discriminator"), {}
+        mapping = given.at("mapping")
+        for tag, each in mapping.members().items() if isinstance(mapping.value, dict) else ():
+            with suppress(DescriptionError, RemoteReference):  # Its schema's name then stands.
+                tags[tag] = self.named_schemas().get(each.of(str)) or self.target(each)
+        return schema.prose("discriminator") or given.prose("propertyName"), tags
 
     def follow(self, located: Located) -> Located:
         """The parameter, body, reply or path that stands here, or that is referred to."""

@@ -21,6 +21,7 @@ from . import parameters, replies
 from .bodies import Bodies
 from .description import Description, DescriptionError, Located, unsupported
 from .parameters import Argument
+from .prose import plain_text
 from .schemas import Schemas
 
 # No method makes a write idempotent: many servers act again on a second PUT or DELETE.
@@ -68,6 +69,7 @@ def find_operations(
                 own,
             )
         entries.append(reader.entry(route, file, own))
+    reader.results.finish()
     return entries
 
 
@@ -112,7 +114,7 @@ class _OperationReader:
     def __init__(self, description: Description) -> None:
         self._description, self._schemas = description, Schemas(description)
         self._bodies = Bodies(description, self._schemas)
-        self._results = replies.Results(description)
+        self.results = replies.Results(description)
         self._credentials = parameters.credentials(description)
 
     def entry(self, route: _Route, file: Path | None, report: Report) -> Entry:
@@ -130,7 +132,7 @@ class _OperationReader:
             tags=[str(tag) for tag in tags] if isinstance(tags, list) else [],
             problems=report.distinct(),
             origins={key: (label(it.file), pointer(it.path)) for key, it in origins.items()},
-            named=self._results.named,
+            named=self.results.named,
         )
         return Entry(report.tool or "", body, report.file, file, operation=operation)
 
@@ -215,7 +217,7 @@ class _OperationReader:
             successes = replies.successes(self._description, route.operation)
             accept = replies.accept_header(successes)
             if route.method != "head":
-                result, faults = self._results.of(successes)
+                result, faults = self.results.of(successes)
         except DescriptionError as fault:
             faults = [fault]
         for each in faults:
@@ -253,7 +255,7 @@ def _text_of(route: _Route) -> str:
         is_described = any(map(route.operation.prose, ("summary", "description")))
         return route.operation.prose(key) if is_described or not isinstance(shared, str) else shared
 
-    summary, details = prose("summary"), prose("description")
+    summary, details = plain_text(prose("summary")), plain_text(prose("description"))
     paragraphs = [details] if details.startswith(summary.rstrip(".")) else [summary, details]
     text = "\n\n".join(filter(None, paragraphs)).strip()
     is_deprecated = route.operation.at("deprecated").value is True

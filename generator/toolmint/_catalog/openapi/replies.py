@@ -9,11 +9,13 @@ from urllib.parse import unquote
 
 from toolmint import _media as media
 from toolmint._problems import Report
+from toolmint._schema.keywords import holds_key
 from toolmint._text import brief
 from toolmint._tools.entries import Entry, NamedSchema
 
 from .description import Description, DescriptionError, Located
-from .schemas import ReplySchemas, references_in
+from .reply_schemas import ReplySchemas
+from .schemas import references_in
 
 SHAPE = {"type", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
 SHAPE |= {"properties", "additionalProperties", "items"}
@@ -78,12 +80,19 @@ class Results:
         root = distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
         if not found or None in found:
             return None, self._schemas.faults[before:]
-        for each in self._schemas.needed_by(root):
+        self._keep(root)
+        may_be_empty = {"nullable": True} if len(found) < len(replies) else {}
+        return root | may_be_empty, self._schemas.faults[before:]
+
+    def finish(self) -> None:
+        """Add the schemas that no reply refers to, since a patch may."""
+        self._keep({"anyOf": [{"$ref": each} for each in self._schemas.components]})
+
+    def _keep(self, schema: Any) -> None:
+        for each in self._schemas.needed_by(schema):
             if each.name not in self.named:
                 origin = each.located.file and (each.located.file, each.located.path)
                 self.named[each.name] = NamedSchema(each.schema, origin)
-        may_be_empty = {"nullable": True} if len(found) < len(replies) else {}
-        return root | may_be_empty, self._schemas.faults[before:]
 
     def _typed(self, media_type: str, located: Located) -> Any:
         schema = self._schemas.convert(located)
@@ -93,7 +102,13 @@ class Results:
             return dict(_FILE)
         is_text = media.essence(media_type).startswith("text/") and kinds == {"string"}
         is_shaped = any(part.keys() & SHAPE - {"$ref"} for part in self._schemas.parts([schema]))
-        return schema if is_shaped and (is_text or media.may_be_json(media_type)) else None
+        if not (is_shaped and (is_text or media.may_be_json(media_type))):
+            return None
+        match located.path:  # Several operations may refer to a reply that has a name.
+            case ("components", "responses", str(name), *_) | ("responses", str(name), *_):
+                if holds_key(schema, "properties"):
+                    return self._schemas.named(located, name.removesuffix("Response") + "Response")
+        return schema
 
 
 def name_in(reference: str) -> str:
@@ -117,10 +132,12 @@ def patch_with_definitions(
     given = result.pop("$defs", None)
     given = given if isinstance(given, dict) else {}
     corrected = {name: each for name, each in given.items() if each != lent.get(name)}
+    if given:  # Otherwise the whole output schema was replaced.
+        corrected |= {name: {} for name in lent.keys() - given if name in _reached(result, named)}
     for reference in (each for it in (result, *corrected.values()) for each in references_in(it)):
         if name_in(reference) not in given and name_in(reference) not in named:
             message = f"$ref {brief(reference, 200)} leads nowhere, so its place is not typed"
-            report.add("untyped-result", message, "Refer to a schema under /outputSchema/$defs.")
+            report.add("untyped-result", message, "Refer to a named schema as #/$defs/NAME.")
     operation = replace(patched.operation, corrected=corrected)
     return replace(patched, body=patched.body | {"outputSchema": result}, operation=operation)
 

@@ -12,10 +12,10 @@ from toolmint import _media as media
 from toolmint._documents.files import RemoteReference
 from toolmint._json import Path as JsonPath
 from toolmint._schema.keywords import KEYWORDS, Treatment, subschemas
-from toolmint._text import brief
 from toolmint._tools.normalising.normalise import definition_name, reference_to
 
-from .description import Description, DescriptionError, Located
+from .description import Description, Located
+from .prose import plain_text
 
 BASE64 = "Give the bytes as base64 text."
 
@@ -49,6 +49,8 @@ class Schemas:
         node = {name: value for name, value in source.items() if name in _KEPT}
         if isinstance(node.get("description"), dict) and "$ref" in node["description"]:
             del node["description"]  # Prose in a file of its own.
+        elif isinstance(node.get("description"), str):
+            node["description"] = plain_text(node["description"])
         if "required" in node or "allOf" in node:
             read_only = {*read_only, *self._read_only_keys(located)}
         if isinstance(node.get("required"), list):
@@ -65,7 +67,10 @@ class Schemas:
             del node["$ref"]
         elif reference := self._link(located, source):
             node["$ref"] = reference
-        return _modernised(node, source)
+        return self._finished(_modernised(node, source), located)
+
+    def _finished(self, node: dict[str, Any], located: Located) -> dict[str, Any]:
+        return as_base64(node) if holds_bytes(node) else node
 
     def definition(self, reference: Any) -> Definition | None:
         """`None` unless the reference is one that `convert` wrote."""
@@ -130,10 +135,11 @@ class Schemas:
             target = self._target(located, source)
         except RemoteReference:
             return str(source.get("$ref") or source.get("$dynamicRef"))
-        if target is None:
-            return None
+        return None if target is None else self._reference_to(target)
+
+    def _reference_to(self, target: Located, name: str = "") -> str:
         if (place := (target.file, target.path)) not in self._references:
-            name = definition_name(target.path, target.file)
+            name = name or definition_name(target.path, target.file)
             while reference_to(name) in self._targets:
                 name += "_"
             self._references[place] = reference_to(name)
@@ -178,35 +184,6 @@ class Schemas:
         return list(found.values())
 
 
-class ReplySchemas(Schemas):
-    """The schemas as they hold for a reply, where a broken reference costs only its own place."""
-
-    def __init__(self, description: Description) -> None:
-        super().__init__(description)
-        self.faults: list[DescriptionError] = []
-
-    def _in_force(self, located: Located) -> Any:
-        """Authors mean `nullable` beside a `$ref`, and their servers send null there."""
-        source = super()._in_force(located)
-        if source is located.value:
-            return source
-        return source | {k: v for k, v in located.value.items() if k in ("nullable", "x-nullable")}
-
-    def _read_only_keys(self, located: Located) -> Iterator[str]:
-        return iter(())
-
-    def _link(self, located: Located, source: dict[str, Any]) -> str | None:
-        try:
-            reference = super()._link(located, source)
-        except DescriptionError as fault:
-            self.faults.append(fault)
-            return None
-        if reference and reference not in self._targets:
-            message = f"the remote $ref {brief(reference, 200)} is not fetched"
-            self.faults.append(DescriptionError("left-out", located.at("$ref"), message, ""))
-        return reference
-
-
 def stated_types(node: dict[str, Any]) -> list[str]:
     """Its `type`, or else the one that its keywords imply."""
     listed = node["type"] if isinstance(node.get("type"), list) else [node.get("type")]
@@ -221,7 +198,9 @@ def described(schema: Any, *paragraphs: str) -> dict[str, Any]:
         schema = {}
     node = schema if isinstance(schema, dict) else {"allOf": [schema]}
     own = node.get("description")
-    known = dict.fromkeys([*paragraphs, own.strip() if isinstance(own, str) else ""])
+    known = dict.fromkeys(
+        [*map(plain_text, paragraphs), own.strip() if isinstance(own, str) else ""]
+    )
     text = "\n\n".join(filter(None, known))
     return node | ({"description": text} if text else {})
 
@@ -247,10 +226,10 @@ def _modernised(node: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
     # Whole sample objects would cost a model more than they tell it.
     if isinstance(examples, list) and 2 < len(json.dumps(examples)) <= _LONGEST_EXAMPLES:
         node["examples"] = examples
-    return as_base64(node) if _holds_bytes(node) else node
+    return node
 
 
-def _holds_bytes(node: dict[str, Any]) -> bool:
+def holds_bytes(node: dict[str, Any]) -> bool:
     kinds, inner = stated_types(node), node.get("contentMediaType")
     is_raw = isinstance(inner, str) and not media.is_text(inner) and "contentEncoding" not in node
     is_marked = is_raw or node.get("format") == "binary"

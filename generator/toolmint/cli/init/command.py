@@ -5,23 +5,33 @@ from pathlib import Path
 from typing import Any
 
 import click
+from toolmint._catalog.discovery import find_files
 from toolmint._documents.files import display, names_yaml
 from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import Project, ServerOptions
+from toolmint._project.servers import serves_description
 
 from ..pull.choosing import chosen, server_options
-from ..terminal import PATH, bind_option, credential_option, exit_on_errors, say
+from ..terminal import (
+    PATH,
+    bind_option,
+    credential_option,
+    exclude_option,
+    exit_on_errors,
+    include_option,
+    say,
+)
 from .setting_up import relative, set_up, without_empty
 from .target import Target, target_of
-from .usage import usage
+from .usage import description_in, usage
 
 
 @click.command()
 @click.argument("given", nargs=-1, metavar="FILE... | URL | -- COMMAND...")
 @click.option("--out", type=PATH, help="The package's folder; by default, a name like shop_tools.")
-@click.option("--include", multiple=True, metavar="GLOB", help="Only tools of such a name or tag.")
-@click.option("--exclude", multiple=True, metavar="GLOB", help="No tools of such a name or tag.")
+@include_option
+@exclude_option
 @bind_option
 @credential_option
 @click.option("--server", "server_name", metavar="NAME", help="One server of --config.")
@@ -63,18 +73,27 @@ def init(
     name = folder.name.removesuffix("_tools") or folder.name
     server = _server(target, name, project, **reaching)
     sources = [server.snapshot] if server else target.sources
-    package = {
+    package: dict[str, Any] = {
         "sources": [relative(each, project.folder) for each in sources],
         "output": relative(folder, project.folder),
     }
     lists = {"include": include, "exclude": exclude, "bound": bind, "credentials": credentials}
     package |= without_empty({key: [*values] for key, values in lists.items()})
+    files = [Path(each) for each in target.sources]
+    if folder not in project.packages and _has_bodies(files, server):
+        package["flatten"] = True
     planned = set_up(folder, package, server, project)
     say("")
     say("To use it:")
     say("")
     for line in usage(folder, planned.packages[folder], planned):
         say(f"    {line}".rstrip())
+
+
+def _has_bodies(files: list[Path], server: ServerOptions | None) -> bool:
+    if server:
+        return serves_description(server)
+    return description_in([each.path for each in find_files(files, Report())]) is not None
 
 
 def _server(

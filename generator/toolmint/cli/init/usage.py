@@ -29,7 +29,7 @@ def usage(folder: Path, package: PackageOptions, project: Project) -> list[str]:
     supplied = _to_fill_in("bound", package.bound) + _to_fill_in("credentials", package.credentials)
     tools = f"tools = Toolkit(session{supplied}).get_tools()  # For any LangChain agent."
     imports = [f"from {_module_of(folder)} import Toolkit"]
-    if description := _description_in(package.sources):
+    if description := description_in(package.sources):
         session = _http_session(description, server)
         imports.append("from toolmint.integrations.http import HttpSession")
     elif server:
@@ -66,7 +66,7 @@ def _module_of(folder: Path) -> str:
     return ".".join(parts)
 
 
-def _description_in(sources: Sequence[Any]) -> dict[str, Any] | None:
+def description_in(sources: Sequence[Any]) -> dict[str, Any] | None:
     for source in filter(os.path.isfile, sources):
         for document in read_documents(source, Report()) or ():
             if isinstance(document, dict) and is_description(document):

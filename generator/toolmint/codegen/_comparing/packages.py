@@ -119,7 +119,9 @@ def _of_own_results(
         return result_changes(types[0], types[1], file=new.entries[0].label, tool=new.names.source)
     if old.result:
         return [_change("result-removed", new, ("outputSchema",), "the result is no longer typed")]
-    return [_change("result-added", new, ("outputSchema",), "the result is now typed")] * len(types)
+    if new.result:
+        return [_change("result-added", new, ("outputSchema",), "the result is now typed")]
+    return []
 
 
 def _renamed(old: ToolVersion, new: ToolVersion) -> Iterator[Change]:

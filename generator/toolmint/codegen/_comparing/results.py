@@ -58,9 +58,16 @@ class _Comparison:
             yield from self._types(name, place, was.type, now.type)
         elif isinstance(was, ClassSymbol) and isinstance(now, ClassSymbol):
             yield from self._fields(name, was, now)
+            if was.base and (base := self._old.names[was.base]) not in self._bases(now):
+                yield "python-name-changed", place, f"{name} is no longer a subclass of {base}"
         else:
             before, after = _meaning(was, self._old), _meaning(now, self._new)
             yield "result-changed", place, f"{name} was {before}, is now {after}"
+
+    def _bases(self, symbol: Symbol) -> Iterator[str]:
+        while isinstance(symbol, ClassSymbol) and symbol.base:
+            yield self._new.names[symbol.base]
+            symbol = self._new.symbols[symbol.base]
 
     def _fields(self, owner: str, was: ClassSymbol, now: ClassSymbol) -> Iterator[_Finding]:
         olds, news = ({each.wire_name: each for each in it.fields} for it in (was, now))
@@ -96,17 +103,8 @@ class _Comparison:
             yield "python-name-changed", place, f"{words}, and {gone[0]} is gone"
         elif not _is_within(was, old, now, new):
             yield "result-narrowed", place, words
-        elif (values := _values(was)) != (others := _values(now)):
-            added, removed = [v for v in others if v not in values], [
-                v for v in values if v not in others
-            ]
-            changes = [
-                f"{word} {brief(each, 200)}"
-                for word, each in (("gains", added), ("loses", removed))
-                if each
-            ]
-            if changes:
-                yield "hint-changed", place, f"{name} {' and '.join(changes)} as known values"
+        elif change := _change_of_values(_values(was), _values(now)):
+            yield "hint-changed", place, f"{name} {change} as known values"
 
     def _is_gone(self, name: str) -> bool:
         return name not in self._new.names.values()
@@ -115,6 +113,16 @@ class _Comparison:
 def _meaning(symbol: Symbol, types: Types) -> str:
     return (
         cut(types.spelt(symbol.type), _MAX_TYPE) if isinstance(symbol, AliasSymbol) else "a class"
+    )
+
+
+def _change_of_values(old: list[object], new: list[object]) -> str:
+    changes = {
+        "gains": [each for each in new if each not in old],
+        "loses": [each for each in old if each not in new],
+    }
+    return " and ".join(
+        f"{verb} {brief(values, 200)}" for verb, values in changes.items() if values
     )
 
 

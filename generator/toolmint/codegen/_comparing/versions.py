@@ -14,6 +14,7 @@ from toolmint._documents.recordings import is_recording, lines_of
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._tools.entries import Entry
+from toolmint._tools.shape import AS_IT_IS, Shape
 from toolmint._tools.supplied import NOTHING_SUPPLIED, Supplied
 
 from .._jobs import described_results, find_jobs
@@ -31,6 +32,7 @@ class ToolVersion:
     files: ProjectFiles
     enforce_formats: bool = False
     offered: Supplied = NOTHING_SUPPLIED
+    shape: Shape = AS_IT_IS
     results: PackageResults | None = None
     """Those of its whole package."""
 
@@ -40,7 +42,7 @@ class ToolVersion:
 
     @cached_property
     def contract(self) -> Contract:
-        return contract_of(self.entries, self.files, self.enforce_formats, self.offered)
+        return contract_of(self.entries, self.files, self.enforce_formats, self.offered, self.shape)
 
     @property
     def supplied(self) -> Supplied:
@@ -58,7 +60,9 @@ class ToolVersion:
         """All that loading depends on, but for where the entries were found."""
         placeless = [replace(each, label="", file=None, operation=None) for each in self.entries]
         is_operation = self.entries[0].operation is not None
-        return repr([placeless, is_operation, self.enforce_formats, self.offered, self.result])
+        return repr(
+            [placeless, is_operation, self.enforce_formats, self.offered, self.shape, self.result]
+        )
 
 
 Version = dict[str, ToolVersion]
@@ -86,6 +90,8 @@ def of_package(options: PackageOptions, project: Project, report: Report) -> Ver
     files, formats = ProjectFiles(project.folder), options.enforce_formats
     jobs, results = find_jobs(options, project, report)
     return {
-        job.entry.name: ToolVersion([job.entry], job.names, files, formats, job.offered, results)
+        job.entry.name: ToolVersion(
+            [job.entry], job.names, files, formats, job.offered, job.shape, results
+        )
         for job in jobs
     }

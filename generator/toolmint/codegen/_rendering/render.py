@@ -7,6 +7,7 @@ from keyword import iskeyword
 from typing import Any
 
 from toolmint._contract import CONTRACT
+from toolmint._paths import Choice
 from toolmint._project.options import Style
 from toolmint._tools.loading import Tool
 from toolmint._tools.normalising.normalise import Enforced
@@ -60,6 +61,7 @@ class Renderer:
         tool, exports = module.tool, module.exports
         for_callers = tool.for_callers if exports.supplied else None
         schemas = {INPUT_SCHEMA: tool.input, CALLER_SCHEMA: for_callers, OUTPUT_SCHEMA: tool.output}
+        choices = dict.fromkeys((INPUT_SCHEMA, CALLER_SCHEMA), tool.shape.choice)
         keywords, needed = self._keywords([exports], exports.names.class_stem)
         declarations, used = self._declarations.of_schemas(module.declarations)
         imported: list[str] = []
@@ -75,7 +77,7 @@ class Renderer:
             shown=tool.shown and json_block(tool.shown, self._writer.width),
             http=tool.http and request_code(tool.http),
             schemas=[
-                self._schema(name, each, module.declarations)
+                self._schema(name, each, module.declarations, choices.get(name, Choice()))
                 for name, each in schemas.items()
                 if each
             ],
@@ -94,7 +96,9 @@ class Renderer:
         blocks, used = self._declarations.of_schemas(declarations)
         body = self._writer.render(
             "fragment",
-            schemas=[self._schema(FRAGMENT_SCHEMA, schema, declarations)] if is_used else [],
+            schemas=(
+                [self._schema(FRAGMENT_SCHEMA, schema, declarations, Choice())] if is_used else []
+            ),
             declarations=blocks,
         )
         return self._writer.module(
@@ -161,6 +165,7 @@ class Renderer:
             "name": literal(names.shown),
             "source_name": names.source != names.shown and literal(names.source),
             "description": long_string(tool.description, self._writer.width - 8),
+            "replaces_description": tool.shape.description is not None,
             "annotations": hints and self._writer.black.mapping("annotations", hints),
             "input_schema": INPUT_SCHEMA,
             "shown_schema": tool.shown and "SHOWN_SCHEMA",
@@ -171,16 +176,19 @@ class Renderer:
             "handler_model": exports.supplied and exports.handler_type,
             "output_schema": tool.output and OUTPUT_SCHEMA,
             "result_type": exports.has_output and exports.result_type,
+            "shown_result": tool.shape.result and literal([*tool.shape.result]),
             "inferred_result": bool(tool.inferred_from),
             "http": tool.http and "HTTP_REQUEST",
         }
         return [f"{name}={value}" for name, value in arguments.items() if value]
 
     def _schema(
-        self, name: str, enforced: Enforced, declarations: Sequence[Declaration]
+        self, name: str, enforced: Enforced, declarations: Sequence[Declaration], choice: Choice
     ) -> dict[str, Any]:
         options = ["enforce_formats=True"] * enforced.enforce_formats
         options += ["strict_integers=True"] * enforced.strict_integers
+        options += [] if choice.only is None else [f"only={literal([*choice.only])}"]
+        options += [f"without={literal([*choice.without])}"] * bool(choice.without)
         classes = (each for each in declarations if isinstance(each, Class))
         return {
             "name": name,
@@ -192,7 +200,10 @@ class Renderer:
     def _imports_of_models(self, names: Mapping[str, str], aliases: Mapping[str, str]) -> list[str]:
         """As isort has them: each renamed one on a line of its own."""
         lines: list[list[str]] = []
-        for key in sorted(names, key=lambda key: (not names[key].isupper(), names[key].lower())):
+        for key in sorted(
+            names,
+            key=lambda key: (not names[key][1:] or not names[key].isupper(), names[key].lower()),
+        ):
             is_plain = aliases[key] == names[key]
             plain = next((line for line in lines if " as " not in line[0]), None)
             if is_plain and plain:

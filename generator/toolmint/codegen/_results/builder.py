@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from toolmint._catalog.openapi.replies import name_in
 from toolmint._json import pointer
 from toolmint._schema.keywords import TYPE_NAMES
 
 from .._ir import ClassField, TypeSchema
 from .._naming import field_names, pascal_case
 from .._typed.objects import documented
-from .._typed.scalars import ANY, NULL, literals, members_of, union
-from .._typed.symbols import AliasSymbol, ClassSymbol, Hint, Symbol
+from .._typed.scalars import ANY, literals, members_of, or_null, union
+from .._typed.symbols import AliasSymbol, ClassSymbol, Hint, Symbol, key_of
+from .relations import Tags
 from .spots import Spot
 
 _HOLDING = {"array": "items", "object": "additionalProperties"}
@@ -25,6 +27,8 @@ class ResultBuilder:
 
     def __init__(self) -> None:
         self.symbols: dict[str, Symbol] = {}
+        self.tags: dict[tuple[str, str], Tags] = {}
+        """What discriminators say, by the key of a class and that of its field."""
         self._queue: deque[tuple[Symbol, Spot, list[Spot]]] = deque()
 
     def root(self, spot: Spot) -> TypeSchema:
@@ -40,8 +44,8 @@ class ResultBuilder:
 
     def _type(self, spot: Spot) -> TypeSchema:
         """It recurses only into what is written inside the spot, and so always ends."""
-        is_nullable = any(each.may_be_null for each in spot.inline_parts)
-        return union([self._solid_type(spot), NULL if is_nullable else None]) or ANY
+        parts = spot.inline_parts if _lone_target(spot) else spot.parts
+        return _or_null(self._solid_type(spot), parts)
 
     def _solid_type(self, spot: Spot) -> TypeSchema | None:
         if target := _lone_target(spot):
@@ -58,31 +62,45 @@ class ResultBuilder:
 
     def _union(self, spot: Spot, holder: Spot, parts: list[Spot]) -> TypeSchema | None:
         """Fields that stand beside a union are fields of each of its members."""
-        shared, lender = [each for each in parts if each.get("properties", dict)], _lender(
-            spot, holder
-        )
+        shared = [each for each in parts if each.get("properties", dict)]
+        lender = _lender(spot, holder)
         if lender and not shared:
             return self._named(lender)
-        members: list[TypeSchema] = []
-        for index, branch in enumerate(holder.branches):
+        members = []
+        for index, branch in enumerate(_leaves(holder) if shared else holder.branches):
             member = replace(branch, hint=replace(branch.hint, is_member=True))
+            is_inside = not lender and branch.path[:-2] == holder.path
             target = _lone_target(member)
             if target and _keys(shared) <= _keys(target.parts):
-                members.append(self._named(target))
-                members += [NULL] * any(each.may_be_null for each in member.inline_parts)
+                kind = _or_null(self._named(target), member.inline_parts)
             elif shared and _kinds(member.parts) in ([], ["object"]):
                 home = replace(member, tool=spot.tool, hint=replace(spot.hint, is_member=True))
-                home = replace(home, path=(*spot.path, "$ref", index)) if lender else home
-                members.append(self._class(home, [*shared, *member.parts]))
-            elif not lender:
-                members.append(self._type(member))
+                home = home if is_inside else replace(home, path=(*spot.path, "$ref", index))
+                kind = self._class(home, [*shared, *member.parts])
+            elif is_inside:
+                kind = self._type(member)
+            else:
+                continue
+            members.append(kind)
+            self._note_tags(kind, holder, target)
         return union(members)
+
+    def _note_tags(self, member: TypeSchema, holder: Spot, target: Spot | None) -> None:
+        """Where a discriminator maps no value to a named schema, its name is the value."""
+        given, symbol = holder.get("discriminator", dict), self.symbols.get(
+            key_of(members_of(member)[0]) or ""
+        )
+        key, mapping = given.get("propertyName"), given.get("mapping")
+        if isinstance(symbol, ClassSymbol) and isinstance(key, str) and target:
+            pairs = mapping.items() if isinstance(mapping, dict) else ()
+            named = holder.source.named
+            mapped = [tag for tag, it in pairs if named.get(name_in(str(it))) is target]
+            tags = Tags(tuple(mapped or [str(target.path[-1])]), is_stated=bool(mapped))
+            self.tags.setdefault((symbol.key, key), tags)
 
     def _named(self, target: Spot) -> TypeSchema:
         if _is_class(target):
-            is_nullable = any(each.may_be_null for each in target.inline_parts)
-            reference = self._class(target, target.parts)
-            return {"anyOf": [reference, NULL]} if is_nullable else reference
+            return _or_null(self._class(target, target.parts), target.parts)
         if target.key not in self.symbols:
             self._declare(AliasSymbol(target.key, target.hint), target, [])
         return self.symbols[target.key].reference
@@ -91,7 +109,7 @@ class ResultBuilder:
         if kind == "object" and _keys(parts):
             # Beside another type in a named schema, it leaves that name to their alias.
             if isinstance(self.symbols.get(spot.key), AliasSymbol):
-                spot = replace(spot, path=(*spot.path, "type"), hint=spot.hint.part("Object"))
+                spot = replace(spot, path=(*spot.path, "type"), hint=_hint_inside(spot, "Object"))
             return self._class(spot, parts)
         keyword = _HOLDING.get(kind, "")
         holder = next((each for each in reversed(parts) if each.get(keyword, dict)), None)
@@ -99,7 +117,9 @@ class ResultBuilder:
             return {"type": kind}
         if lender := _lender(spot, holder):
             return self._named(lender)
-        held = self._type(holder.at(keyword, hint=_hint_inside(holder, kind)))
+        held = self._type(
+            holder.at(keyword, hint=_hint_inside(holder, "Item" if kind == "array" else "Value"))
+        )
         # .NET and Java spell a map of any values as one of bare objects.
         is_any = kind == "object" and {"type": "object"} in members_of(held)
         return {"type": kind} if is_any else {"type": kind, keyword: held}
@@ -131,17 +151,45 @@ class ResultBuilder:
             is_own = part.path[: len(owner.path)] == owner.path and part.tool == owner.tool
             path = owner.hint.path if is_own else part.hint.path
             for key in part.get("properties", dict):
-                hint = Hint((*path, pascal_case(key) or "Value"), owner=owner.key * is_own)
+                hint = Hint((*path, pascal_case(key) or "Value"), owner=owner.key if is_own else "")
                 declared.setdefault(key, []).append(part.at("properties", key, hint=hint))
-        required = {str(key) for part in parts for key in part.get("required", list)}
+        required = _required(parts)
         fields = []
         for key, name in field_names(declared).items():
             spot = next((each for each in declared[key][::-1] if each.has_shape), declared[key][0])
             is_secret = any(each.node.get("writeOnly") is True for each in spot.parts)
             is_required = key in required and not is_secret
-            kind, doc, place = self._type(spot), _field_doc(spot), pointer(spot.path)
+            kind = self._refined(spot, declared[key], owner) or self._type(spot)
+            doc, place = _field_doc(spot), pointer(spot.path)
             fields.append(ClassField(name, key, kind, is_required, False, None, doc, place=place))
         return fields
+
+    def _refined(self, last: Spot, every: list[Spot], owner: ClassSymbol) -> TypeSchema | None:
+        """An object to which a class adds fields keeps those that it had."""
+        if len(every) == 1 or last.hint.owner != owner.key or not all(map(_is_object, every)):
+            return None
+        parts = [part for each in every for part in each.parts]
+        if _keys(parts) == _keys(last.parts):
+            return None
+        return _or_null(self._class(last, parts), last.parts)
+
+
+def _or_null(kind: TypeSchema | None, parts: list[Spot]) -> TypeSchema:
+    return or_null(kind, any(each.may_be_null for each in parts))
+
+
+def _leaves(holder: Spot) -> list[Spot]:
+    """Its members, with those of a member that is itself a union in its place."""
+    found, seen, pending = [], {holder.key}, holder.branches[::-1]
+    while pending:
+        member = pending.pop()
+        inner = _union_in(member.parts)
+        if inner is None or _keys(member.parts):
+            found.append(member)
+        elif inner.key not in seen:
+            seen.add(inner.key)
+            pending += inner.branches[::-1]
+    return found
 
 
 def _lone_target(spot: Spot) -> Spot | None:
@@ -152,13 +200,27 @@ def _lone_target(spot: Spot) -> Spot | None:
         each.get("properties", dict) or each.get("items", dict) or each.values or each.branches
         for each in parts
     )
-    return targets[0] if len(targets) == 1 and not adds else None
+    if adds or len(targets) != 1:
+        return None
+    if not (required := _required(parts)):
+        return targets[0]
+    included = targets[0].parts
+    return None if required & _keys(included) - _required(included) else targets[0]
+
+
+def _required(parts: list[Spot]) -> set[str]:
+    return {str(key) for part in parts for key in part.get("required", list)}
 
 
 def _is_class(spot: Spot) -> bool:
+    return _is_object(spot) and not _lone_target(spot)
+
+
+def _is_object(spot: Spot) -> bool:
+    """One kind of object, with fields."""
     parts = spot.parts
-    is_object = _kinds(parts) == ["object"] and bool(_keys(parts))
-    return is_object and not (_lone_target(spot) or _values(parts) or _union_in(parts))
+    has_fields = _kinds(parts) == ["object"] and bool(_keys(parts))
+    return has_fields and not (_values(parts) or _union_in(parts))
 
 
 def _lender(spot: Spot, part: Spot) -> Spot | None:
@@ -170,12 +232,11 @@ def _lender(spot: Spot, part: Spot) -> Spot | None:
     return next(target for target in targets if any(each.key == part.key for each in target.parts))
 
 
-def _hint_inside(holder: Spot, kind: str) -> Hint:
-    if kind == "object":
-        return holder.hint.part("Value")
-    # The singular of a named list could well be the name of another schema.
-    is_named = len(holder.hint.path) == 1 and not holder.tool
-    return holder.hint.part("Item") if is_named else holder.hint.item()
+def _hint_inside(holder: Spot, step: str) -> Hint:
+    """Directly in a named schema it is a step of its own, or its name could be another schema's."""
+    if len(holder.hint.path) == 1 and not holder.tool:
+        return replace(holder.hint, path=(*holder.hint.path, step))
+    return holder.hint.item() if step == "Item" else holder.hint.part(step)
 
 
 def _keys(parts: Sequence[Spot]) -> set[str]:

@@ -1,13 +1,10 @@
 """Name the classes of `models`. A name follows from where its schema is, and from nothing else."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable
 
 from toolmint._tools.normalising.normalise import UNNAMED
-from toolmint._words import words
 
 from .._naming import pascal_case
 from .._typed.symbols import ClassSymbol, Symbol, distinction
@@ -35,16 +32,15 @@ def _as_name(text: str) -> str:
 
 
 def shared_names(symbols: Iterable[Symbol]) -> dict[str, str]:
-    """By key. In a clash, the name goes to a named schema, and first to one that is spelt so."""
+    """By key. No named schema's name has an underscore inside, so none can take a nested one's."""
     symbols = sorted(symbols, key=lambda each: (len(each.path), not _is_exact(each), each.key))
-    wishes = _wishes(symbols)
-    names: dict[str, str] = {}
-    taken = set(_RESERVED)
-    for symbol in symbols:
-        if (wish := "".join(wishes[symbol.key])) not in taken:
-            taken.add(names.setdefault(symbol.key, wish))
-    for symbol in (each for each in symbols if each.key not in names):
-        name = next(each for each in _spares(symbol, wishes[symbol.key]) if each not in taken)
+    labels, names, taken = _labels(symbols), dict[str, str](), set(_RESERVED)
+    for symbol in symbols:  # An owner comes first, since its path is shorter.
+        *above, own = symbol.hint.path
+        above = [names[symbol.hint.owner]] if symbol.hint.owner in names else above
+        name = _as_name("_".join(filter(None, [*above, own, labels.get(symbol.key)])))
+        while name in taken:
+            name += "_"
         taken.add(names.setdefault(symbol.key, name))
     return names
 
@@ -53,7 +49,7 @@ def _is_exact(symbol: Symbol) -> bool:
     return symbol.path[-1] == symbol.hint.path[-1]
 
 
-def _wishes(symbols: list[Symbol]) -> dict[str, tuple[str, ...]]:
+def _labels(symbols: list[Symbol]) -> dict[str, str]:
     """The members of a union have one path, and add what tells them apart."""
     namesakes: dict[tuple[object, ...], list[ClassSymbol]] = {}
     for each in symbols:
@@ -67,23 +63,10 @@ def _wishes(symbols: list[Symbol]) -> dict[str, tuple[str, ...]]:
             labels[key] = label if label and repeats[label] == 1 else f"{label or 'Object'}{number}"
         if len(members) == 1:  # Only a named union has that name already.
             labels[members[0].key] = "Object" if len(members[0].hint.path) == 1 else ""
-    wishes: dict[str, tuple[str, ...]] = {}
-    for each in symbols:  # An owner comes first, since its path is shorter.
-        owner = wishes.get(each.hint.owner, each.hint.path[:-1])
-        wishes[each.key] = (*owner, each.hint.path[-1] + labels.get(each.key, ""))
-    return wishes
+    return labels
 
 
 def _label(member: ClassSymbol, members: list[ClassSymbol]) -> str:
     tags = (values[0] for values in member.tags.values())
     others = [each for each in members if each is not member]
     return pascal_case(next(tags, "") or member.title) or distinction(member, others)
-
-
-def _spares(symbol: Symbol, wish: tuple[str, ...]) -> Iterator[str]:
-    pieces = wish
-    if len(wish) == 1:
-        pieces = tuple(word.capitalize() for word in words(str(symbol.path[2])))
-    name = _as_name(unicodedata.normalize("NFKC", "_".join(pieces)))
-    for underscores in count():
-        yield name + "_" * underscores

@@ -6,6 +6,8 @@ from functools import cached_property
 
 from toolmint._problems import Report
 from toolmint._tools.entries import Entry
+from toolmint._tools.key_trees import KeyTree, checked
+from toolmint._tools.shape import Shape
 
 from .._ir import Alias, Class, Declaration, Results, TypeSchema
 from .._typed.builder import name_variants
@@ -22,6 +24,7 @@ from .._typed.symbols import (
     uses,
 )
 from .builder import ResultBuilder
+from .key_trees import TypeTree
 from .naming import shared_names
 from .relations import settle
 from .spots import Spot, sources_of
@@ -61,6 +64,18 @@ class PackageResults:
         """Those in `models`, by key."""
         return {each.key: each.name for each in self.models}
 
+    def key_tree(self, tool: str) -> KeyTree | None:
+        if tool not in self.tools:
+            return None
+        root = self.tools[tool].root
+        return TypeTree(
+            self.symbols, [root.type if isinstance(root, AliasSymbol) else root.reference]
+        )
+
+    def with_checked_paths(self, tool: str, shape: Shape) -> Shape:
+        tree = self.key_tree(tool) if shape.result else None
+        return checked(shape, "result", tree) if tree else shape
+
 
 def results_of(entries: Sequence[Entry], report: Report) -> PackageResults:
     builder, sources = ResultBuilder(), sources_of(entries, report)
@@ -70,7 +85,7 @@ def results_of(entries: Sequence[Entry], report: Report) -> PackageResults:
             spot = Spot(node, sources[entry.name], entry.name, ("outputSchema",), Hint((_ROOT,)))
             roots[entry.name] = builder.root(spot)
     symbols = builder.symbols
-    settle(symbols, roots.values())
+    settle(symbols, roots.values(), builder.tags)
     reached = in_order_of_use(
         (symbols[k] for each in roots.values() for k in keys_used(each)), symbols
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolmint._schema.keywords import TYPE_NAMES
 
@@ -14,16 +14,27 @@ from .._typed.symbols import AliasSymbol, ClassSymbol, Symbol, key_of, parts_of
 Symbols = Mapping[str, Symbol]
 
 
-def settle(symbols: Symbols, roots: Iterable[TypeSchema]) -> None:
+class Tags(NamedTuple):
+    values: tuple[str, ...]
+    is_stated: bool
+    """Otherwise they are only presumed, and a server may well send others."""
+
+
+def settle(
+    symbols: Symbols, roots: Iterable[TypeSchema], told: Mapping[tuple[str, str], Tags]
+) -> None:
     classes = [each for each in symbols.values() if isinstance(each, ClassSymbol)]
     aliases = [each for each in symbols.values() if isinstance(each, AliasSymbol)]
     for alias in aliases:
         _unwind(alias, symbols)
+    presumed = {
+        key for key, tags in told.items() if _tell(*key, tags, symbols) and not tags.is_stated
+    }
     types = [*roots, *(each.type for each in aliases)]
     types += [field.type for each in classes for field in each.fields]
     unions = {_classes_in(each, symbols) for kind in types for each in _nested(kind)}
     tags = [(members, _tag_of(members, symbols)) for members in unions if len(members) > 1]
-    tagged = {(member.key, tag) for members, tag in tags for member in members}
+    tagged = {(member.key, tag) for members, tag in tags for member in members} - presumed
     for each in classes:
         each.fields = [_closed(each, field, tagged, symbols) for field in each.fields]
     for each in classes:
@@ -47,6 +58,23 @@ def _with_aliases(kind: TypeSchema, symbols: Symbols) -> list[TypeSchema]:
 def _alias_of(kind: TypeSchema, symbols: Symbols) -> AliasSymbol | None:
     symbol = symbols.get(key_of(kind) or "")
     return symbol if isinstance(symbol, AliasSymbol) else None
+
+
+def _tell(owner: str, key: str, tags: Tags, symbols: Symbols) -> bool:
+    """Give a field of plain text a discriminator's values. Says whether there was such a field."""
+    symbol = symbols[owner]
+    assert isinstance(symbol, ClassSymbol)
+    for index, field in enumerate(symbol.fields):
+        members, known = expanded(field.type, symbols), _known_values(field, symbols)
+        # The enum of a base lists the tags of all its subtypes.
+        is_wider = not known or {*tags.values} < {*known}
+        if field.wire_name == key and {"type": "string"} in members and is_wider:
+            rest = [each for each in members if "enum" not in each]
+            symbol.fields[index] = replace(
+                field, type=union([{"enum": [*tags.values]}, *rest]) or ANY
+            )
+            return True
+    return False
 
 
 def _unwind(alias: AliasSymbol, symbols: Symbols) -> None:

@@ -1,7 +1,7 @@
 """Collect the declarations of one module, named and in the order they are written."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,11 +35,20 @@ class Declarations:
         self._roots: list[Symbol] = []
 
     def add_model(
-        self, schema: dict[str, Any], name: str, stem: str, doc: str, schema_constant: str
+        self,
+        schema: dict[str, Any],
+        name: str,
+        stem: str,
+        doc: str,
+        schema_constant: str,
+        renamed: Mapping[str, str],
     ) -> None:
-        """Declare a class that checks itself against the schema. `stem` qualifies nested names."""
+        """Declare a class that checks itself against the schema. `stem` qualifies nested names.
+
+        `renamed` says what to call the types of some keys.
+        """
         model = TypeBuilder(schema, self._symbols, self._key_prefix).objects.root_class(
-            name, Hint((stem,))
+            name, Hint((stem,)), renamed
         )
         model.doc, model.schema_constant = doc, schema_constant
         model.closed = False  # The schema refuses undeclared keys, with a better message.
@@ -51,7 +60,7 @@ class Declarations:
         options = types.alternatives.of([schema])
         layouts = {tuple(id(node) for node in each if node.get("properties")) for each in options}
         if len(layouts) == 1 and all(json_types(o) == ["object"] and is_class(o) for o in options):
-            self.add_model(schema, name, name, doc, schema_constant)
+            self.add_model(schema, name, name, doc, schema_constant, {})
             return
         result = or_null(types.type_of([schema], Hint((name,)), 0), types.allows_null([schema]))
         alias = self._symbols.get(key_of(result) or "")

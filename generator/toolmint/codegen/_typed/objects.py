@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from toolmint._json import whole_number
@@ -45,13 +46,13 @@ class Objects:
         self._by_identity: dict[tuple[tuple[int, ...], ...], ClassSymbol] = {}
         self._field_nodes: set[int] = set()
 
-    def root_class(self, name: str, hint: Hint) -> ClassSymbol:
+    def root_class(self, name: str, hint: Hint, renamed: Mapping[str, str]) -> ClassSymbol:
         """One class with every key that any branch declares."""
         root = self._types.root
         every = self._types.alternatives.of([root])
         group = self._types.alternatives.of_arguments() or [(root,)]
         symbol = self._start(hint)
-        symbol.fixed_name = name
+        symbol.fixed_name, symbol.renamed = name, renamed
         maybe = possible(root, [root])
         is_plain = len(every) == 1 and not any(node.keys() & CONDITIONALS for node in maybe)
         if is_plain and "properties" in root:

@@ -67,9 +67,6 @@ class Symbol:
     def reference(self) -> TypeSchema:
         return {"$ref": f"#/$defs/{self.key}"}
 
-    def hint_for(self, key: str) -> Hint:
-        return Hint((*self.hint.path, pascal_case(key) or "Value"), owner=self.key)
-
 
 @dataclass(eq=False)
 class ClassSymbol(Symbol):
@@ -87,6 +84,12 @@ class ClassSymbol(Symbol):
     title: str = ""
     base: str | None = None
     """The key of the class that it extends. `fields` has the inherited ones too."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """What to call the types of some keys."""
+
+    def hint_for(self, key: str) -> Hint:
+        name = self.renamed.get(key) or pascal_case(key) or "Value"
+        return Hint((*self.hint.path, name), owner=self.key)
 
     def own_fields(self, symbols: Mapping[str, Symbol]) -> list[ClassField]:
         base = symbols.get(self.base or "")

@@ -31,6 +31,7 @@ class Body:
     type: str
     kind: str
     fields: Mapping[str, FormField]
+    is_required: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +79,7 @@ def _parameter(argument: str, given: http.Parameter) -> Parameter:
 
 def _body(given: http.Body) -> Body:
     fields = {name: _field(name, each) for name, each in given.fields.items()}
-    return Body(type=given.type, kind=given.kind, fields=fields)
+    return Body(type=given.type, kind=given.kind, fields=fields, is_required=given.required)
 
 
 def _field(name: str, given: http.Field) -> FormField:

@@ -74,17 +74,18 @@ async def read(response: httpx2.Response, max_bytes: int) -> HttpReply:
 def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: bool) -> Any:
     if reply.fault:
         return _unread(spec, reply)
+    members = set(members_of(spec.definition.result_type)) - {NoneType}
     if not reply.data:
-        return None
+        return "" if bytes in members and reply.status != 204 else None
     declared = reply.headers.get("Content-Type", "")
     kind = essence(declared)
     text, is_exact = _decoded(reply)
-    # A download must be given back byte for byte, even if it is JSON or has a BOM.
-    is_download = set(members_of(spec.definition.result_type)) - {NoneType} == {bytes}
-    is_exact = is_exact and not (is_download and text.encode() != reply.data)
-    wants_json = wants_json and not is_download
-    if wants_json and is_exact and isinstance(value := echoes.parsed(text), dict | list):
+    may_be_json = (wants_json or is_json(kind)) and members != {bytes}
+    if may_be_json and is_exact and isinstance(value := echoes.parsed(text), dict | list):
         return value  # Whatever the server calls it.
+    # Anything else may be a download, which is given back byte for byte, even if it has a BOM.
+    is_download = bytes in members
+    is_exact = is_exact and not (is_download and text.encode() != reply.data)
     if is_text(kind):
         if not is_exact:
             # These bytes are text too, and Latin-1 gives each of them back as it was.

@@ -125,14 +125,24 @@ class PreparedRequest:
             self.headers["Cookie"] = "; ".join([*self.headers.get_list("Cookie"), *added])
 
     def _body(self) -> bytes | None:
-        lifted = {parameter.name: value for _, parameter, value in self._given("body")}
-        if (body := self._operation.body) is None or not (lifted or "body" in self._arguments):
+        parameters, body = self._operation.parameters, self._operation.body
+        fields = {key: each.name for key, each in parameters.items() if each.place == "body"}
+        given = {fields[key]: value for key, value in self._arguments.items() if key in fields}
+        has_whole = "body" in self._arguments and "body" not in parameters
+        if body is None or not (given or has_whole or body.is_required):
             return None
-        value = self._arguments.get("body", {})
-        with at("body"):
-            if names := self._operation.names_in("body"):
-                value = _without(names, value) | lifted
+        value = self._arguments["body"] if has_whole else {}
+        if fields:
+            with at("body"):
+                value = _without([*fields.values()], value) | given
+        try:
             kind, data = content_of(body, value)
+        except Unsendable as error:
+            own = [
+                key for key, name in fields.items() if error.path[:1] == (name,) and name in given
+            ]
+            error.path = (*own, *error.path[1:]) if own else ("body", *error.path)
+            raise
         for argument, place, name in self._placed:
             if (place, name) == ("header", "content-type") and self.headers[name] != kind:
                 if body.kind != "binary":  # Only bytes are the same whatever they are called.

@@ -31,6 +31,7 @@ from toolmint.runtime._internal import (
 )
 
 from ._compat import is_content_block, is_passed_on
+from ._shortening import shortened
 from ._storable import fit_for, is_command, storable
 from ._tasks import current_task
 
@@ -120,7 +121,7 @@ def _saveable(reply: Any) -> Any:
 def _as_read(notes: list[str], limit: int | None, content: Any) -> Any:
     """Put the notes first, and keep all of the text within the limit."""
     if isinstance(content, str):
-        return _cut("\n\n".join([*notes, content]), limit)
+        return shortened(content, limit, "".join(f"{note}\n\n" for note in notes))
     blocks = [*({"type": "text", "text": note} for note in notes), *content]
     if limit is None:
         return blocks
@@ -129,7 +130,7 @@ def _as_read(notes: list[str], limit: int | None, content: Any) -> Any:
     if len(whole) <= limit:
         return blocks
     media = [each for each, text in zip(blocks, texts, strict=True) if text is None]
-    return [{"type": "text", "text": _cut(whole, limit)}, *media]
+    return [{"type": "text", "text": shortened(whole, limit)}, *media]
 
 
 def _text_of(block: Any) -> str | None:
@@ -142,14 +143,6 @@ def _text_of(block: Any) -> str | None:
         case {"type": kind} if kind in _MEDIA:
             return None
     return json_text(as_json_or_text(block))
-
-
-def _cut(text: str, limit: int | None) -> str:
-    if limit is None or len(text) <= limit:
-        return text
-    note = f"\n[Cut: the whole has {len(text):,} characters.]"
-    note = note if len(note) <= limit else "[Cut]"[:limit]
-    return text[: limit - len(note)] + note
 
 
 def _with_images(text: str, result: RichResult) -> Any:

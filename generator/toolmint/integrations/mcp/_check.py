@@ -14,8 +14,9 @@ from toolmint._diff.contracts import Contract, contracts_in
 from toolmint._problems import Report
 from toolmint._text import visible
 from toolmint._tools.normalising.normalise import Enforced
+from toolmint._tools.shape import Shape
 from toolmint.runtime import Schema, ToolDefinition, ToolIndex
-from toolmint.runtime._internal import has_strict_integers
+from toolmint.runtime._internal import choice_of, has_strict_integers
 
 from ._errors import ToolsChanged
 
@@ -29,7 +30,8 @@ def check_tools(
 ) -> None:
     definitions = {each.source_name: each for each in map(index.definition, index.modules)}
     wanted = [tool for tool in tools if tool["name"] in definitions]
-    live = contracts_in([wanted], None, Path.cwd(), Report(label))
+    shapes = {name: _shape(each) for name, each in definitions.items()}
+    live = contracts_in([wanted], None, Path.cwd(), Report(label), shapes)
     generated = {name: _contract(each, live.get(name)) for name, each in definitions.items()}
     changes = [
         _judged_live(change, generated, live, accepted)
@@ -41,6 +43,13 @@ def check_tools(
     if breaking := [change for change in changes if change.severity == "error"]:
         heading = f"the tools of the MCP server {label} no longer fit the generated ones:"
         raise ToolsChanged("\n".join([heading, *(visible(str(c)) for c in breaking)]), breaking)
+
+
+def _shape(definition: ToolDefinition[Any, Any]) -> Shape:
+    """What the package has left out or replaced is no part of what it relies on."""
+    only, without = choice_of(definition.input_schema)
+    text = definition.description if definition.replaces_description else None
+    return Shape(arguments=only, drop=without, description=text)
 
 
 def _judged_live(

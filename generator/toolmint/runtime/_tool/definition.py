@@ -40,6 +40,9 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     description: str = ""
     """What a model is told about the tool."""
 
+    replaces_description: bool = False
+    """Whether that text is the package's own, so that no model reads the source's."""
+
     source_name: str = ""
     """The tool's name in its source, which is the name that a session gets. It defaults to `name`.
     """
@@ -51,6 +54,9 @@ class ToolDefinition(Generic[ArgsT, ResultT]):
     output_schema: Schema | None = None
     """The schema that results are checked against, if there is one. An OpenAPI operation has only
     its `result_type`."""
+
+    shown_result: Sequence[str] = ()
+    """The paths of the fields that a model reads of a result. It defaults to all of them."""
 
     args_model: type[ArgsT] | None = None
     """The model of the arguments that a caller supplies, which a typed `call` takes."""

@@ -12,14 +12,24 @@ from typing import Any, get_origin
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from toolmint._json import MAX_INTEGER_BITS, NotJson, copy_json, dotted, json_text, structured
+from toolmint._json import (
+    MAX_INTEGER_BITS,
+    NotJson,
+    compact_json,
+    copy_json,
+    dotted,
+    json_text,
+    structured,
+)
+from toolmint._paths import Choice, has_any
 from toolmint._text import brief, well_formed
 
 from .._errors import ToolResultInvalid
+from .annotations import may_hold, members_of
 from .definition import ToolDefinition, signature_of
 from .model import Model, view
-from .result_model import Misfit, may_hold, members_of, read
-from .rich import RichResult, file_in
+from .reading import Misfit, read
+from .rich import RichResult, file_in, with_only
 from .schema import Mismatch, Schema, accepted, require_accepted
 
 logger = logging.getLogger("toolmint")
@@ -89,8 +99,11 @@ def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
     if isinstance(result, RichResult):
         blocks = as_json_or_text(result.content)
         blocks = blocks if isinstance(blocks, list) else [{"type": "text", "text": blocks}]
-        return RichResult(content=blocks, data=data).text
-    return data if isinstance(data, str) else json_text(data)
+        shown = RichResult(content=blocks, data=data)
+        return (with_only(shown, paths) if (paths := definition.shown_result) else shown).text
+    if definition.shown_result and has_any(value := structured(data), definition.shown_result):
+        data = Choice(tuple(definition.shown_result)).kept_of(value)
+    return data if isinstance(data, str) else compact_json(data)
 
 
 def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:

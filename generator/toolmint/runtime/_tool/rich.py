@@ -1,12 +1,13 @@
 """A result that is more than one text or one JSON value."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from toolmint._json import json_text, parsed
+from toolmint._json import compact_json, json_values, parsed, without_spaces
 from toolmint._media import BYTES
+from toolmint._paths import Choice, has_any
 
 _NOTHING = "(The tool returned no content.)"
 _NOT_FOR_MODEL = "(The tool returned content for the user alone.)"
@@ -31,10 +32,10 @@ class RichResult:
     @property
     def text(self) -> str:
         """What a model reads: the text, a note on each other block, and data that they lack."""
-        parts = [_readable(block) for block in self.content if is_for_model(block)]
+        parts = [self._compact(_readable(block)) for block in self.content if is_for_model(block)]
         is_partial = len(parts) < len(self.content)
         if self.data is not None and not self._repeats_data():
-            parts.append(json_text(self.data))
+            parts.append(compact_json(self.data))
         text = "\n".join(parts)
         return text if text.strip() else _NOT_FOR_MODEL if is_partial else _NOTHING
 
@@ -46,6 +47,11 @@ class RichResult:
         content = [_mapped_block(block, change) for block in self.content]
         return replace(self, content=content, data=_mapped(self.data, change))
 
+    def _compact(self, text: str) -> str:
+        """Only a copy of the data. Other JSON may be a file, whose layout matters."""
+        is_copy = isinstance(self.data, dict | list) and parsed(text) == self.data
+        return without_spaces(text) if is_copy else text
+
     def _repeats_data(self) -> bool:
         """Servers mostly send data twice, and often wrap it as `{"result": ...}`."""
         texts = [block.get("text") for block in self.content if block.get("type") == "text"]
@@ -53,6 +59,21 @@ class RichResult:
         forms = [self.content, texts, values, *texts, *values] if self.content else []
         is_wrapper = isinstance(self.data, dict) and len(self.data) == 1
         return self.data in forms or (is_wrapper and next(iter(self.data.values())) in forms)
+
+
+def with_only(result: RichResult, paths: Sequence[str]) -> RichResult:
+    """Its JSON with only these fields, be that data or text. It stays whole if it has none."""
+    values, others = [], []
+    for block in result.content:
+        is_text = block.get("type") == "text" and is_for_model(block)
+        found = json_values(str(block.get("text"))) if is_text else []
+        values += found
+        others += [] if found else [block]
+    # Some servers send a list as one block for each item.
+    for value in (result.data, values[0] if len(values) == 1 else values):
+        if has_any(value, paths):
+            return replace(result, content=others, data=Choice(tuple(paths)).kept_of(value))
+    return result
 
 
 def file_block(media_type: str, data: bytes) -> dict[str, Any]:

@@ -1,0 +1,78 @@
+"""Make the fields of an operation's body arguments of their own, if it is a plain object."""
+
+from typing import Any
+
+from toolmint._schema.graph import certain
+from toolmint._schema.keywords import Node, is_rule
+from toolmint._schema.queries import declarations, json_types, named_keys, required_keys
+
+from .binding import with_new_root
+
+_PLAIN = {"type", "properties", "required", "additionalProperties", "allOf", "$ref"}
+
+
+def flattened_body(
+    root: dict[str, Any], http: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tool's schema and its `http`. Each call makes the request that its fields made before."""
+    body = root.get("properties", {}).get("body", False)
+    parts = certain(root, [body])
+    if http.get("body", {}).get("as") in (None, "text", "binary") or not _is_plain(parts):
+        return root, http
+    arguments = {key: rule for key, rule in root["properties"].items() if key != "body"}
+    names = _names(named_keys(parts), set(arguments))
+    arguments |= {name: _rule(declarations(key, parts)) for key, name in names.items()}
+    needed = [names[key] for key in required_keys(parts)]
+    required = [key for key in root.get("required", ()) if key != "body"]
+    is_required = "body" in root.get("required", ())
+    # A body that may be left out needs its fields only if it is sent.
+    needs = {name: [each for each in needed if each != name] for name in names.values()}
+    needs = {} if is_required else {name: others for name, others in needs.items() if others}
+    top = {name: value for name, value in root.items() if name not in ("$defs", "required")}
+    top["properties"] = arguments
+    more = {
+        "required": required + needed * is_required,
+        "dependentRequired": top.get("dependentRequired", {}) | needs,
+    }
+    top |= {name: value for name, value in more.items() if value}
+    places = {
+        name: {"in": "body"} | ({} if name == key else {"name": key}) for key, name in names.items()
+    }
+    wire = {
+        "parameters": http.get("parameters", {}) | places,
+        "body": http["body"] | ({"required": True} if is_required and not needed else {}),
+    }
+    order = ["method", "path", "parameters", *http]
+    http = {key: value for key in order if (value := (http | wire)[key])}
+    return with_new_root(root, top, root.get("$defs", {})), http
+
+
+def _is_plain(parts: list[dict[str, Any]]) -> bool:
+    """An object of named fields, with no rule that speaks of several, and no other keys in mind."""
+    keys = set(named_keys(parts))
+    others = [part for part in parts if "additionalProperties" in part]
+    is_closed = all(
+        part["additionalProperties"] is False and keys <= {*part.get("properties", ())}
+        for part in others
+    )
+    is_typed = any("type" in part for part in parts)
+    is_object = set(json_types(parts)) - {"null"} == {"object"} or not is_typed
+    has_other_rules = any(is_rule(name) and name not in _PLAIN for part in parts for name in part)
+    return bool(keys or others) and is_closed and is_object and not has_other_rules
+
+
+def _names(keys: list[str], taken: set[str]) -> dict[str, str]:
+    """A parameter keeps its name, and the field gets its place as a suffix."""
+    names, used = {}, {*taken, *keys}
+    for key in keys:
+        names[key] = key
+        if key in taken:
+            names[key] = f"{key}_body"
+            while names[key] in used:
+                names[key] += "_"
+            used.add(names[key])
+    return names
+
+
+def _rule(rules: list[Node]) -> Node:
+    return rules[0] if len(rules) == 1 else {"allOf": rules} if rules else {}
