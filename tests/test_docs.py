@@ -13,7 +13,7 @@ import pytest
 from toolmint import __version__
 from toolmint._documents import limits
 from toolmint._problems import SEVERITIES
-from toolmint._project.config import PACKAGE_KEYS
+from toolmint._project.config import PACKAGE_KEYS, TOOL_KEYS
 from toolmint._schema.keywords import KEYWORDS, SchemaDraft, Treatment
 from toolmint.runtime import Policy
 
@@ -51,6 +51,7 @@ def schemas(project, monkeypatch):
     for folder in ("schemas", "examples"):
         shutil.copytree(ROOT / folder, project / folder)
     monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.syspath_prepend(project)
 
 
 @pages_with("python")
@@ -125,7 +126,7 @@ def test_the_keyword_table_is_the_map_that_the_code_reads():
 
 def test_every_code_setting_and_limit_is_listed():
     assert dict(re.findall(r"^\| `(.*?)` \| (\w+) \|", page("diagnostics"), re.M)) == SEVERITIES
-    assert re.findall(r"^\| `(.*?)` \|", page("configuration"), re.M) == list(PACKAGE_KEYS)
+    assert re.findall(r"^\| `(.*?)` \|", page("configuration"), re.M) == [*PACKAGE_KEYS, *TOOL_KEYS]
     settings = page("executor").partition("## Policy settings")[2].partition("## ")[0]
     assert re.findall(r"^\| `(.*?)` \|", settings, re.M) == list(Policy.model_fields)
     stated = re.findall(r"^\| [^|]* \| ([\d,]+) \|$", page("limits"), re.M)

@@ -26,7 +26,8 @@ class LendBookArgs(Model):
 LendBookResult: TypeAlias = Loan
 """The result of lendBook."""
 
-INPUT_SCHEMA = Schema(r"""
+INPUT_SCHEMA = Schema(
+    r"""
 {
   "type": "object",
   "properties": {
@@ -35,10 +36,11 @@ INPUT_SCHEMA = Schema(r"""
     "card": {"type": "string", "description": "The number on the member's card."},
     "days": {"type": "integer", "minimum": 1, "maximum": 28, "default": 14}
   },
-  "additionalProperties": false,
   "required": ["bookId", "card"]
 }
-""")
+""",
+    without=["body"],
+)
 LendBookArgs.__schema__ = INPUT_SCHEMA
 
 HTTP_REQUEST = http.Request(
@@ -50,7 +52,7 @@ HTTP_REQUEST = http.Request(
         "card": http.Parameter("body"),
         "days": http.Parameter("body"),
     },
-    body=http.Body("application/json", "json"),
+    body=http.Body("application/json", "json", takes_undeclared=True),
     accept="application/json",
 )
 

@@ -309,3 +309,15 @@ def test_annotations_start_at_the_root(write, cli, project, monkeypatch, has_git
         monkeypatch.setenv("GITHUB_WORKSPACE", str(project))
     monkeypatch.chdir(write("app/src/keep.txt", "").parent)
     assert cli(*command, "--format", "github").stdout.startswith("::warning file=app/t.yaml,line=2")
+
+
+@pytest.mark.parametrize("setting", ['drop = ["extra", "to.note"]', 'arguments = ["n", "to.city"]'])
+def test_what_a_package_leaves_out_counts_only_once_it_is_required(commit, changes, setting):
+    def tools(required=(), text="Old.", note=STRING, **more):
+        schema = obj(required, n=INTEGER, to=obj(city=STRING, note=note), **more)
+        return {"t.json": [tool("act", schema, description=text)]}
+
+    settings = f'tools.act = {{ {setting}, description = "Ours." }}'
+    commit({"pyproject.toml": package(settings=settings)} | tools(extra=STRING))
+    assert changes(tools(extra=INTEGER, note=INTEGER, text="New.")) == changes(tools()) == []
+    assert changes(tools(["extra"], extra=STRING)) == NARROWED

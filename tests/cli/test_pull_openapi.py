@@ -294,4 +294,4 @@ def test_a_snapshot_keeps_the_name_of_an_idempotency_header(cli, server, project
     paths = {"/orders": {"post": {"operationId": "pay", "parameters": [header]}}}
     server.page = json.dumps(API | {"paths": paths})
     assert cli("init", f"{server.url}/openapi.json", "--out", "shop").exit_code == 0
-    assert '"idempotency_header": "Idempotency-Token"' in (project / "shop/pay.py").read_text()
+    assert 'idempotency_header="Idempotency-Token"' in (project / "shop/pay.py").read_text()

@@ -87,5 +87,5 @@ def test_the_approval_example_pauses_and_resumes(monkeypatch, project, cli):
 
     monkeypatch.setenv("PYTHONPATH", f"{ROOT / 'generated'}:{ROOT / 'examples'}")
     assert example().startswith("May refund_order run with {'orderId': 'A-17'")
-    assert example("approve") == 'tool: {"refundId": "R-A-17", "amountCents": 4500}\n'
+    assert example("approve") == 'tool: {"refundId":"R-A-17","amountCents":4500}\n'
     assert "approved" in cli("ledger", "--store", "state/toolmint.db").stdout

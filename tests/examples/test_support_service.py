@@ -88,10 +88,12 @@ def test_racing_workers_refund_each_tenants_order_once(server, postgres):
         ledger = Executor(store=store).ledger
         for tenant, item in ITEMS.items():
             (paid,) = backend.orders[tenant, "A-17"].refunds
-            receipt = json.dumps({"refund_id": f"{tenant}-R1", "cents": paid})
+            receipt = json.dumps(
+                {"refund_id": f"{tenant}-R1", "cents": paid}, separators=(",", ":")
+            )
             for user, cents in USERS.items():
                 read, principal, has_won = replies[tenant, user], f"{tenant}/{user}", cents == paid
-                assert read["get_order"].startswith(f'{{"item": "{item}", "refunds": []')
+                assert read["get_order"].startswith(f'{{"item":"{item}","refunds":[]')
                 assert read["refund_order"] == (receipt if has_won else REFUSAL)
                 assert read["signature"] == f"{user}, {tenant} support"
                 entries = ledger(principal=principal)

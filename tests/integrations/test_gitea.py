@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import itertools
+import json
 import os
 from urllib.request import urlopen
 
@@ -14,6 +15,7 @@ from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.runtime import Executor, Policy, ToolError
 
 from gitea_server import USER, gitea_program, running_gitea
+from pages import settings_in_guide
 from support import Built, graph_of, on_thread, replies, request, run_module
 
 OPERATIONS = """
@@ -124,6 +126,20 @@ def test_issues_are_paged_edited_and_deleted(call, repo):
     call("issue_delete", **repo, index=3)
     assert [issue.title for issue in call("issue_list_issues", **repo)] == ["E", "D", "A"]
     assert [issue.number for issue in call("issue_list_issues", **repo, state="closed")] == [2]
+
+
+def test_the_guides_settings_make_a_page_of_issues_a_tenth(packages, snapshot, session, repo):
+    def toolkit(**options):
+        built = Built(packages, snapshot, include=["issue*Issue", "issueListIssues"], **options)
+        return built.package.Toolkit(session)
+
+    package = settings_in_guide("gitea_tools")
+    plain, shaped = toolkit(), toolkit(flatten=True, tools=package["tools"])
+    for number in range(30):
+        shaped.issue_create_issue.invoke(repo | {"title": f"Link {number} is broken"})
+    whole, chosen = (each.issue_list_issues.invoke(repo) for each in (plain, shaped))
+    print(f"Thirty issues: {len(whole):,} and {len(chosen):,} characters")
+    assert len(json.loads(chosen)) == 30 and len(chosen) < len(whole) / 10
 
 
 def test_binary_data_is_uploaded(call, repo, server):

@@ -37,13 +37,13 @@ class Price:
         (None, "null"),
         ([], "[]"),
         (["é"], '["é"]'),
-        ([{"type": "file", "name": "a"}], '[{"type": "file", "name": "a"}]'),
-        ({"colour": Colour.RED, 1: (2,)}, '{"colour": "red", "1": [2]}'),
-        ([Stamp(day=datetime.date(2024, 1, 31))], '[{"day": "2024-01-31"}]'),
-        (Price(decimal.Decimal("0.10")), '{"amount": "0.10"}'),
-        (Price([Sparse(), float("inf")]), '{"amount": [{}, "inf"]}'),
-        ({1: Sparse()}, '{"1": {}}'),
-        ({"ratio": float("nan")}, '{"ratio": "nan"}'),
+        ([{"type": "file", "name": "a"}], '[{"type":"file","name":"a"}]'),
+        ({"colour": Colour.RED, 1: (2,)}, '{"colour":"red","1":[2]}'),
+        ([Stamp(day=datetime.date(2024, 1, 31))], '[{"day":"2024-01-31"}]'),
+        (Price(decimal.Decimal("0.10")), '{"amount":"0.10"}'),
+        (Price([Sparse(), float("inf")]), '{"amount":[{},"inf"]}'),
+        ({1: Sparse()}, '{"1":{}}'),
+        ({"ratio": float("nan")}, '{"ratio":"nan"}'),
     ],
 )
 def test_what_the_model_reads(one, result, text):
@@ -69,7 +69,7 @@ def test_a_result_that_breaks_its_schema_is_not_blamed_on_the_arguments(build, c
     built.session.result = {"n": "secret"}
     agent = create_agent(scripted([request("act", {})]), [built.tool])
     reply = agent.invoke({"messages": []})["messages"][1]
-    assert (reply.status, reply.content) == ("success", '{"n": "secret"}')
+    assert (reply.status, reply.content) == ("success", '{"n":"secret"}')
     assert caplog.messages == ["The result of act breaks its output schema at n"]
     with pytest.raises(ToolResultInvalid) as caught:
         built.tool.call(built.tool.args_model())

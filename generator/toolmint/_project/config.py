@@ -66,20 +66,20 @@ PACKAGE_KEYS: dict[str, _Check] = {
     "prefix": ("text", _is_text),
     "renames": ("a table of names; quote a name that holds a dot", _table_of(_is_text)),
     "patches": ("a table of lists of JSON Patch operations", _table_of(_list_of(dict))),
-    "bound": ("a list of arguments' names", _list_of(str)),
-    "credentials": ("a list of arguments' names", _list_of(str)),
-    "recordings": ("a list of paths", _list_of(str)),
     "flatten": _FLAG,
     "tools": (
         "a table of tables, written [tool.toolmint.packages.tools.NAME]",
         _table_of(lambda value: isinstance(value, dict)),
     ),
+    "bound": ("a list of arguments' names", _list_of(str)),
+    "credentials": ("a list of arguments' names", _list_of(str)),
+    "recordings": ("a list of paths", _list_of(str)),
     "enforce-formats": _FLAG,
     "providers": ("a list of providers' names", _list_of(str)),
     "lint-ignore": ("a list of text", _list_of(str)),
 }
 _PATHS: _Check = ("a list of paths, such as shipping.name", _list_of(str))
-_TOOL_KEYS: dict[str, _Check] = {
+TOOL_KEYS: dict[str, _Check] = {
     "arguments": _PATHS,
     "drop": _PATHS,
     "description": ("text, and not empty", lambda value: _is_text(value) and bool(value.strip())),
@@ -138,7 +138,7 @@ def checked_tools(tables: Mapping[str, Any], path: JsonPath, report: Report) -> 
             remedy = f"Quote a tool's name if it holds a dot: {brief(f'{glob}.{inner[0]}')}."
             report.add("bad-config", message, remedy, (*path, glob))
         else:
-            checked[glob] = _checked(table, _TOOL_KEYS, (*path, glob), report)
+            checked[glob] = _checked(table, TOOL_KEYS, (*path, glob), report)
     return checked
 
 

@@ -30,6 +30,10 @@ def flattened_body(
     needs = {} if is_required else {name: others for name, others in needs.items() if others}
     top = {name: value for name, value in root.items() if name not in ("$defs", "required")}
     top["properties"] = arguments
+    # No rule could make an undeclared key need the required fields of an optional body.
+    is_open = not any(map(_is_closed, parts)) and (is_required or not needed)
+    if is_open:
+        top.pop("additionalProperties", None)
     more = {
         "required": required + needed * is_required,
         "dependentRequired": top.get("dependentRequired", {}) | needs,
@@ -38,9 +42,10 @@ def flattened_body(
     places = {
         name: {"in": "body"} | ({} if name == key else {"name": key}) for key, name in names.items()
     }
+    flags = {"required": is_required and not needed, "takes_undeclared": is_open}
     wire = {
         "parameters": http.get("parameters", {}) | places,
-        "body": http["body"] | ({"required": True} if is_required and not needed else {}),
+        "body": http["body"] | {flag: True for flag, is_set in flags.items() if is_set},
     }
     order = ["method", "path", "parameters", *http]
     http = {key: value for key in order if (value := (http | wire)[key])}
@@ -48,17 +53,19 @@ def flattened_body(
 
 
 def _is_plain(parts: list[dict[str, Any]]) -> bool:
-    """An object of named fields, with no rule that speaks of several, and no other keys in mind."""
+    """An object of named fields, with no rule on several of them, or on other keys."""
     keys = set(named_keys(parts))
-    others = [part for part in parts if "additionalProperties" in part]
-    is_closed = all(
-        part["additionalProperties"] is False and keys <= {*part.get("properties", ())}
-        for part in others
-    )
+    is_map = any(part.get("additionalProperties", {}) not in (True, False, {}) for part in parts)
+    closed = [part for part in parts if _is_closed(part)]
+    is_whole = all(keys <= {*part.get("properties", ())} for part in closed)
     is_typed = any("type" in part for part in parts)
     is_object = set(json_types(parts)) - {"null"} == {"object"} or not is_typed
     has_other_rules = any(is_rule(name) and name not in _PLAIN for part in parts for name in part)
-    return bool(keys or others) and is_closed and is_object and not has_other_rules
+    return bool(keys or closed) and is_whole and is_object and not (is_map or has_other_rules)
+
+
+def _is_closed(part: dict[str, Any]) -> bool:
+    return part.get("additionalProperties") is False
 
 
 def _names(keys: list[str], taken: set[str]) -> dict[str, str]:

@@ -132,6 +132,8 @@ def _loaded(
     shape = _checked_shape(shape, root, output, supplied)
     if not _may_leave_out(root, shape, supplied, report):
         return None
+    if http and http.get("body", {}).get("takes_undeclared") and "body" not in root["properties"]:
+        shape = replace(shape, drop=(*shape.drop, "body"))  # Or a whole body would be one field.
     if not shape.choice.is_all:
         root, http = chosen(root, shape.choice), http and with_chosen_places(http, shape.choice)
     arguments = rest = replace(arguments, schema=root)

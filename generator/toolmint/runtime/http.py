@@ -43,6 +43,8 @@ class Body:
     fields: Mapping[str, Field] = field(default_factory=dict)
     required: bool = False
     """Whether it is sent, as an empty object, even if a call has none of its fields."""
+    takes_undeclared: bool = False
+    """Whether an argument that has no place is one of its fields too."""
 
 
 @dataclass(frozen=True, eq=False)

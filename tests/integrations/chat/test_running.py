@@ -38,12 +38,12 @@ def answer(request):
 def test_each_call_gets_its_reply_through_the_executor(answer):
     handler, hidden, executor = Spy(), Spy(), Executor()
     executor.registry.add(spec(hidden, name="hidden"))
-    message = turn(("act", {"n": 1}), ("act", {"n": "1"}), ("act", '{"n": 2}'), ("hidden", {}))
+    message = turn(("act", {"n": 1}), ("act", {"n": "1"}), ("act", '{"n":2}'), ("hidden", {}))
     replies = answer(message, [spec(handler)], executor=executor, config=on_thread("t"))
 
     assert replies[0] == {
         "role": "tool",
-        "content": '{"n": 1}',
+        "content": '{"n":1}',
         "tool_call_id": "c0",
         "name": "act",
     }
@@ -79,7 +79,7 @@ def test_a_turn_resumes_after_each_approval(answer):
         with pytest.raises(ApprovalPending) as pending:
             resume()
         decide(pending.value.request.id)
-    assert contents(resume()) == ['{"n": 3}', '{"n": 4}'] and resume() == []
+    assert contents(resume()) == ['{"n":3}', '{"n":4}'] and resume() == []
     assert handler.calls == [{"n": 1}, {"n": 3}, {"n": 4}]
     assert [reply["tool_call_id"] for reply in history[1:]] == ["c0", "c1", "c2", "c3"]
 
@@ -99,7 +99,7 @@ def test_only_the_last_turn_of_a_history_counts(answer):
     for history in ([], [user], [old, user], [old, reply], {"role": "assistant", "content": "Hi."}):
         assert answer(history, [spec()]) == []
     history = [old, reply, turn(("act", {"n": 2}))]
-    assert contents(answer(history, [spec()], executor=Executor())) == ['{"n": 2}']
+    assert contents(answer(history, [spec()], executor=Executor())) == ['{"n":2}']
 
 
 def test_a_tools_own_invoke_is_used(answer):
@@ -111,7 +111,7 @@ def test_a_tools_own_invoke_is_used(answer):
             return self.invoke(call, config)
 
     doubling = Doubling(**dict(structured_tool(spec(), executor=Executor())))
-    assert contents(answer(turn(("act", {"half": 2})), [doubling])) == ['{"n": 4}']
+    assert contents(answer(turn(("act", {"half": 2})), [doubling])) == ['{"n":4}']
 
 
 def test_content_blocks_are_kept(answer):
@@ -170,7 +170,7 @@ def test_the_example_stops_and_resumes_in_another_process(tmp_path):
     *_, noted, stopped = example()
     assert noted == "tool: Saved." and stopped.startswith("Stopped. To run refund_order")
     assert example("--approve", stopped.split()[-1]) == [
-        'tool: {"refundId": "R-A-17", "amountCents": 4500}',
+        'tool: {"refundId":"R-A-17","amountCents":4500}',
         "assistant: Your lamp is refunded.",
     ]
     history = json.loads((tmp_path / "chat.json").read_text())["history"]

@@ -43,7 +43,7 @@ def test_only_specs_that_target_langchain_are_exported():
     targets = {"any": None, "ours": ["langchain"], "theirs": ["other"], "none": []}
     registry = Registry(replace(spec(name=name), targets=each) for name, each in targets.items())
     assert [tool.name for tool in structured_tools(registry)] == ["any", "ours"]
-    assert INTEGRATION.export_tool(registry["theirs"]).invoke({"n": 1}) == '{"n": 1}'
+    assert INTEGRATION.export_tool(registry["theirs"]).invoke({"n": 1}) == '{"n":1}'
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_handlers_reach_the_config_and_the_runtime_context(invoke, kind):
 
     graph = graph_of(kind, [exported(handler)], [request("act", {})])
     state = invoke(graph, {"messages": []}, {"configurable": {"tenant": "a"}}, context={"user": 1})
-    assert replies(state) == ['["a", {"user": 1}]']
+    assert replies(state) == ['["a",{"user":1}]']
 
 
 @graphs
@@ -156,7 +156,7 @@ def test_a_graph_goes_on_after_deferred_decisions(invoke, kind):
         asked, given = port.pending()[0], None
         (port.deny if asked.args["n"] == 0 else port.approve)(asked.id)
     denied, *others = replies(invoke(graph, None, on_thread()))
-    assert "denied" in denied and others == ['{"n": 1}', '{"n": 2}'] and len(spy.calls) == 2
+    assert "denied" in denied and others == ['{"n":1}', '{"n":2}'] and len(spy.calls) == 2
 
 
 class Choice(BaseModel):
@@ -218,7 +218,7 @@ def test_a_cached_message_keeps_the_conversation_in_order(as_command):
 def test_batch():
     calls = [request("act", {"n": n}, f"call_{n}") for n in [*range(20), "bad"]]
     for batch in (exported().batch(calls), asyncio.run(exported().abatch(calls))):
-        assert [reply.content for reply in batch[:20]] == [f'{{"n": {n}}}' for n in range(20)]
+        assert [reply.content for reply in batch[:20]] == [f'{{"n":{n}}}' for n in range(20)]
         assert (batch[20].status, batch[20].tool_call_id) == ("error", "call_bad")
 
 
@@ -246,7 +246,7 @@ def test_astream_events():
         return [e async for e in agent.astream_events({"messages": []}, version="v2")]
 
     start, end = (event["data"] for event in asyncio.run(events()) if event["name"] == "act")
-    assert (start["input"], end["output"].content) == ({"n": 1}, '{"n": 1}')
+    assert (start["input"], end["output"].content) == ({"n": 1}, '{"n":1}')
 
 
 def test_handle_tool_call_runs_one_call_by_name():

@@ -107,7 +107,7 @@ def test_the_model_hears_of_an_edit_even_if_the_call_then_fails(invoke):
     for _ in range(2):
         reply = invoke(tool, CALL, on_thread())
         assert reply.status == "error" and reply.content.endswith('{"n": 2}\n\nNo.')
-    assert invoke(tool, request("act", {"n": 2}, "unchanged")).content == '{"n": 2}'
+    assert invoke(tool, request("act", {"n": 2}, "unchanged")).content == '{"n":2}'
 
 
 def with_retries(tool):

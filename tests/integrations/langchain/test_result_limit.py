@@ -1,5 +1,7 @@
 """A model reads at most `max_result_chars` of a reply."""
 
+import json
+
 import pytest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
@@ -20,6 +22,8 @@ def limited(result, limit=100, executor=None, **policy):
 
 
 def is_cut(text):
+    if text.endswith("}"):
+        return len(text) <= 100 and "left out]" in str(json.loads(text))
     return len(text) == 100 and "[Cut: the whole has 5," in text
 
 

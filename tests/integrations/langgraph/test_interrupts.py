@@ -89,7 +89,7 @@ def flow(request, invoke):
 @pytest.mark.parametrize(
     ("answer", "sent", "reply"),
     [
-        ({"type": "approve"}, [{"n": 1}], '{"n": 1}'),
+        ({"type": "approve"}, [{"n": 1}], '{"n":1}'),
         ({"type": "edit", "edited_action": {"name": "act", "args": {"n": 2}}}, [{"n": 2}], "2"),
         ({"type": "edit", "edited_action": {"args": {"n": ""}}}, [], "reviewer's edit"),
         ({"type": "reject", "message": "Too much."}, [], "Too much.\nDo not make it again"),
@@ -219,7 +219,7 @@ def test_a_finished_sibling_is_replayed_however_the_thread_is_resumed(invoke, up
     elif upset == "new run id":
         config["configurable"]["run_id"] = "second request"
     state = invoke(graph, Command(resume=approve(1)), config)
-    assert (replies(state), len(paid.calls)) == (["paid", '{"n": 1}'], 1)
+    assert (replies(state), len(paid.calls)) == (["paid", '{"n":1}'], 1)
 
 
 def test_the_same_message_given_again_is_a_new_call():
@@ -252,7 +252,7 @@ def test_a_read_only_call_is_asked_about_and_counted_once(flow):
     run = flow(calls(1, 2), read_only=True, max_calls_per_run=2)
     while run.asked:
         run.answer(approve(run.asked[0].value["args"]["n"]))
-    assert replies(run.state) == ['{"n": 1}', '{"n": 2}'] and len(run.spy.calls) == 2
+    assert replies(run.state) == ['{"n":1}', '{"n":2}'] and len(run.spy.calls) == 2
 
 
 def test_a_handler_can_ask_its_own_question_after_approval(flow):
@@ -432,7 +432,7 @@ def test_edits_and_responses_read_the_same_on_a_replay(flow):
         run.answer([edit, run.reply("respond", message="By phone."), run.reply()][args["n"] - 1])
     edited, responded, _ = (each for each in run.state["messages"] if each.type == "tool")
     note, _, result = edited.content.partition("\n\n")
-    assert note.endswith('used: {"n": 7}') and result == '{"n": 7, "key": "secret"}'
+    assert note.endswith('used: {"n": 7}') and result == '{"n":7,"key":"secret"}'
     assert (responded.content, responded.status, len(run.spy.calls)) == ("By phone.", "success", 2)
 
 
@@ -446,7 +446,7 @@ def test_prune_keeps_what_a_paused_thread_needs(invoke, database_store):
     invoke(graph, START_INPUT, on_thread())
     assert [database_store.prune(older_than=timedelta(0)) for _ in range(2)] == [1, 0]
     state = invoke(graph, Command(resume={"type": "approve"}), on_thread())
-    assert (replies(state), len(paid.calls)) == (["{}", '{"n": 1}'], 1)
+    assert (replies(state), len(paid.calls)) == (["{}", '{"n":1}'], 1)
 
     def is_empty_once_pruned():  # An async graph lets go of its resume in the background.
         database_store.prune(older_than=timedelta(0))

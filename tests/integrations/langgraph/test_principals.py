@@ -84,7 +84,7 @@ def test_another_principal_runs_nothing_and_the_asker_then_runs_it_once(service)
     with pytest.raises(WrongCaller, match=r"asker's context.*by"):
         app.go("boss", answers(paused))
     assert ran(app.spy) == [(1, "u1")]
-    assert replies(app.go("u1", answers(paused, by="boss"))) == ['{"n": 1}', '{"n": 2}']
+    assert replies(app.go("u1", answers(paused, by="boss"))) == ['{"n":1}', '{"n":2}']
     assert ran(app.spy) == [(1, "u1"), (2, "u1")]
     (entry,) = app.executor.ledger(tool="act", outcome="ok")
     assert (entry.principal, entry.decided_by) == ("u1", "boss")
@@ -280,7 +280,7 @@ def test_a_resume_that_lacks_its_context_stays_paused(service, invoke):
     paused = app.go("u1")
     with pytest.raises(WrongCaller, match="asker's context"):
         invoke(app.graph, answers(paused), on_thread())
-    assert replies(app.go("u1", answers(paused))) == ['{"n": 2}']
+    assert replies(app.go("u1", answers(paused))) == ['{"n":2}']
 
 
 def test_a_node_may_serve_several_principals_but_each_keeps_their_call(invoke):

@@ -63,12 +63,12 @@ def session(log):
     ("args", "read", "kind"),
     [
         (answering(text("a"), text("b")), "a\nb", str),
-        (answering(structuredContent={"n": 1}), '{"n": 1}', dict),
-        (answering(text('{\n"n":1}'), structuredContent={"n": 1}), '{"n": 1}', dict),
-        ({"reply": {"result": {"structuredContent": {"n": 1}}}}, '{"n": 1}', dict),
-        ({"reply": {"result": {"toolResult": 1}}}, '{"toolResult": 1}', dict),
+        (answering(structuredContent={"n": 1}), '{"n":1}', dict),
+        (answering(text('{\n"n":1}'), structuredContent={"n": 1}), '{"n":1}', dict),
+        ({"reply": {"result": {"structuredContent": {"n": 1}}}}, '{"n":1}', dict),
+        ({"reply": {"result": {"toolResult": 1}}}, '{"toolResult":1}', dict),
         (answering(text("a\nb"), structuredContent={"content": "a\nb"}), "a\nb", RichResult),
-        (answering(text("Found."), structuredContent={"n": 1}), 'Found.\n{"n": 1}', RichResult),
+        (answering(text("Found."), structuredContent={"n": 1}), 'Found.\n{"n":1}', RichResult),
         (answering(IMAGE, structuredContent={"c": [IMAGE]}), "[image: image/png]", RichResult),
         (answering(), "(The tool returned no content.)", RichResult),
         (answering(text("")), "(The tool returned no content.)", RichResult),
@@ -86,7 +86,7 @@ def test_the_model_always_reads_something(package, session, args, read, kind):
     ("args", "read"),
     [
         (answering(text("No funds."), isError=True), "No funds."),
-        (answering(structuredContent={"code": 7}, isError=True), '{"code": 7}'),
+        (answering(structuredContent={"code": 7}, isError=True), '{"code":7}'),
         (answering(isError=True), "count failed without a reason."),
     ],
 )
@@ -185,10 +185,10 @@ def test_envelopes(package, backend, spell, invoke):
         return package.Toolkit(EnvelopeSession(backend(spell(envelope)))).count
 
     good = count(success=True, data={"n": 3}, error=None)
-    assert (good.call(good.args_model()).n, invoke(good, {})) == (3, '{"n": 3}')
+    assert (good.call(good.args_model()).n, invoke(good, {})) == (3, '{"n":3}')
     for envelope, read in [
         ({"success": False, "data": None, "error": "No funds."}, "No funds."),
-        ({"successful": False, "error": {"code": 7}}, '{"code": 7}'),
+        ({"successful": False, "error": {"code": 7}}, '{"code":7}'),
         ({"success": False}, "count failed, and gave no reason."),
     ]:
         reply = invoke(count(**envelope), request("count", {}))

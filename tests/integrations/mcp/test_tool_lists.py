@@ -196,3 +196,20 @@ def test_a_tools_hints_are_in_its_metadata(build, stdio):
     assert toolkit(stdio()).act.metadata == hints | {"source_name": "act"}
     wary = toolkit(stdio(), policies={"act": Policy(read_only=False)})
     assert wary.act.metadata["readOnlyHint"] is False
+
+
+@pytest.mark.parametrize("setting", [{"drop": ["extra"]}, {"arguments": ["n"]}])
+def test_what_a_package_leaves_out_counts_only_once_it_is_required(build, caplog, setting):
+    def served(required=(), kind="string"):
+        properties = {"n": {"type": "integer"}, "extra": {"type": kind}}
+        schema = {"type": "object", "properties": properties, "required": list(required)}
+        return tool("act", schema, description=kind)
+
+    toolkit = build(served(), tools={"act": setting | {"description": "Ours."}}).package.Toolkit
+    with (
+        wire(tools=[served(kind="boolean")]) as server,
+        McpSession.http(server.url, expect=toolkit) as session,
+    ):
+        assert (toolkit(session).act.invoke({"n": 1}), caplog.messages) == ("done", [])
+    with wire(tools=[served(["extra"])]) as server, pytest.raises(ToolsChanged, match="extra"):
+        McpSession.http(server.url, expect=toolkit).__enter__()

@@ -32,6 +32,7 @@ class Body:
     kind: str
     fields: Mapping[str, FormField]
     is_required: bool
+    takes_undeclared: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +80,13 @@ def _parameter(argument: str, given: http.Parameter) -> Parameter:
 
 def _body(given: http.Body) -> Body:
     fields = {name: _field(name, each) for name, each in given.fields.items()}
-    return Body(type=given.type, kind=given.kind, fields=fields, is_required=given.required)
+    return Body(
+        type=given.type,
+        kind=given.kind,
+        fields=fields,
+        is_required=given.required,
+        takes_undeclared=given.takes_undeclared,
+    )
 
 
 def _field(name: str, given: http.Field) -> FormField:

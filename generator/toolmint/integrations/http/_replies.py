@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 from toolmint._echoes import Echoes
-from toolmint._json import json_text, parsed
+from toolmint._json import compact_json, parsed
 from toolmint._media import BYTES, charset_of, essence, is_json, is_text
 from toolmint._text import cut, well_formed
 from toolmint.runtime import CallError, OutcomeUnknown, RichResult, ToolError, ToolSpec
@@ -148,6 +148,6 @@ def _message(reply: HttpReply, mask: Mask) -> str:
     if "\0" in text:
         return ""
     if (value := parsed(text)) is not text:
-        text = well_formed(json_text(value))  # A server's own escapes could disguise a secret.
+        text = well_formed(compact_json(value))  # A server's own escapes could disguise a secret.
     text = cut(mask.hide(text).strip(), _MAX_MESSAGE)
     return f"\n{text}" if text else ""

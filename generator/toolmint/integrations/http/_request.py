@@ -46,8 +46,9 @@ class PreparedRequest:
     ) -> None:
         self._operation, self._arguments = operation, arguments
         self._placed: list[_Placed] = []
-        for name in arguments:
-            if name not in operation.parameters and not (name == "body" and operation.body):
+        body = operation.body
+        for name in (each for each in arguments if each not in operation.parameters):
+            if not (body and (name == "body" or body.takes_undeclared)):
                 raise Unsendable("the request has no place for it", name)
         for name, parameter in operation.parameters.items():
             is_needed = name in required and parameter.place not in ("path", "body")
@@ -127,21 +128,24 @@ class PreparedRequest:
     def _body(self) -> bytes | None:
         parameters, body = self._operation.parameters, self._operation.body
         fields = {key: each.name for key, each in parameters.items() if each.place == "body"}
-        given = {fields[key]: value for key, value in self._arguments.items() if key in fields}
         has_whole = "body" in self._arguments and "body" not in parameters
-        if body is None or not (given or has_whole or body.is_required):
+        rest = {k: v for k, v in self._arguments.items() if k not in parameters and k != "body"}
+        keys = {
+            fields.get(key, key): key for key in self._arguments if key in fields or key in rest
+        }
+        if body is None or not (keys or has_whole or body.is_required):
             return None
-        value = self._arguments["body"] if has_whole else {}
-        if fields:
-            with at("body"):
-                value = _without([*fields.values()], value) | given
         try:
+            value = self._arguments["body"] if has_whole else rest
+            if fields:
+                _refuse_lookalikes([*fields.values()], value)
+                given = {name: self._arguments[key] for name, key in keys.items()}
+                value = value | given if has_whole else given
             kind, data = content_of(body, value)
         except Unsendable as error:
-            own = [
-                key for key, name in fields.items() if error.path[:1] == (name,) and name in given
-            ]
-            error.path = (*own, *error.path[1:]) if own else ("body", *error.path)
+            first, *inner = error.path or ("",)
+            is_flat = first in keys and not (has_whole and str(error) == _IS_SET)
+            error.path = (keys[str(first)], *inner) if is_flat else ("body", *error.path)
             raise
         for argument, place, name in self._placed:
             if (place, name) == ("header", "content-type") and self.headers[name] != kind:
@@ -152,14 +156,13 @@ class PreparedRequest:
         return data
 
 
-def _without(lifted: list[str], form: Any) -> dict[str, Any]:
-    """The body, if it has none of the fields that the application supplies."""
+def _refuse_lookalikes(lifted: list[str], form: Any) -> None:
+    """No other key may stand for a field that is an argument, which may be a bound one."""
     if not isinstance(form, dict):
         raise Unsendable("the application adds fields to it, so it must be an object")
     for key in form:
         if not {name.casefold() for name in lifted}.isdisjoint(stems(key)):
             raise Unsendable(_IS_SET, key)
-    return form
 
 
 def _cookies(headers: httpx2.Headers) -> list[tuple[str, str]]:

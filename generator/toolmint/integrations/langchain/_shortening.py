@@ -1,7 +1,7 @@
 """Keep a reply within `max_result_chars`, in a way that leaves JSON readable as JSON."""
 
 import json
-import math
+import sys
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
@@ -54,12 +54,12 @@ def _fitted_json(text: str, limit: int) -> str | None:
     return None
 
 
-def _written(value: Any, room: float, way: _Way, limit: int) -> str:
+def _written(value: Any, room: int, way: _Way, limit: int) -> str:
     """It gives up, with some longer text, as soon as the limit is passed."""
     if isinstance(value, _Number):
         return value
     if isinstance(value, str) and way.cuts_text:
-        kept = int(max(room, _SHORTEST_TEXT))
+        kept = max(room, _SHORTEST_TEXT)
         cut = f"{value[:kept]}[{len(value) - kept:,} more characters left out]"
         return compact_json(cut if kept < len(value) and len(cut) < len(value) else value)
     if not isinstance(value, dict | list):
@@ -73,7 +73,7 @@ def _written(value: Any, room: float, way: _Way, limit: int) -> str:
             note = compact_json(f"[{count:,} more {'item' if count == 1 else 'items'} left out]")
             # A short list is shorter than the note on it.
             if count > len(note) or len(
-                _written(value[len(parts) :], math.inf, way, len(note))
+                _written(value[len(parts) :], sys.maxsize, way, len(note))
             ) > len(note):
                 parts.append(note)
                 break

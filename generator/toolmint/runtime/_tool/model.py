@@ -94,7 +94,7 @@ class Model(LazyModel):
 
         Raises Pydantic's `ValidationError` if the data is not valid.
         """
-        return view(cls, cls._checked(data))
+        return view(cls, checked(cls, data))
 
     def to_wire(self) -> dict[str, Any]:
         """Return the model as JSON data, with the schema's names as keys.
@@ -140,17 +140,18 @@ class Model(LazyModel):
                 wire = model.to_wire()
             except RecursionError:
                 raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
-            cls._checked(wire)
+            checked(cls, wire)
         return model
 
-    @classmethod
-    def _checked(cls, data: object) -> Any:
-        try:
-            return copy_json(data) if cls.__schema__ is None else accepted(cls.__schema__, data)
-        except NotJson as error:
-            raise _validation_error(cls, [error.violation]) from None
-        except Mismatch as error:
-            raise _validation_error(cls, error.violations) from None
+
+def checked(model: type[Model], data: object) -> Any:
+    """A private copy of the JSON data, if the model's schema accepts it."""
+    try:
+        return copy_json(data) if model.__schema__ is None else accepted(model.__schema__, data)
+    except NotJson as error:
+        raise _validation_error(model, [error.violation]) from None
+    except Mismatch as error:
+        raise _validation_error(model, error.violations) from None
 
 
 def view(model: type[M], data: Any) -> M:

@@ -14,7 +14,7 @@ from toolmint._text import brief
 
 from .._errors import ToolResultInvalid
 from .annotations import ResultField, fields_of
-from .model import Model, wire_value
+from .model import Model, checked, wire_value
 from .reading import Misfit, Reading, read
 
 _is_building: ContextVar[bool] = ContextVar("is_building", default=False)
@@ -34,7 +34,7 @@ class ResultModel(Model):
 
         Raises Pydantic's `ValidationError` only if the data is no JSON object.
         """
-        copy = cls._checked(data)
+        copy = checked(cls, data)
         return Reading().instance(cls, copy) if isinstance(copy, dict) else cls.model_validate(copy)
 
     def to_wire(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, Protocol, TypeAlias
 
-from toolmint._json import json_text, parsed
+from toolmint._json import compact_json, parsed
 
 from .._context import CallContext
 from .._errors import ToolError, ToolResultInvalid
@@ -185,7 +185,7 @@ def _opened(name: str, reply: Any) -> Any:
     reason = as_json_or_text(_member(envelope, "error") or _member(envelope, "data"))
     if not reason:
         raise ToolError(f"{name} failed, and gave no reason.")
-    raise ToolError(reason if isinstance(reason, str) else json_text(reason))
+    raise ToolError(reason if isinstance(reason, str) else compact_json(reason))
 
 
 def _member(envelope: Any, key: str) -> Any:

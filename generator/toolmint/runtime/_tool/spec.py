@@ -44,7 +44,7 @@ class Policy(BaseModel, Generic[PolicyArgsT]):
     Pydantic's `ValidationError`.
 
     In `policies`, a type checker knows the class of `call.typed` in the policy's functions. For a
-    policy that is made elsewhere, name it: `Policy[RefundOrderArgs](...)`.
+    policy that is made elsewhere, name it, as in `Policy[RefundOrderArgs]`.
     """
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
@@ -94,7 +94,8 @@ class Policy(BaseModel, Generic[PolicyArgsT]):
     the store. Different principals, servers and credentials never share them."""
 
     max_result_chars: Annotated[int, Field(gt=0)] | None = None
-    """The most text that a model reads of a reply. Hooks and a typed `call` get all of it."""
+    """The most text that a model reads of a reply. JSON loses items from its longest lists, and
+    stays JSON. Hooks and a typed `call` get all of it."""
 
     show_failures: bool = False
     """Under LangChain, tell the model of a timeout or a failure, instead of raising it."""
