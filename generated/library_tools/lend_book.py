@@ -16,7 +16,6 @@ class LendBookArgs(Model):
     """The arguments of lendBook."""
 
     book_id: Annotated[int, Field(alias="bookId")]
-    id: int | None = None
     card: str
     """The number on the member's card."""
 
@@ -32,7 +31,6 @@ INPUT_SCHEMA = Schema(
   "type": "object",
   "properties": {
     "bookId": {"type": "integer"},
-    "id": {"type": "integer", "readOnly": true},
     "card": {"type": "string", "description": "The number on the member's card."},
     "days": {"type": "integer", "minimum": 1, "maximum": 28, "default": 14}
   },
@@ -48,7 +46,6 @@ HTTP_REQUEST = http.Request(
     "/books/{bookId}/loans",
     parameters={
         "bookId": http.Parameter("path"),
-        "id": http.Parameter("body"),
         "card": http.Parameter("body"),
         "days": http.Parameter("body"),
     },

@@ -35,5 +35,5 @@ def may_be_json(media_type: str) -> bool:
 
 def concrete(media_type: str, otherwise: str) -> str:
     """A request must name one type, where a description may give a range or a list."""
-    is_one = re.fullmatch(r"[\w.+-]+/[\w.+-]+(\s*;[ -~]*)?", media_type.strip(), re.ASCII)
+    is_one = re.fullmatch(r"[\w.+-]+/[\w.+-]+([ \t]*;[ -~]*)?", media_type.strip(), re.ASCII)
     return media_type.strip() if is_one else otherwise

@@ -18,6 +18,7 @@ from support import STRING, shown, tool
             "One of:<ul><li>a</li><li><b>b</b></li></ul>End<br/>here",
             "One of:\n\n- a\n- b\n\nEnd\nhere",
         ),
+        ("10<sup>-9</sup> CPUs", "10^-9 CPUs"),
         ("The user&#39;s Q&amp;A", "The user's Q&A"),
     ],
 )

@@ -50,6 +50,8 @@ def test_what_is_left_out_is_in_no_view_or_class_and_is_refused(one, settings):
     for more in (
         {"expand": []},
         {"expand[0]": "a"},
+        {"Expand": []},
+        {"shipping[phone]": "1"},
         {"api.version": "2"},
         {"lines": [{"sku": "s"}, {"note": "n"}]},
         {"shipping": {"name": "N", "to": {"city": "C", "street": "S"}}},
@@ -58,6 +60,13 @@ def test_what_is_left_out_is_in_no_view_or_class_and_is_refused(one, settings):
         with pytest.raises(ValidationError, match="leave it out"):
             built.tool.args_model.from_wire(kept | more)
     assert built.runs(kept | {"undeclared": 1}) == ("drop" in settings)
+
+
+def test_a_declared_key_is_never_taken_for_a_dropped_one(one):
+    built = one(
+        obj(created=STRING, **{"created[gte]": STRING}), tools={"act": {"drop": ["created"]}}
+    )
+    assert (built.runs({"created[gte]": "a"}), built.runs({"created[lt]": "a"})) == (True, False)
 
 
 def test_a_class_keeps_its_name(one):
@@ -86,6 +95,7 @@ def test_a_value_that_refers_to_the_root_keeps_all_of_it(one):
         ({"arguments": []}, '"amount" is required, but is left out. Add it to arguments.'),
         ({"arguments": ["amount", "shipping.phone"]}, '"shipping.name" is required'),
         ({"drop": ["shipping.to.city"]}, '"shipping.to.city" is required'),
+        ({"arguments": ["amuont"]}, 'write it in the place of "amuont"'),
         ({"drop": ["expnd"]}, 'no such argument. Did you mean "expand"?'),
         ({"drop": ["shiping.to.stret"]}, 'Did you mean "shipping.to.street"?'),
         ({"drop": ["amount.cents"]}, 'Did you mean "amount"?'),

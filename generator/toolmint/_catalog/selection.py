@@ -47,6 +47,10 @@ def select_entries(options: Selection, files: ProjectFiles, report: Report) -> l
     chosen = [entry for entry in entries if is_chosen(entry, options.include, options.exclude)]
     own.problems.extend(p for each in chosen if each.operation for p in each.operation.problems)
     is_filtered = bool(entries and not chosen)
+    for entry in (each for each in chosen if each.is_left_out and options.patches.get(each.name)):
+        message = "a patch cannot mend an operation that is left out"
+        remedy = "Correct the description itself, or exclude the operation."
+        own.at(entry.label, entry.name).add("bad-patch", message, remedy)
     chosen = [entry for entry in chosen if not entry.is_left_out]
     if not chosen and not own.failed:
         labels = (display(s) if isinstance(s, Path) else IN_MEMORY for s in options.sources)

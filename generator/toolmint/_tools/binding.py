@@ -82,8 +82,10 @@ class _Reducer:
         node["required"] = [key for key in dict.fromkeys(needed) if key not in bound]
         for name in node.keys() & {"properties", "dependentRequired", "dependentSchemas"}:
             node[name] = {key: rule for key, rule in node[name].items() if key not in bound}
-        for key, others in node.get("dependentRequired", {}).items():
+        for key, others in list(node.get("dependentRequired", {}).items()):
             node["dependentRequired"][key] = [other for other in others if other not in bound]
+            if not node["dependentRequired"][key]:
+                del node["dependentRequired"][key]
         for name in node.keys() & {"minProperties", "maxProperties"}:
             node[name] = max(node[name] - len(bound), 0)
         node.pop("const", None)

@@ -100,6 +100,10 @@ class _Pruner:
             node["$ref"] = self._copy_of(node["$ref"], choice, is_object)
         for name in node.keys() & {"properties", "dependentRequired", "dependentSchemas"}:
             node[name] = {k: v for k, v in node[name].items() if not choice.leaves_out(k)}
+        if node.get("dependentRequired") == {}:
+            del node["dependentRequired"]
+        if choice.only is not None and node.get("additionalProperties") in (True, {}):
+            del node["additionalProperties"]  # It would invite what is refused.
         for name in node.keys() & {"default", "examples"}:
             node[name] = choice.kept_of(node[name])
         if any(map(choice.leaves_out, node.get("required", ()))):

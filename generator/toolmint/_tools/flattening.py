@@ -30,8 +30,9 @@ def flattened_body(
     needs = {} if is_required else {name: others for name, others in needs.items() if others}
     top = {name: value for name, value in root.items() if name not in ("$defs", "required")}
     top["properties"] = arguments
-    # No rule could make an undeclared key need the required fields of an optional body.
-    is_open = not any(map(_is_closed, parts)) and (is_required or not needed)
+    # An undeclared key must not pass for an optional parameter, or for a whole body.
+    is_clear = root["properties"].keys() - {"body"} <= {*required} and (is_required or not needed)
+    is_open = is_clear and not any(map(_is_closed, parts))
     if is_open:
         top.pop("additionalProperties", None)
     more = {

@@ -93,23 +93,32 @@ def _format() -> Validators:
         return {"type": "object", "additionalProperties": values}
 
     text, flag = {"type": "string"}, {"type": "boolean"}
+    texts = {"type": "array", "items": text}
     styles = sorted({"tabDelimited", *(style for each in STYLES.values() for style in each)})
     styling = {"style": {"enum": styles}, "explode": flag, "allowReserved": flag}
     parameter = record(
-        ["in"], **{"in": {"enum": [*PLACES, "body"]}}, name=text, content=text, **styling
+        ["in"],
+        **{"in": {"enum": [*PLACES, "body"]}},
+        name=text,
+        content=text,
+        keeps_slashes=flag,
+        **styling,
     )
     ways = {"as": {"enum": ["json", "form", "multipart", "text", "binary"]}}
     fields = table(record([], type=text, binary=flag, **styling))
     return Validators(
         record(
             ["method", "path"],
-            method={"enum": [method.upper() for method in METHODS]},
+            method={"type": "string", "pattern": "^[A-Z][A-Z_-]*$"},
             path={"type": "string", "pattern": "^/"},
             parameters=table(parameter),
-            body=record(["type", "as"], type=text, fields=fields, **ways),
+            body=record(
+                ["type", "as"], type=text, types=texts, without_files=text, fields=fields, **ways
+            ),
             idempotency_header={"type": "string", "pattern": "^[A-Za-z0-9_-]+$"},
             idempotency_format={"const": "uuid"},
             accept=text,
+            reply_headers=texts,
         )
     )
 

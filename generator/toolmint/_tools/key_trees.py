@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from toolmint._schema.graph import reachable
 from toolmint._schema.keywords import COMBINATORS, CONDITIONALS, Node
-from toolmint._schema.queries import declarations, json_types, named_keys
+from toolmint._schema.queries import declarations, json_types, listed_values, named_keys
 
 from .shape import Shape
 
@@ -34,8 +34,13 @@ class SchemaTree:
 
     def takes_any_key(self) -> bool:
         parts = reachable(self.root, self.nodes, _SAME_KEYS)
-        if any(isinstance(each.get("additionalProperties"), dict) for each in parts):
-            return True
+        if values := [
+            it for each in parts if isinstance(it := each.get("additionalProperties"), dict)
+        ]:
+            # A path that names a key of the values was not meant for a key of the map.
+            return not SchemaTree(self.root, values).children()
+        if listed_values(parts):
+            return False
         kinds = {kind for each in parts if "type" in each for kind in json_types([each])}
         is_open = not any(each.get("additionalProperties") is False for each in parts)
         return is_open and not named_keys(parts) and ("object" in kinds or kinds <= {"array"})

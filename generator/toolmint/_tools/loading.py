@@ -25,6 +25,7 @@ from .normalising.normalise import Enforced, normalise
 from .parts import Parts, SourceSchema, take_apart
 from .shape import Shape
 from .supplied import Supplied
+from .uploads import allow_named_files
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _is_left_out(problem: Problem, tool: Tool) -> bool:
     if tool.http and keys[:1] == ["body"] and "body" not in tool.unshaped.schema["properties"]:
         keys = keys[1:]
     value = reduce(lambda inner, key: {key: inner}, reversed(keys), dict[str, Any]())
-    return is_inline and any(tool.shape.choice.left_out_of(value))
+    return is_inline and any(tool.shape.choice.left_out_of(value, lambda key: True))
 
 
 def _at_origin(problem: Problem, origins: Mapping[str, tuple[str, str]]) -> Problem:
@@ -124,8 +125,13 @@ def _loaded(
     http = entry.body.get("http") if entry.operation else None
     if entry.operation and not check_wire(http, root, report):
         return None
+    if http:
+        allow_named_files(root, http)
+    text = parts.description or description_of(certain(root, [root]))
     if http and shape.flatten:
-        root, http = flattened_body(root, http)
+        nested, (root, http) = root, flattened_body(root, http)
+        on_body = "" if root is nested else description_of([nested["properties"]["body"]])
+        text = text if on_body in text else f"{text}\n\n{on_body}".strip()
     unshaped = replace(arguments, schema=root)
     known = named_keys(possible(root, [root])) if offered.names else []
     supplied = offered.among(known)
@@ -145,7 +151,7 @@ def _loaded(
         _warn_of_credentials_left(offered.credentials, rest.schema, http, report)
     size = max(len(json.dumps(each)) for each in (parts.input.contents, root))
     shown = shown_form(rest.schema, size)
-    text = shape.description or parts.description or description_of(certain(root, [root]))
+    text = shape.description or text
     route = f"{http['method']} {http['path']}" if http else ""
     paragraphs = [
         text or route,
@@ -179,11 +185,18 @@ def _checked_shape(
 ) -> Shape:
     for setting in ("arguments", "drop"):
         shape = checked(shape, setting, SchemaTree(root, [root]), needs_declaring=True)
-    if output:
+    if output and not _is_wrapped_text(output.schema):
         shape = checked(shape, "result", SchemaTree(output.schema, [output.schema]))
     if shape.arguments is None:
         return shape
     return replace(shape, arguments=tuple(dict.fromkeys([*shape.arguments, *supplied.names])))
+
+
+def _is_wrapped_text(schema: dict[str, Any]) -> bool:
+    """As the MCP SDK declares a tool that returns text, which says nothing of the JSON in it."""
+    fields = [*schema.get("properties", {}).values()]
+    inner = fields[0] if len(fields) == 1 else schema
+    return isinstance(inner, dict) and inner.get("type") == "string"
 
 
 def _may_leave_out(root: dict[str, Any], shape: Shape, supplied: Supplied, report: Report) -> bool:
@@ -193,6 +206,8 @@ def _may_leave_out(root: dict[str, Any], shape: Shape, supplied: Supplied, repor
         own.add("bad-config", message, "Take it out of drop: no model sees it anyway.")
     for path in required_but_left_out(root, shape.choice):
         remedy = "Take it out of drop." if path in shape.drop else "Add it to arguments."
+        for misspelt in (k for k, v in shape.misses.get("arguments", {}).items() if v == path):
+            remedy = f"In arguments, write it in the place of {brief(misspelt, 200)}."
         own.add("left-out-required", f"{brief(path, 200)} is required, but is left out", remedy)
     report.problems.extend(own.problems)
     return not own.failed

@@ -86,7 +86,7 @@ def show(
         tools = [
             (package, tool)
             for package, options in to_read(project, given, names, report)
-            for tool in load_tools(options, project, report, progress, given)
+            for tool in load_tools(options, project, report, progress, given, checks_paths=False)
         ]
     exit_on_errors(report, verbose=False)
     module = _named(name, tools)
@@ -101,8 +101,11 @@ def _print_paths(module: ToolModule, under: str) -> None:
         "arguments and drop": SchemaTree(arguments, [arguments]),
         "result": SchemaTree(output.schema, [output.schema]) if output else module.result_keys,
     }
-    for settings, tree in trees.items():
-        if paths := list(paths_in(tree, _MOST_PATHS, under)) if tree else []:
+    found = {key: list(paths_in(tree, _MOST_PATHS, under)) for key, tree in trees.items() if tree}
+    if under and not any(found.values()):
+        raise click.UsageError(f"There are no paths inside {brief(under)}.")
+    for settings, paths in found.items():
+        if paths:
             say(f"Paths for {settings}:", err=True)
             for line in textwrap.wrap(
                 ", ".join(paths), 98, break_long_words=False, break_on_hyphens=False

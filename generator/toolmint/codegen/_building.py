@@ -19,7 +19,7 @@ from ._shapes import check_paths
 
 _LEAVES_THE_TOOL = re.compile(r'"\$(?:ref|dynamicRef|recursiveRef)": "[^#]')
 _TYPES = "types"
-_LARGE_TOKENS = 8000
+_LARGE_TOKENS = 7500  # A schema has somewhat fewer bytes to a token than prose.
 
 
 def build_files(

@@ -40,6 +40,7 @@ from ._results.package import ToolResult
 from ._shapes import check_paths
 from ._typed.module import Declarations, inferred_declarations, undescribed
 from ._typed.symbols import RESERVED, keys_used
+from ._uncallable import warn_if_uncallable
 
 
 def load_tools(
@@ -48,6 +49,8 @@ def load_tools(
     report: Report,
     progress: Progress = no_progress,
     among: Selection | None = None,
+    *,
+    checks_paths: bool = True,
 ) -> list[ToolModule]:
     """Build the IR of every tool that has no errors, and report all problems.
 
@@ -58,6 +61,7 @@ def load_tools(
     tools = _load_all(jobs, options.enforce_formats, project, progress)
     if len(jobs) == len(every):
         check_supplied(options, [each.exports for each in tools], report)
+    if len(jobs) == len(every) and checks_paths:
         check_paths(options, {it.tool.source_name: it.tool.shape.misses for it in tools}, report)
     if results:
         tools = [replace(it, result_keys=results.key_tree(it.tool.source_name)) for it in tools]
@@ -117,6 +121,8 @@ def _load_all(
     for done, job in enumerate(jobs):
         progress("Reading tools", done, len(jobs))
         if tool := load_tool(job.entry, files, job.report, enforce_formats, job.offered, job.shape):
+            if tool.http:
+                warn_if_uncallable(tool, job.report)
             modules.append(typed_module(tool, job.names, job.result))
     return modules
 

@@ -96,7 +96,12 @@ def words_on_wait(seconds: float) -> str:
     return words if seconds else ""
 
 
-async def ask(role: str, function: ValuesFor, context: CallContext, seconds: float | None) -> Any:
+async def ask(
+    role: str,
+    function: Callable[[CallContext], object],
+    context: CallContext,
+    seconds: float | None,
+) -> Any:
     """Call a `def` or `async def` that gives the credentials of one call."""
     try:
         return await AsyncDriver().call(function, context, timeout=seconds)

@@ -30,7 +30,7 @@ from ._state.memory import MemoryStore
 from ._state.settling import UnsettledCall
 from ._state.store import LedgerEntry, Store
 from ._tool.definition import ToolDefinition
-from ._tool.model import Model, Nullable, Sent
+from ._tool.model import Base64, Model, Nullable, Sent
 from ._tool.registry import Registry
 from ._tool.result_model import ResultModel
 from ._tool.rich import RichResult
@@ -43,6 +43,7 @@ __all__ = [
     "ApprovalDenied",
     "ApprovalPending",
     "ApprovalRequest",
+    "Base64",
     "BaseHandlers",
     "BoundValue",
     "Call",

@@ -1,13 +1,14 @@
 """The ways a call can end without a result."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from toolmint._json import MAX_VIOLATIONS, Violation
 from toolmint._text import well_formed
 
 from ._approval import ApprovalRequest
+from ._http_replies import HTTP, Headers
 from ._state.store import Outcome
 
 IN_DOUBT = "The call may have had its effect. Do not make it again: tell the user instead."
@@ -62,6 +63,44 @@ class ToolError(Refusal):
     """
 
     _outcome = "error"
+
+
+class HttpError(ToolError):
+    """The server refused a call of an `HttpSession`. The model is told, as for any `ToolError`.
+
+    To fake one, give the `status`, and the `body` and `headers` if they matter.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int = 0,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message)
+        # There it is stored, recorded and masked along with the error.
+        self._artifact = {HTTP: {"status": status, "body": body, "headers": dict(headers or {})}}
+
+    @property
+    def status(self) -> int:
+        """The status code, such as 404."""
+        return int(self._reply.get("status", 0))
+
+    @property
+    def body(self) -> Any:
+        """The first 64 kB of the reply, without credentials: parsed if it is JSON, or else text."""
+        return self._reply.get("body")
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The reply's headers, without cookies and credentials. Their names ignore case."""
+        return Headers(self._reply.get("headers", {}))
+
+    @property
+    def _reply(self) -> dict[str, Any]:
+        return dict((self._artifact or {}).get(HTTP, {}))
 
 
 class GuardrailBlocked(Refusal):

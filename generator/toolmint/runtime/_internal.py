@@ -13,6 +13,7 @@ from ._call.delivery import (
     narrow_sharing,
     note_login,
     request_key,
+    server_of,
     spec_of,
     was_in_doubt,
 )
@@ -21,6 +22,7 @@ from ._call.invocation import Extras, Invocation
 from ._call.replay import forget
 from ._context import fresh_id, fresh_run_id, scope_of, task_of
 from ._errors import (
+    HttpError,
     Refusal,
     Responded,
     artifact_of,
@@ -38,6 +40,7 @@ from ._errors import (
     with_artifact,
     wrong_principal,
 )
+from ._http_replies import HTTP, NUMBERS, Headers
 from ._scopes import NO_ORIGIN, Origin, Sharing, Task
 from ._state.claims import CLAIMS, has_lapsed, new_owner
 from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged

@@ -188,6 +188,8 @@ class CallScope(Scope):
     """The event loop that cannot run until this sync call has ended."""
     attached: tuple[Any, dict[str, Any]] | None = None
     """A session's result, and the artifact that goes with it."""
+    server: str | None = None
+    """Where the tool's session sends this call, if it has several servers and a key needs it."""
     was_in_doubt = False
     """An earlier attempt may have had its effect, or may still be at work."""
     is_partial = False

@@ -1,6 +1,6 @@
 """For generated code only: how the arguments of an OpenAPI operation become a request."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
@@ -20,6 +20,8 @@ class Parameter:
     allow_reserved: bool = False
     content: str | None = None
     """The media type in which the value is written, in place of a style."""
+    keeps_slashes: bool = False
+    """Whether a value in the path may span several segments."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,10 @@ class Body:
     kind: Literal["json", "form", "multipart", "text", "binary"]
     _: KW_ONLY
     fields: Mapping[str, Field] = field(default_factory=dict)
+    types: Sequence[str] = ()
+    """Those that a call may choose from, for a body that is one file."""
+    without_files: str | None = None
+    """The media type in which a multipart body is sent if a call has no file."""
     required: bool = False
     """Whether it is sent, as an empty object, even if a call has none of its fields."""
     takes_undeclared: bool = False
@@ -57,5 +63,7 @@ class Request:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     body: Body | None = None
     accept: str | None = None
+    reply_headers: Sequence[str] = ()
+    """Those that are part of the answer, and that a model is told of."""
     idempotency_header: str | None = None
     idempotency_format: Literal["uuid"] | None = None

@@ -11,6 +11,7 @@ from langchain_core.tools import ToolException
 from toolmint import runtime
 from toolmint._documents.recordings import Line
 from toolmint._json import Violation
+from toolmint._numbers import still_in
 from toolmint.runtime import (
     CallContext,
     CallError,
@@ -20,6 +21,8 @@ from toolmint.runtime import (
     ToolResultInvalid,
 )
 from toolmint.runtime._internal import (
+    NUMBERS,
+    HttpError,
     as_json_or_text,
     attach,
     busy,
@@ -33,7 +36,7 @@ from ._hiding import Placeholders, Redact, applied, redacted
 
 _CALL_ERRORS = {
     name: kind
-    for name, kind in vars(runtime).items()
+    for name, kind in (vars(runtime) | {"HttpError": HttpError}).items()
     if isinstance(kind, type) and issubclass(kind, CallError)
 }
 
@@ -67,9 +70,14 @@ def of_error(error: BaseException) -> Line:
 
 
 def hidden(outcome: Line, redact: Redact | None, bound: Placeholders) -> Line:
+    numbers = outcome.get("artifact", {}).get(NUMBERS)
     if redact is not None:
         outcome = _changed(outcome, partial(redacted, redact=redact), partial(applied, redact))
-    return _changed(outcome, bound.hide)
+    outcome = _changed(outcome, bound.hide)
+    if numbers:  # A redacted number must not stay behind as text.
+        kept = still_in(outcome.get("result"), numbers)
+        outcome["artifact"] = outcome["artifact"] | {NUMBERS: kept}
+    return outcome
 
 
 def _changed(line: Line, change: Redact, whole_block: Redact = lambda block: block) -> Line:

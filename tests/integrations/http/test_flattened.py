@@ -98,6 +98,18 @@ def test_undeclared_keys_go_in_the_body_where_it_allows_them(api, flat):
     assert api.only.body == b'{"other":1,"a":"x"}'
 
 
+def test_a_misspelt_parameter_is_not_taken_for_a_field(api, flat):
+    tool = flat(post(parameters=[parameter("dry_run")], **posting(obj(a=STRING))))
+    assert tool.invoke(request("act", {"dryRun": "true"})).status == "error" and not api.arrivals
+
+
+def test_what_is_said_of_the_body_is_kept(flat):
+    body = as_json(obj(a=STRING)) | {"description": "Only a can change."}
+    assert (
+        flat(post(summary="Edit.", requestBody=body)).description == "Edit.\n\nOnly a can change."
+    )
+
+
 def test_fields_come_through_references_and_all_of(flat):
     schemas = {
         "Base": obj(["id"], id=INTEGER),

@@ -50,7 +50,26 @@ def test_a_model_reads_the_chosen_fields_however_they_come(read, result):
 def test_prose_beside_the_json_stays_and_what_is_for_the_user_stays_out(read):
     hidden = text({"id": 9}, annotations={"audience": ["user"]})
     blocks = [text("Two found."), text({"id": 1, "x": 1}), text({"id": 2}), hidden]
-    assert read(RichResult(content=blocks), ["id"]) == 'Two found.\n[{"id":1},{"id":2}]'
+    assert read(RichResult(content=blocks), ["id"]) == 'Two found.\n{"id":1}\n{"id":2}'
+
+
+def test_a_block_with_none_of_the_fields_stays_and_numbers_stay_as_written(read):
+    blocks = [text('{"id": 1.10, "x": 1}'), text('{"warning": "partial"}')]
+    assert read(RichResult(content=blocks), ["id"]) == '{"id":1.10}\n{"warning": "partial"}'
+    assert read({"data": [], "url": "u"}) == '{"data":[]}'
+
+
+def test_text_that_an_output_schema_only_wraps_has_no_type_to_check(build):
+    built = build(tool("act", outputSchema=obj(result=STRING)), tools={"act": {"result": PATHS}})
+    built.session.result = RichResult(content=[block := text(PAGE)], data={"result": block["text"]})
+    assert built.reply({}).text == SHOWN
+
+
+def test_neither_one_long_item_nor_a_map_spoils_a_shortened_reply(read):
+    items = [{"id": n, "body": "x" * 3000 * (n == 1)} for n in range(30)]
+    assert len(json.loads(read(items, None, max_result_chars=2000))) == 30
+    page = {"items": dict.fromkeys(map(str, range(500)), "value"), "has_more": True}
+    assert json.loads(read(page, None, max_result_chars=500))["has_more"] is True
 
 
 def test_a_key_may_hold_a_dot(read):

@@ -7,10 +7,11 @@ from toolmint._text import listing
 
 from .description import CORRECT_IT, Description, DescriptionError, Located, unsupported
 from .parameters import Argument, argument_of, style_of
-from .schemas import Schemas, as_base64, described
+from .schemas import Schemas, as_base64, described, stated_types
 
 _WAYS = ("json", "form", "multipart", "text", "binary")
 _BEST_JSON = (media.JSON, "application/merge-patch+json")
+_NOT_RAW = {"const", "contentEncoding", "default", "enum", "format", "pattern"}
 _STYLING = ("style", "explode", "allowReserved")
 
 
@@ -18,6 +19,10 @@ class _Offer(NamedTuple):
     media_type: str
     schema: Located
     encoding: Located
+
+
+_Usable = tuple[tuple[bool, int, int], str, _Offer, Any]
+"""An offer with its rank, its way and its converted schema."""
 
 
 class Bodies:
@@ -32,7 +37,8 @@ class Bodies:
         if not self._description.is_swagger:
             holder = self._description.follow(operation.at("requestBody"))
             content = holder.at("content").members().items()
-            offers = [_Offer(kind, it.at("schema"), it.at("encoding")) for kind, it in content]
+            followed = ((kind, self._description.follow(each)) for kind, each in content)
+            offers = [_Offer(kind, it.at("schema"), it.at("encoding")) for kind, it in followed]
             return self._best(holder, offers) if offers else None
         listed = operation.at("consumes")
         listed = self._description.root.at("consumes") if listed.value is None else listed
@@ -46,7 +52,7 @@ class Bodies:
             message = "the operation has both a body and formData parameters"
             raise DescriptionError("bad-description", fields[0], message, CORRECT_IT)
         schema, nothing = holder.at("schema"), holder.at("encoding")._replace(value=None)
-        return self._best(holder, [_Offer(kind, schema, nothing) for kind in kinds or ["*/*"]])
+        return self._best(holder, [_Offer(kind, schema, nothing) for kind in kinds or [media.JSON]])
 
     def _is_pointless(self, body: Argument, method: str) -> bool:
         """Some descriptions give every operation a body, with nothing in it."""
@@ -59,7 +65,7 @@ class Bodies:
         return method != "delete" or (is_closed and not body.required)
 
     def _best(self, holder: Located, offers: list[_Offer]) -> Argument:
-        usable = []
+        usable: list[_Usable] = []
         for offer in offers:
             schema = {} if offer.schema.value is None else self._schemas.convert(offer.schema)
             if way := self._way(offer.media_type, schema):
@@ -76,8 +82,27 @@ class Bodies:
             schema = described(schema) | {"type": "string" if way == "text" else "object"}
         if way in ("form", "multipart") and (fields := self._fields(way, schema, offer.encoding)):
             wire["fields"] = fields
+        if way == "binary":
+            types = [each.media_type for _, other, each, _ in usable if other == "binary"]
+            wire |= {"types": types} if len(types) > 1 or "*" in types[0] else {}
+        elif way == "multipart":
+            wire |= self._without_files(schema, wire.get("fields", {}), usable)
         schema = described(schema, holder.prose("description"))
         return Argument(schema, holder.at("required").of(bool), wire, {(): offer.schema})
+
+    def _without_files(
+        self, schema: Any, fields: dict[str, dict[str, Any]], usable: list[_Usable]
+    ) -> dict[str, str]:
+        """Multipart has no null and no empty list, so a call with no file avoids it if it can."""
+        files = {key for key, each in fields.items() if each.get("binary")}
+        for _, way, offer, other in sorted(usable, key=lambda each: each[0]):
+            if (
+                files
+                and way in ("json", "form")
+                and self._keys(schema).keys() - files <= self._keys(other).keys()
+            ):
+                return {"without_files": media.concrete(offer.media_type, media.JSON)}
+        return {}
 
     def _way(self, media_type: str, schema: Any) -> str | None:
         kinds, essence = self._schemas.types(schema), media.essence(media_type)
@@ -88,8 +113,8 @@ class Bodies:
             return way if not kinds or "object" in kinds else None
         if kinds <= {"string"} and self._schemas.is_binary(schema):
             return "binary"
-        if media.may_be_json(media_type):
-            return "json"
+        if media.may_be_json(media_type):  # Text that may be of any type is sent as it is.
+            return "text" if "*" in essence and kinds == {"string"} else "json"
         if media.is_text(media_type):
             return None if kinds & {"object", "array"} else "text"
         if "array" in kinds or self._keys(schema):  # A bare object is how some spell a file.
@@ -118,12 +143,24 @@ class Bodies:
             elif kind := media.concrete(located.prose("contentType").partition(",")[0], ""):
                 fields[key] = {"type": kind}
         for key, rules in self._keys(schema).items():
-            if self._has_bytes(rules):
+            if self._has_bytes(rules) or (
+                way == "multipart" and self._is_file(rules, encoding.at(key))
+            ):
                 stated = (part.get("contentMediaType") for part in self._with_items(rules))
                 kind = media.concrete(next((s for s in stated if isinstance(s, str)), ""), "")
                 kind = fields.get(key, {}).get("type", kind) if way == "multipart" else ""
                 fields[key] = {"binary": True} | ({"type": kind} if kind else {})
         return fields
+
+    def _is_file(self, rules: list[Any], encoding: Located) -> bool:
+        """Whether a part that is not marked as binary holds raw bytes all the same."""
+        parts = self._with_items(rules)
+        kinds = {kind for part in parts for kind in stated_types(part)} - {"array", "null"}
+        if any(part.keys() & _NOT_RAW for part in parts) or kinds - {"string"}:
+            return False
+        if stated := encoding.prose("contentType"):
+            return not any(map(media.is_text, stated.split(",")))
+        return self._description.has_json_schema and not kinds
 
     def _keys(self, schema: Any) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {}
@@ -158,6 +195,7 @@ class Bodies:
             schema | ({"required": required} if required else {}) | {"additionalProperties": False},
             bool(required),
             {"type": media.concrete(offered.get(kind, ""), kind), "as": way}
-            | ({"fields": fields} if fields else {}),
+            | ({"fields": fields} if fields else {})
+            | ({"without_files": media.FORM} if is_multipart and media.FORM in offered else {}),
             {("properties", key): part.origins[()] for key, part in parts.items()},
         )

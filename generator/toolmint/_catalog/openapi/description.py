@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -12,10 +13,11 @@ from toolmint._documents.files import BadReference, ProjectFiles, RemoteReferenc
 from toolmint._json import Path as JsonPath
 from toolmint._problems import Report
 from toolmint._text import brief
+from toolmint._tools.http import METHODS
 
 T = TypeVar("T")
 
-_VERSION = re.compile(r"(2\.0|3\.0|3\.1)(\.\d+(-.*)?)?")
+_VERSION = re.compile(r"(2\.0|3\.[012])(\.\d+(-.*)?)?")
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 CORRECT_IT = "Correct it in the description, or exclude the operation."
 
@@ -32,6 +34,10 @@ class Located(NamedTuple):
     value: Any
     file: Path | None
     path: JsonPath
+
+    @property
+    def place(self) -> tuple[Path | None, JsonPath]:
+        return self.file, self.path
 
     def at(self, *steps: str | int) -> "Located":
         value = self.value
@@ -90,14 +96,16 @@ class Description:
         declared = self.root.at("openapi" if "openapi" in document else "swagger")
         if not (match := _VERSION.fullmatch(str(declared.value))):
             message = f"version {brief(declared.value)} is not supported"
-            remedy = "Convert the description to Swagger 2.0, OpenAPI 3.0 or 3.1."
+            remedy = "Convert the description to Swagger 2.0, or OpenAPI 3.0 to 3.2."
             raise DescriptionError("bad-description", declared, message, remedy)
         self.is_swagger = match[1] == "2.0"
-        self.has_json_schema = match[1] == "3.1"
+        self.has_json_schema = match[1] >= "3.1"
+        self.methods = (*METHODS, "query") if match[1] >= "3.2" else METHODS
 
     def label(self, file: Path | None) -> str:
         return self._report.file if file is None or file == self.root.file else display(file)
 
+    @cached_property
     def named_schemas(self) -> dict[str, Located]:
         steps = ["definitions"] if self.is_swagger else ["components", "schemas"]
         with suppress(DescriptionError):  # Only a reference that needs them is at fault.
@@ -115,7 +123,7 @@ class Description:
         mapping = given.at("mapping")
         for tag, each in mapping.members().items() if isinstance(mapping.value, dict) else ():
             with suppress(DescriptionError, RemoteReference):  # Its schema's name then stands.
-                tags[tag] = self.named_schemas().get(each.of(str)) or self.target(each)
+                tags[tag] = self.named_schemas.get(each.of(str)) or self.target(each)
         return schema.prose("discriminator") or given.prose("propertyName"), tags
 
     def follow(self, located: Located) -> Located:

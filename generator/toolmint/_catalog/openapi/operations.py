@@ -13,7 +13,7 @@ from toolmint._documents import limits
 from toolmint._documents.files import ProjectFiles
 from toolmint._json import pointer
 from toolmint._problems import Report
-from toolmint._text import brief, listing
+from toolmint._text import brief
 from toolmint._tools.entries import Entry, OperationInfo
 from toolmint._tools.http import METHODS, PLACES, VARIABLE
 
@@ -21,11 +21,13 @@ from . import parameters, replies
 from .bodies import Bodies
 from .description import Description, DescriptionError, Located, unsupported
 from .parameters import Argument
+from .paths import placed
 from .prose import plain_text
-from .schemas import Schemas
+from .request_schemas import RequestSchemas
 
 # No method makes a write idempotent: many servers act again on a second PUT or DELETE.
-_READS = ("get", "head")
+_READS = ("get", "head", "query")
+_METHOD = re.compile(r"[A-Za-z][A-Za-z_-]*")
 
 
 class _Route(NamedTuple):
@@ -50,7 +52,8 @@ def find_operations(
         report.add(fault.code, fault.message, fault.remedy, fault.located.path)
         return []
     try:
-        reader, routes = _OperationReader(description), list(_routes(description, report))
+        routes = list(_routes(description, report))
+        reader = _OperationReader(description, routes)
     except DescriptionError as fault:
         _tell(replace(fault, remedy="Correct it in the description."), description, report)
         return []
@@ -85,12 +88,18 @@ def _routes(description: Description, report: Report) -> Iterator[_Route]:
             _tell(fault, description, report)
             continue
         item = {key: each for link in chain[::-1] for key, each in link.members().items()}
-        for method in (key for key in item if key in METHODS):
-            operation = item[method]
+        methods = {key: each for key, each in item.items() if key in description.methods}
+        more = item.get("additionalOperations", located._replace(value=None))
+        for key, operation in more.members().items() if isinstance(more.value, dict) else ():
+            if _METHOD.fullmatch(key):
+                methods[key.lower()] = operation
+            else:
+                _tell(unsupported(operation, f"{brief(key)} is no method"), description, report)
+        for method, operation in methods.items():
             with suppress(DescriptionError):  # It is raised again for the operation's own entry.
                 operation = description.follow(operation)
             yield _Route(method, path, item, operation)
-        for key in item.keys() - {*METHODS}:
+        for key in item.keys() - {*description.methods}:
             if key.lower() in METHODS or isinstance(item[key].at("responses").value, dict):
                 what = f"{brief(key)} is no method that this version of OpenAPI has"
                 if not key.startswith("x-"):
@@ -111,11 +120,15 @@ def _tell(fault: DescriptionError, description: Description, report: Report) -> 
 
 
 class _OperationReader:
-    def __init__(self, description: Description) -> None:
-        self._description, self._schemas = description, Schemas(description)
+    def __init__(self, description: Description, routes: list[_Route]) -> None:
+        self._description, self._schemas = description, RequestSchemas(description)
         self._bodies = Bodies(description, self._schemas)
         self.results = replies.Results(description)
-        self._credentials = parameters.credentials(description)
+        self._security = parameters.Security(description, [each.operation for each in routes])
+        # With none at the top, they are the API's only if every operation has them.
+        own = {frozenset(_urls(_servers(each))) for each in routes}
+        top = _urls(description.root.at("servers"))
+        self._usual_servers = set(top) or set(own.pop() if len(own) == 1 else ())
 
     def entry(self, route: _Route, file: Path | None, report: Report) -> Entry:
         body: dict[str, Any] = {}
@@ -139,14 +152,18 @@ class _OperationReader:
     def _body(self, route: _Route, origins: dict[str, Located], report: Report) -> dict[str, Any]:
         self._description.follow(route.operation)
         lists = [*filter(None, [route.item.get("parameters")]), route.operation.at("parameters")]
-        declared = parameters.declared(self._description, lists, self._credentials)
+        declared = parameters.declared(
+            self._description, lists, self._security.hidden(route.operation)
+        )
+        self._schemas.repairs.clear()
         # A model would reuse a key, or make up a new one for a repeat.
         key_header = parameters.idempotency_header(declared)
-        arguments = self._arguments(route, [it for it in declared if it is not key_header], report)
+        path, arguments = self._arguments(
+            route, [it for it in declared if it is not key_header], report
+        )
         for name, argument in arguments.items():
             for steps, located in argument.origins.items():
                 origins[pointer(["inputSchema", "properties", name, *steps])] = located
-        path = "/" + route.path.partition("#")[0].removeprefix("/")
         http: dict[str, Any] = {"method": route.method.upper(), "path": path}
         wires = {name: each.wire for name, each in arguments.items() if "in" in each.wire}
         if wires:
@@ -157,46 +174,45 @@ class _OperationReader:
             http["idempotency_header"] = key_header.value["name"]
             if parameters.takes_uuid(key_header, self._description):
                 http["idempotency_format"] = "uuid"
-        accept, result = self._reply(route, report)
+        asked, result = self._reply(route, report)
         self._check_server(route, report)
         body = {
             "name": report.tool,
             "description": _text_of(route),
             "annotations": {"readOnlyHint": True} if route.method in _READS else {},
-            "inputSchema": self._input_schema(route, arguments, origins),
-            "http": http | ({"accept": accept} if accept else {}),
+            "inputSchema": self._input_schema(route, arguments, origins, report),
+            "http": http | {key: value for key, value in asked.items() if value},
         }
         return body | ({"outputSchema": result} if result else {})
 
     def _arguments(
         self, route: _Route, declared: list[Located], report: Report
-    ) -> dict[str, Argument]:
+    ) -> tuple[str, dict[str, Argument]]:
         description, operation = self._description, route.operation
         found = [
             parameters.argument_of(located, description, self._schemas)
             for located in declared
             if located.value["in"] in PLACES
         ]
-        path, _, query = route.path.partition("#")[0].partition("?")
-        if VARIABLE.search(query):
-            raise unsupported(operation, "its path has a variable in the query")
-        variables = VARIABLE.findall(path)
-        in_path = [each.wire["name"] for each in found if each.wire["in"] == "path"]
-        if spare := [name for name in in_path if name not in variables]:
-            raise unsupported(operation, f"its path has no place for {listing(spare)}")
-        for name in dict.fromkeys(name for name in variables if name not in in_path):
-            message = f"the path's {brief(name)} is not declared, and was read as text"
-            fault = DescriptionError(
-                "repaired-keyword", operation, message, "Declare it under parameters."
+
+        def repaired(message: str, remedy: str) -> None:
+            _tell(
+                DescriptionError("repaired-keyword", operation, message, remedy),
+                description,
+                report,
             )
-            _tell(fault, description, report)
-            found.append(Argument({"type": "string"}, True, {"in": "path", "name": name}, {}))
+
+        path, found = placed(route.path, found, operation, self._schemas, repaired)
         if (body := self._bodies.of(route.method, operation, declared)) is None:
-            return dict(parameters.named(found, ()))
-        return dict(parameters.named(found, ["body"])) | {"body": body}
+            return path, dict(parameters.named(found, ()))
+        return path, dict(parameters.named(found, ["body"])) | {"body": body}
 
     def _input_schema(
-        self, route: _Route, arguments: dict[str, Argument], origins: dict[str, Located]
+        self,
+        route: _Route,
+        arguments: dict[str, Argument],
+        origins: dict[str, Located],
+        report: Report,
     ) -> dict[str, Any]:
         properties = {name: each.schema for name, each in arguments.items()}
         schema: dict[str, Any] = {"type": "object", "properties": properties}
@@ -207,15 +223,18 @@ class _OperationReader:
         if len(json.dumps(schema)) + sum(each.size for each in needed) > limits.MAX_TOOL_BYTES:
             what = f"the schemas of its arguments are over {limits.MAX_TOOL_BYTES:,} bytes"
             raise unsupported(route.operation, what)
+        for repair in (*self._schemas.repairs, *(it for each in needed for it in each.repairs)):
+            _tell(repair, self._description, report)
         origins |= {pointer(["inputSchema", "$defs", each.name]): each.located for each in needed}
         return schema | ({"$defs": {each.name: each.schema for each in needed}} if needed else {})
 
-    def _reply(self, route: _Route, report: Report) -> tuple[str, dict[str, Any] | None]:
-        """The Accept header and the result's schema. A fault here costs only the result's type."""
-        accept, result, faults = "", None, list[DescriptionError]()
+    def _reply(self, route: _Route, report: Report) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """Its part of `http`, and the result's schema. A fault here costs only the type."""
+        asked, result, faults = {}, None, list[DescriptionError]()
         try:
             successes = replies.successes(self._description, route.operation)
-            accept = replies.accept_header(successes)
+            headers = replies.answering_headers(successes)
+            asked = {"accept": replies.accept_header(successes), "reply_headers": headers}
             if route.method != "head":
                 result, faults = self.results.of(successes)
         except DescriptionError as fault:
@@ -226,18 +245,21 @@ class _OperationReader:
             remedy = "Correct it in the description."
             untyped = DescriptionError("untyped-result", each.located, message, remedy)
             _tell(untyped, self._description, report)
-        return accept, result
+        return asked, result
 
     def _check_server(self, route: _Route, report: Report) -> None:
-        own = route.operation.at("servers")
-        own = own if own.value else route.item.get("servers", own)
-        urls, usual = _urls(own), _urls(self._description.root.at("servers"))
-        if urls and usual and not set(urls) & set(usual):
+        urls = _urls(own := _servers(route))
+        if urls and self._usual_servers.isdisjoint(urls):
             message = (
                 f"it names its own server, {brief(urls[0])}, but goes to the session's base_url"
             )
             remedy = "Call it through a session for that server."
             _tell(DescriptionError("own-server", own, message, remedy), self._description, report)
+
+
+def _servers(route: _Route) -> Located:
+    own = route.operation.at("servers")
+    return own if own.value else route.item.get("servers", own)
 
 
 def _urls(servers: Located) -> list[str]:

@@ -15,6 +15,7 @@ _SWAGGER_PLACES = ("path", "query", "header", "body", "formData")
 _DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 _SET_BY_THE_SESSION = "accept authorization content-length content-type cookie host".split()
 _IDEMPOTENCY_KEY = re.compile(r"[\w-]*idempoten(cy|ce|t)[-_]?(key|token|id)", re.I | re.ASCII)
+_SPANS = ("x-ms-skip-url-encoding", "x-multi-segment")
 
 Key = tuple[str, str]
 
@@ -29,16 +30,34 @@ class Argument:
     """Where the schema, or each of some parts of it, is in the description."""
 
 
-def credentials(description: Description) -> set[Key]:
-    """The parameters that a security scheme covers, and the headers that are no parameters."""
-    root = description.root
-    steps = ["securityDefinitions"] if description.is_swagger else ["components", "securitySchemes"]
-    holder = root
-    for step in steps:
-        holder = description.follow(holder.at(step))
-    schemes = map(description.follow, holder.members().values())
-    keys = {_key(each.prose("in"), each.prose("name")) for each in schemes}
-    return keys | {("header", name) for name in _SET_BY_THE_SESSION}
+class Security:
+    """Which parameters a security scheme covers. They belong to the session."""
+
+    def __init__(self, description: Description, operations: list[Located]) -> None:
+        steps = (
+            ["securityDefinitions"] if description.is_swagger else ["components", "securitySchemes"]
+        )
+        holder = self._root = description.root
+        for step in steps:
+            holder = description.follow(holder.at(step))
+        schemes = {name: description.follow(each) for name, each in holder.members().items()}
+        self._keys = {name: _key(it.prose("in"), it.prose("name")) for name, it in schemes.items()}
+        self._used = {name for each in operations for name in _schemes_of(each) or ()}
+
+    def hidden(self, operation: Located) -> set[Key]:
+        """With the headers that are no parameters. A scheme that nothing names applies to all."""
+        names = _schemes_of(operation)
+        names = _schemes_of(self._root) if names is None else names
+        names = self._keys.keys() - self._used if names is None else names
+        covered = {key for name, key in self._keys.items() if name in names}
+        return covered | {("header", name) for name in _SET_BY_THE_SESSION}
+
+
+def _schemes_of(holder: Located) -> set[str] | None:
+    listed = holder.at("security").value
+    if not isinstance(listed, list):
+        return None
+    return {name for each in listed if isinstance(each, dict) for name in each}
 
 
 def declared(
@@ -54,6 +73,8 @@ def declared(
             )
         for located in spots:
             name, place = located.at("name").of(str), located.at("in").value
+            if place == "querystring":
+                raise unsupported(located, "a parameter is the whole query")
             if place not in places:
                 message = f"a parameter must be in one of {listing(places)}, not {brief(place)}"
                 raise DescriptionError("bad-description", located.at("in"), message, CORRECT_IT)
@@ -83,7 +104,9 @@ def argument_of(located: Located, description: Description, schemas: Schemas) ->
     if description.is_swagger:
         source, wire = _schema_of(located), wire | _collection_format(located, place)
     elif content := located.at("content").members():
-        media_type, source = next((kind, each.at("schema")) for kind, each in content.items())
+        media_type, source = next(
+            (kind, description.follow(each).at("schema")) for kind, each in content.items()
+        )
         wire["content"] = media_type
     else:
         source = located.at("schema") if "schema" in located.value else _schema_of(located)
@@ -97,7 +120,18 @@ def argument_of(located: Located, description: Description, schemas: Schemas) ->
     notes = {"deprecated": True} if located.at("deprecated").value is True else {}
     schema = described(schema, "" if source.path == located.path else located.prose("description"))
     required = place == "path" or located.at("required").of(bool)
+    if place == "path" and any(located.at(key).value is True for key in _SPANS):
+        wire["keeps_slashes"] = True
+    if required and place == "query" and "content" not in wire and _may_be_empty(schema, schemas):
+        required = False  # As Spring's paging is. An empty one and none at all are the same query.
     return Argument(schema | notes, required, wire, {(): source})
+
+
+def _may_be_empty(schema: Any, schemas: Schemas) -> bool:
+    needs_keys = any(
+        part.get("required") or part.get("minProperties") for part in schemas.parts([schema])
+    )
+    return schemas.types(schema) == {"object"} and not needs_keys
 
 
 def style_of(located: Located, place: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ _CODE = re.compile(r"(```.*?```|`[^`\n]*`)", re.DOTALL)
 _TAG = re.compile(r"<(/?)([a-z][a-z1-6]*)(?:\s[^<>]*)?/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _BLOCKS = "blockquote details div dl h1 h2 h3 h4 h5 h6 ol p pre summary table ul".split()
-_INLINE = "a abbr b em font i kbd small span strong sub sup tbody thead u var".split()
+_INLINE = "a abbr b em font i kbd small span strong sub tbody thead u var".split()
 _IN_PLACE_OF = {
     **dict.fromkeys(_BLOCKS, ("\n\n", "\n\n")),
     **dict.fromkeys(_INLINE, ("", "")),
@@ -15,6 +15,7 @@ _IN_PLACE_OF = {
     **dict.fromkeys(("td", "th"), ("", " ")),
     **dict.fromkeys(("code", "tt"), ("`", "`")),
     "img": ("", ""),
+    "sup": ("^", ""),
     "li": ("\n- ", ""),
 }
 """What stands for a tag that opens, and for one that closes."""

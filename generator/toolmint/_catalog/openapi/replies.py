@@ -21,6 +21,13 @@ SHAPE = {"type", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
 SHAPE |= {"properties", "additionalProperties", "items"}
 """The keywords that say something of a type."""
 
+# A model is told of `Location` and `Link` whether or not they are declared.
+_ALWAYS_BESIDE = re.compile(
+    r"^(link|location|date|server|vary|expires|pragma|retry-after)$|rate-?limit|^access-control-"
+    r"|cache|(request|correlation|trace)-?id|^(x-content-type|x-frame|x-xss|strict-transport)",
+    re.IGNORECASE,
+)
+_BESIDE_CONTENT = re.compile(r"content-(type|length|encoding)$", re.IGNORECASE)
 _FILE = {"type": "file"}
 _DEFINITIONS = "#/$defs/"
 _SUCCESS = re.compile(r"2(\d\d|XX)", re.IGNORECASE)
@@ -30,6 +37,7 @@ class SuccessReply(NamedTuple):
     media_type: str | None
     """`None` if the reply has no content."""
     schema: Located
+    headers: list[str]
 
 
 def successes(description: Description, operation: Located) -> list[SuccessReply]:
@@ -42,18 +50,22 @@ def successes(description: Description, operation: Located) -> list[SuccessReply
             continue
         located = description.follow(given)
         content = {
-            kind: each.at("schema") for kind, each in located.at("content").members().items()
+            kind: description.follow(each).at("schema")
+            for kind, each in located.at("content").members().items()
         }
+        headers = (
+            [*located.at("headers").value] if isinstance(located.at("headers").value, dict) else []
+        )
         if description.is_swagger and located.at("schema").value is not None:
             kinds = [each.of(str) for each in produces.elements()] or ["*/*"]
             content = dict.fromkeys(kinds, located.at("schema"))
         if status == "204" or not content:
-            replies.append(SuccessReply(None, located))
+            replies.append(SuccessReply(None, located, headers))
             continue
         best = min(
             content, key=lambda kind: (media.essence(kind) != media.JSON, not media.is_json(kind))
         )
-        replies.append(SuccessReply(best, content[best]))
+        replies.append(SuccessReply(best, content[best], headers))
     return replies
 
 
@@ -63,6 +75,17 @@ def accept_header(replies: list[SuccessReply]) -> str:
     asked = [media.concrete(kind, "") if media.is_json(kind) else "" for kind in kinds]
     is_file = any(each.schema.at("type").value == "file" for each in replies)
     return ", ".join(dict.fromkeys(asked)) if all(asked) and not is_file else ""
+
+
+def answering_headers(replies: list[SuccessReply]) -> list[str]:
+    """The declared ones that say something of the answer, and not of the exchange."""
+    names = (
+        name
+        for reply in replies
+        for name in reply.headers
+        if not (_ALWAYS_BESIDE.search(name) or (reply.media_type and _BESIDE_CONTENT.match(name)))
+    )
+    return list(dict.fromkeys(names))
 
 
 class Results:
@@ -75,7 +98,7 @@ class Results:
     ) -> tuple[dict[str, Any] | None, list[DescriptionError]]:
         """The result's schema, if each reply with content has a type; and its broken references."""
         before = len(self._schemas.faults)
-        found = [self._typed(kind, located) for kind, located in replies if kind]
+        found = [self._typed(kind, located) for kind, located, _ in replies if kind]
         distinct = list({json.dumps(schema): schema for schema in found}.values())
         root = distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
         if not found or None in found:

@@ -4,20 +4,20 @@ Each shared schema is converted once. What is malformed is passed on, for normal
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from toolmint import _media as media
 from toolmint._documents.files import RemoteReference
-from toolmint._json import Path as JsonPath
 from toolmint._schema.keywords import KEYWORDS, Treatment, subschemas
 from toolmint._tools.normalising.normalise import definition_name, reference_to
+from toolmint._tools.uploads import BASE64
 
-from .description import Description, Located
+from .description import Description, DescriptionError, Located
 from .prose import plain_text
-
-BASE64 = "Give the bytes as base64 text."
+from .repairs import repairs_of
+from .subtypes import Family, Subtypes
 
 _KEPT = {name for name, each in KEYWORDS.items() if each.treatment is not Treatment.RESOLVED}
 _KEPT -= {"$recursiveRef", "$dynamicRef", "contentSchema", "examples"}
@@ -26,61 +26,106 @@ _ABOUT_BYTES = ("minLength", "maxLength", "pattern", "examples", "default")
 _LONGEST_EXAMPLES = 200
 
 
+Keys = frozenset[str]
+
+_NO_KEYS: Keys = frozenset()
+_SAME_OBJECT = ("allOf", "anyOf", "oneOf")
+
+
 class Definition(NamedTuple):
     name: str
     schema: Any
     located: Located
     uses: list[str]
     size: int
+    repairs: list[DescriptionError]
 
 
-class Schemas:
+class Schemas(ABC):
     def __init__(self, description: Description) -> None:
-        self._description = description
-        self._references: dict[tuple[Path | None, JsonPath], str] = {}
-        self._targets: dict[str, tuple[str, Located]] = {}
+        self._description, self._subtypes = description, Subtypes(description)
+        self._references: dict[tuple[object, Keys], str] = {}
+        self._targets: dict[str, tuple[str, Located, Keys]] = {}
         self._definitions: dict[str, Definition] = {}
+        self.repairs: list[DescriptionError] = []
+        """Those made so far outside definitions, which keep their own."""
 
-    def convert(self, located: Located, read_only: Collection[str] = ()) -> Any:
-        """The schema as it holds for a request. `read_only` has keys of the same object."""
+    def convert(self, located: Located, without: Keys = _NO_KEYS, *, is_exact: bool = False) -> Any:
+        """`without` has keys to leave out of this object. `is_exact` rules out a subtype of it."""
         source = self._in_force(located)
         if not isinstance(source, dict):
             return source
-        node = {name: value for name, value in source.items() if name in _KEPT}
-        if isinstance(node.get("description"), dict) and "$ref" in node["description"]:
-            del node["description"]  # Prose in a file of its own.
-        elif isinstance(node.get("description"), str):
-            node["description"] = plain_text(node["description"])
-        if "required" in node or "allOf" in node:
-            read_only = {*read_only, *self._read_only_keys(located)}
-        if isinstance(node.get("required"), list):
-            node["required"] = [key for key in node["required"] if str(key) not in read_only]
-        for name, *step in [steps for steps, _ in subschemas(node)]:
-            child = self.convert(located.at(name, *step), read_only if name == "allOf" else ())
+        node = self._repaired({k: v for k, v in source.items() if k in _KEPT}, located)
+        if node.keys() & {"properties", "required", "allOf"}:
+            without |= self._left_out(located)
+        if without and isinstance(node.get("required"), list):
+            node["required"] = [key for key in node["required"] if str(key) not in without]
+        fields = self._fields(located) if isinstance(node.get("properties"), dict) else None
+        if fields:
+            node["properties"] = {k: v for k, v in fields.value.items() if k not in without}
+        for keyword, *step in [steps for steps, _ in subschemas(node)]:
+            name = str(keyword)
+            inner = fields.at(*step) if fields and name == "properties" else located.at(name, *step)
+            keys = without if name in _SAME_OBJECT else _NO_KEYS
+            child = self.convert(inner, keys, is_exact=self._holds_exactly(located, name))
             if not step:
                 node[name] = child
                 continue
             node[name] = node[name].copy() if node[name] is source[name] else node[name]
             node[name][step[0]] = child
-        if read_only and (base := self._requiring(located, source, read_only)):
-            node = {"allOf": [self.convert(base, read_only)]} | node
-            del node["$ref"]
-        elif reference := self._link(located, source):
-            node["$ref"] = reference
+        node = self._linked(node, located, without, is_exact or "properties" in node)
         return self._finished(_modernised(node, source), located)
 
-    def _finished(self, node: dict[str, Any], located: Located) -> dict[str, Any]:
-        return as_base64(node) if holds_bytes(node) else node
+    def _left_out(self, located: Located) -> Keys:
+        return _NO_KEYS
+
+    def _reference_without(self, target: Located, keys: Keys) -> str:
+        return self._reference_to(target)
+
+    @abstractmethod
+    def _union_of(self, family: Family) -> dict[str, Any]:
+        """The schema that stands for a base and its subtypes."""
+
+    @abstractmethod
+    def _finished(self, node: dict[str, Any], located: Located) -> dict[str, Any]: ...
+
+    def _repaired(self, node: dict[str, Any], located: Located) -> dict[str, Any]:
+        if isinstance(node.get("description"), dict) and "$ref" in node["description"]:
+            del node["description"]  # Prose in a file of its own.
+        elif isinstance(node.get("description"), str):
+            node["description"] = plain_text(node["description"])
+        for repair, mended in repairs_of(node):
+            place, node = located.at(repair.keyword), mended
+            self.repairs.append(
+                DescriptionError("repaired-keyword", place, repair.message, repair.remedy)
+            )
+        return node
+
+    def _fields(self, located: Located) -> Located:
+        """Its `properties`, which some descriptions share by a reference."""
+        fields = located.at("properties")
+        return self._description.follow(fields) if fields.prose("$ref") else fields
+
+    def _holds_exactly(self, holder: Located, keyword: str) -> bool:
+        """Whether a base there is inherited from, or is one member of a tagged union."""
+        if keyword != "allOf":
+            return keyword in _SAME_OBJECT and "discriminator" in holder.value
+        is_extended = "properties" in holder.value or len(holder.value["allOf"]) > 1
+        return is_extended or self._subtypes.is_named(holder)
 
     def definition(self, reference: Any) -> Definition | None:
         """`None` unless the reference is one that `convert` wrote."""
         if not isinstance(reference, str) or reference not in self._targets:
             return None
         if reference not in self._definitions:
-            name, located = self._targets[reference]
-            schema = self.convert(located)
+            (name, located, without), outside = self._targets[reference], self.repairs
+            self.repairs = own = list[DescriptionError]()
+            try:
+                schema = self.convert(located, without)
+            finally:
+                self.repairs = outside
             uses, size = list(references_in(schema)), len(json.dumps(schema))
-            self._definitions[reference] = Definition(name, schema, located, uses, size)
+            self._definitions[reference] = Definition(name, schema, located, uses, size, own)
         return self._definitions[reference]
 
     def needed_by(self, schema: Any) -> list[Definition]:
@@ -130,58 +175,29 @@ class Schemas:
             )
         return None
 
-    def _link(self, located: Located, source: dict[str, Any]) -> str | None:
+    def _linked(
+        self, node: dict[str, Any], located: Located, without: Keys, is_exact: bool
+    ) -> dict[str, Any]:
+        source = self._in_force(located)
         try:
             target = self._target(located, source)
         except RemoteReference:
-            return str(source.get("$ref") or source.get("$dynamicRef"))
-        return None if target is None else self._reference_to(target)
+            return node | {"$ref": str(source.get("$ref") or source.get("$dynamicRef"))}
+        if target is None:
+            return node
+        if not (is_exact or "anyOf" in node) and (family := self._subtypes.of(target)):
+            return {k: v for k, v in node.items() if k != "$ref"} | self._union_of(family)
+        return node | {"$ref": self._reference_without(target, without)}
 
-    def _reference_to(self, target: Located, name: str = "") -> str:
-        if (place := (target.file, target.path)) not in self._references:
+    def _reference_to(self, target: Located, name: str = "", without: Keys = _NO_KEYS) -> str:
+        if (key := (target.place, without)) not in self._references:
             name = name or definition_name(target.path, target.file)
+            name = f"writable.{name}" if without else name
             while reference_to(name) in self._targets:
                 name += "_"
-            self._references[place] = reference_to(name)
-            self._targets[reference_to(name)] = (name, target)
-        return self._references[place]
-
-    def _requiring(
-        self, located: Located, source: dict[str, Any], keys: Collection[str]
-    ) -> Located | None:
-        """The target of its reference, if that requires keys which are read-only only here."""
-        if "$ref" not in source or "allOf" in source:
-            return None
-        parts = self._included(located)[1:]
-        listed = (self._in_force(part).get("required") for part in parts)
-        required = {str(key) for each in listed if isinstance(each, list) for key in each}
-        if not parts or required.intersection(keys) <= set(self._read_only_keys(parts[0])):
-            return None
-        is_circular = any(part.value is located.value for part in self._included(parts[0]))
-        return None if is_circular else parts[0]
-
-    def _read_only_keys(self, located: Located) -> Iterator[str]:
-        """Such a key is required of replies only."""
-        for part in self._included(located):
-            properties = self._in_force(part).get("properties")
-            for key in properties if isinstance(properties, dict) else ():
-                rules = self._included(part.at("properties", key))
-                if any(self._in_force(each).get("readOnly") is True for each in rules):
-                    yield key
-
-    def _included(self, located: Located) -> list[Located]:
-        found: dict[int, Located] = {}
-        pending = [located]
-        for each in pending:
-            source = self._in_force(each)
-            if isinstance(source, dict) and found.setdefault(id(each.value), each) is each:
-                is_list = isinstance(source.get("allOf"), list)
-                pending += each.at("allOf").elements() if is_list else []
-                try:
-                    pending += filter(None, [self._target(each, source)])
-                except RemoteReference:
-                    continue
-        return list(found.values())
+            self._references[key] = reference_to(name)
+            self._targets[reference_to(name)] = (name, target, without)
+        return self._references[key]
 
 
 def stated_types(node: dict[str, Any]) -> list[str]:
@@ -210,8 +226,7 @@ def as_base64(node: dict[str, Any]) -> dict[str, Any]:
     kinds = ["string" if kind == "file" else kind for kind in stated_types(node)] or ["string"]
     rest = {name: value for name, value in node.items() if name not in _ABOUT_BYTES}
     text = str(rest.pop("description", "") or "")
-    marks = {"format": "binary", "contentEncoding": "base64", "description": BASE64}
-    return described(rest | marks | {"type": kinds[0] if len(kinds) == 1 else kinds}, text.strip())
+    return described(rest | BASE64 | {"type": kinds[0] if len(kinds) == 1 else kinds}, text.strip())
 
 
 def _modernised(node: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
@@ -232,7 +247,8 @@ def _modernised(node: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
 def holds_bytes(node: dict[str, Any]) -> bool:
     kinds, inner = stated_types(node), node.get("contentMediaType")
     is_raw = isinstance(inner, str) and not media.is_text(inner) and "contentEncoding" not in node
-    is_marked = is_raw or node.get("format") == "binary"
+    is_marked = is_raw or "binary" in (node.get("format"), node.get("contentEncoding"))
+    is_marked = is_marked or node.get("format") == "file"
     return "file" in kinds or (is_marked and (not kinds or "string" in kinds))
 
 

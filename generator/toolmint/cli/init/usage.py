@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
-from toolmint._catalog.openapi.description import is_description
+from toolmint._catalog.openapi.description import Located, is_description
 from toolmint._documents.files import read_documents
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project, ServerOptions
@@ -88,7 +88,29 @@ def _http_session(description: dict[str, Any], server: ServerOptions | None) -> 
         url = urljoin(re.sub(r"(?<=://)[^/?#]*@", "", server.url), url)
     is_whole = re.fullmatch(r"https?://[^{}]+", url)
     base_url = literal(url.rstrip("/") if is_whole else "https://YOUR-API/BASE-PATH")
-    return f"HttpSession({base_url}, headers={{}})"
+    return f"HttpSession({base_url}, {_login(description)})"
+
+
+def _login(description: dict[str, Any]) -> str:
+    """The options for the first way to log in that the description names."""
+    root = Located(description, None, ())
+    holders = (root.at("securityDefinitions"), root.at("components", "securitySchemes"))
+    schemes = next((each.members() for each in holders if isinstance(each.value, dict)), {})
+    listed = root.at("security", 0).value
+    names = [name for name in listed if name in schemes] if isinstance(listed, dict) else []
+    options: dict[str, dict[str, str]] = {}
+    for scheme in (schemes[name] for name in names or list(schemes)[:1]):
+        place, name = scheme.prose("in"), scheme.prose("name")
+        if scheme.prose("type") == "apiKey":
+            header = (
+                {"Cookie": f"{name}=${{API_KEY}}"} if place == "cookie" else {name: "${API_KEY}"}
+            )
+            options.setdefault("query" if place == "query" else "headers", {}).update(header)
+        elif "basic" in (scheme.prose("type"), scheme.prose("scheme").lower()):
+            options.setdefault("headers", {})["Authorization"] = "Basic ${API_LOGIN_BASE64}"
+        elif scheme.prose("type") in ("http", "oauth2", "openIdConnect"):
+            options.setdefault("headers", {})["Authorization"] = "Bearer ${API_TOKEN}"
+    return ", ".join(text for each in options.items() for text in _table(*each)) or "headers={}"
 
 
 def _mcp_session(server: ServerOptions) -> str:

@@ -108,6 +108,8 @@ class _AnnotationReader:
                 return "None"
             case ast.Constant(str(quoted)):
                 return self._type(ast.parse(quoted, mode="eval").body)
+            case ast.Name("bytes"):
+                return "Base64"
             case ast.Name(name) if name in self._keys:
                 return f"\0{name}\0"
             case ast.Name(name) if name in self._aliases:

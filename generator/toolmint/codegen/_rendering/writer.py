@@ -22,8 +22,8 @@ _LIBRARY_IMPORTS = {
     "pydantic": ["AfterValidator", "ConfigDict", "Field"],
     "toolmint.integrations.langchain": ["BaseToolkit", "TypedTool", "typed_tool"],
     "toolmint.runtime": """
-        BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy ResultModel
-        Schema Sent Session ToolDefinition ToolIndex http
+        Base64 BaseHandlers BoundValue CallContext Executor Handler Model Nullable Policy
+        ResultModel Schema Sent Session ToolDefinition ToolIndex http
     """.split(),
     "typing_extensions": ["TypeAliasType"],
 }

@@ -165,12 +165,15 @@ class Objects:
         is_choice = "anyOf" in schema or "enum" in schema
         text = description_of(sure if is_choice else described)
         stated, default = self._stated_defaults(choices), None
+        # A required constant with a default need not be written, since the model sends it.
+        is_tag = required and len(stated) == 1 and schema == {"enum": stated}
+        required = required and not is_tag
         if len(stated) == 1 and not required and self._can_hold(choices, stated[0]):
             default, stated = self._default(stated[0], schema), []
         doc = documented(text, described, [value for value in stated if value is not None])
         if len(choices) == 1 and schema.get("type") in ("string", "number", "integer"):
             owner.unshown_rules[key] = {k: n[k] for n in sure for k in _UNSHOWN if k in n}
-        return ClassField(name, key, schema, required, nullable, default, doc)
+        return ClassField(name, key, schema, required, nullable, default, doc, is_tag)
 
     def _stated_defaults(self, choices: list[list[Node]]) -> list[Any]:
         """The distinct defaults of a key's alternatives, with `None` for one that has none."""

@@ -15,6 +15,7 @@ NULL: TypeSchema = {"type": "null"}
 
 # Beyond this, floats are inexact; and at it, the bound is only JavaScript's own limit.
 _MAX_BOUND = 2**53 - 1
+_BYTES = {"format": "binary", "contentEncoding": "base64"}
 _LOOSE = {float: {"type": "number"}, list: {"type": "array"}, dict: {"type": "object"}}
 
 
@@ -47,6 +48,8 @@ def literals(values: Iterable[Any]) -> TypeSchema | None:
 
 
 def scalar(kind: str, alternative: Alternative) -> TypeSchema:
+    if kind == "string" and any(_BYTES.items() <= node.items() for node in alternative):
+        return {"type": kind, "format": "binary"}
     if kind == "string":
         return {"type": kind, **lengths(alternative, "minLength", "maxLength")}
     if kind == "boolean":

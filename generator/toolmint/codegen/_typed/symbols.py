@@ -18,7 +18,7 @@ from .._naming import fingerprint, pascal_case, singular
 RESERVED = frozenset("""
     Annotated Any Config ConfigDict DEFINITION Executor False Field Handler Literal Model None
     Nullable Policy SCHEMA Schema ToolDefinition True TypeAlias TypeAliasType TypedTool
-    AfterValidator ResultModel Sent
+    AfterValidator Base64 ResultModel Sent
     AttributeError BaseException ConnectionError Ellipsis Exception ImportError IndexError KeyError
     LookupError MemoryError NameError NotImplemented OSError PermissionError ReferenceError
     RuntimeError SyntaxError SystemError TimeoutError TypeError ValueError Warning

@@ -10,4 +10,6 @@ except ImportError as error:
         "This needs httpx2. Add the http extra to toolmint or toolmint-runtime."
     ) from error
 
-__all__ = ["HttpSession"]
+from toolmint.runtime._internal import HttpError
+
+__all__ = ["HttpError", "HttpSession"]

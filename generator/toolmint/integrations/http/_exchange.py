@@ -1,6 +1,7 @@
 """Send one call, through its login and its redirects, and know whether it may have run."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -36,8 +37,9 @@ _NO_AUTH = httpx2.Auth()  # Or the client would take a login from a redirect's U
 class BoundedClient:
     """A session's connections in one process."""
 
-    def __init__(self) -> None:
+    def __init__(self, ssl_context: ssl.SSLContext | None) -> None:
         self._client = httpx2.AsyncClient(
+            verify=ssl_context or True,
             timeout=ONLY_TO_CONNECT,
             limits=httpx2.Limits(
                 max_connections=None,

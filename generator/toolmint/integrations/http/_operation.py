@@ -1,6 +1,6 @@
 """The `http` of a tool's definition, with its defaults filled in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +15,7 @@ class Parameter:
     explode: bool
     allow_reserved: bool
     content: str | None
+    keeps_slashes: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Body:
     type: str
     kind: str
     fields: Mapping[str, FormField]
+    without_files: str | None
     is_required: bool
     takes_undeclared: bool
 
@@ -44,6 +46,7 @@ class HttpOperation:
     """By the name of the argument."""
     body: Body | None
     accept: str | None
+    reply_headers: Sequence[str]
     idempotency_header: str | None
     wants_uuid: bool
 
@@ -61,6 +64,7 @@ def operation_of(given: http.Request) -> HttpOperation:
         parameters={name: _parameter(name, each) for name, each in given.parameters.items()},
         body=_body(given.body) if given.body else None,
         accept=given.accept,
+        reply_headers=given.reply_headers,
         idempotency_header=given.idempotency_header,
         wants_uuid=given.idempotency_format == "uuid",
     )
@@ -75,6 +79,7 @@ def _parameter(argument: str, given: http.Parameter) -> Parameter:
         explode=style == "form" if given.explode is None else given.explode,
         allow_reserved=given.allow_reserved,
         content=given.content,
+        keeps_slashes=given.keeps_slashes,
     )
 
 
@@ -84,6 +89,7 @@ def _body(given: http.Body) -> Body:
         type=given.type,
         kind=given.kind,
         fields=fields,
+        without_files=given.without_files,
         is_required=given.required,
         takes_undeclared=given.takes_undeclared,
     )

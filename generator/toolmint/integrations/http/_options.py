@@ -1,10 +1,11 @@
 """What a session adds to each request, and how that is kept out of errors, results and logs."""
 
 import logging
-from collections.abc import Iterable, Mapping
+import ssl
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -27,6 +28,8 @@ from .._web import (
 )
 from ._operation import HttpOperation
 
+UrlFor: TypeAlias = Callable[[CallContext], str | Awaitable[str]]
+
 _LENGTHS = ("content-length", "transfer-encoding")
 
 
@@ -44,17 +47,20 @@ class Additions(NamedTuple):
 
 @dataclass(kw_only=True, repr=False)
 class HttpOptions:
-    base_url: str
+    base_url: str | UrlFor
     headers: Mapping[str, str] | ValuesFor
     query: Mapping[str, str] | ValuesFor
     auth: httpx2.Auth | None
+    ssl_context: ssl.SSLContext | None
     timeout: float | None
     idempotency_header: str | None
     max_reply_bytes: int
-    base: httpx2.URL = field(init=False)
+    _base: httpx2.URL | None = field(init=False)
 
     def __post_init__(self) -> None:
-        self.base = _base(self.base_url)
+        self._base = None if callable(self.base_url) else _base(self.base_url)
+        if not isinstance(self.ssl_context, ssl.SSLContext | None):
+            raise TypeError("ssl_context must be an ssl.SSLContext.")
         if not (self.timeout is None or self.timeout > 0) or not self.max_reply_bytes > 0:
             raise ValueError("timeout and max_reply_bytes must be above zero.")
         if not (self.idempotency_header is None or HEADER_NAME.fullmatch(self.idempotency_header)):
@@ -73,12 +79,24 @@ class HttpOptions:
 
     @property
     def has_login(self) -> bool:
-        return bool(self.headers or self.query or self.auth)
+        return bool(self.headers or self.query or self.auth or self.ssl_context)
 
     def source(self) -> str:
         """The same for two sessions only if a result of one would do for the other."""
         fixed = [None if callable(each) else each for each in (self.headers, self.query)]
-        return digest(self.base_url, fixed, self.auth and fresh_id())
+        url = None if callable(self.base_url) else self.base_url
+        return digest(url, fixed, (self.auth or self.ssl_context) and fresh_id())
+
+    async def base_for(self, context: CallContext, chosen: str | None) -> httpx2.URL:
+        """`chosen` is what the function has already told the executor, for this call's keys."""
+        if not callable(self.base_url):
+            assert self._base is not None
+            return self._base
+        url = chosen or await ask("base_url", self.base_url, context, self.timeout)
+        try:
+            return _base(url if isinstance(url, str) else "")
+        except ValueError as error:
+            raise FunctionFailed(f"the base_url function is at fault: {error}") from None
 
     async def for_call(
         self, context: CallContext, operation: HttpOperation, arguments: Mapping[str, Any]

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from types import NoneType
 from typing import Any
@@ -11,9 +11,18 @@ import httpx2
 from toolmint._echoes import Echoes
 from toolmint._json import compact_json, parsed
 from toolmint._media import BYTES, charset_of, essence, is_json, is_text
+from toolmint._numbers import Numbers, marked, numbers_in, still_in, unmarked
 from toolmint._text import cut, well_formed
 from toolmint.runtime import CallError, OutcomeUnknown, RichResult, ToolError, ToolSpec
-from toolmint.runtime._internal import busy, file_block, members_of
+from toolmint.runtime._internal import (
+    HTTP,
+    HttpError,
+    as_json_or_text,
+    busy,
+    file_block,
+    members_of,
+    with_artifact,
+)
 
 from .._web import leaves_open, retry_after, says_busy, words_on_wait
 from ._options import Mask
@@ -71,6 +80,13 @@ async def read(response: httpx2.Response, max_bytes: int) -> HttpReply:
     return HttpReply(response.status_code, response.headers, response.url, bytes(data), fault)
 
 
+def numbers_of(reply: HttpReply, result: Any) -> Numbers:
+    """The digits that the result's floats have lost."""
+    if not isinstance(result, dict | list | float):
+        return []
+    return still_in(result, numbers_in(_decoded(reply, may_be_json=True)[0]))
+
+
 def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: bool) -> Any:
     if reply.fault:
         return _unread(spec, reply)
@@ -79,8 +95,8 @@ def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: b
         return "" if bytes in members and reply.status != 204 else None
     declared = reply.headers.get("Content-Type", "")
     kind = essence(declared)
-    text, is_exact = _decoded(reply)
     may_be_json = (wants_json or is_json(kind)) and members != {bytes}
+    text, is_exact = _decoded(reply, may_be_json=may_be_json)
     if may_be_json and is_exact and isinstance(value := echoes.parsed(text), dict | list):
         return value  # Whatever the server calls it.
     # Anything else may be a download, which is given back byte for byte, even if it has a BOM.
@@ -101,8 +117,11 @@ def result_of(spec: ToolSpec, reply: HttpReply, echoes: Echoes, *, wants_json: b
     return RichResult(content=[file_block(kind or BYTES, reply.data)])
 
 
-def _decoded(reply: HttpReply) -> tuple[str, bool]:
+def _decoded(reply: HttpReply, *, may_be_json: bool) -> tuple[str, bool]:
     """The reply as text, and whether every byte could be read."""
+    if may_be_json and b"\0" not in reply.data:
+        with suppress(UnicodeDecodeError):  # JSON is UTF-8, whatever its label says.
+            return reply.data.decode("utf-8-sig"), True
     try:
         text = reply.data.decode(_charset(reply))
     except (LookupError, ValueError):  # Some codecs, such as hex, are not for text.
@@ -128,26 +147,31 @@ def _unread(spec: ToolSpec, reply: HttpReply) -> RichResult:
     return RichResult(content=[{"type": "text", "text": note}])
 
 
-def error_of(spec: ToolSpec, reply: HttpReply, mask: Mask, *, was_in_doubt: bool) -> CallError:
-    status, seconds = reply.status, retry_after(reply.headers)
+def error_of(
+    spec: ToolSpec, reply: HttpReply, mask: Mask, headers: dict[str, str], *, was_in_doubt: bool
+) -> CallError:
+    status, seconds, said = reply.status, retry_after(reply.headers), _said(reply, mask)
     text = f"got HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip() + "."
     if location := reply.location:
         text += f" The redirect to {cut(mask.address(location), _MAX_ADDRESS)} was not followed."
-    text += words_on_wait(seconds) + _message(reply, mask)
+    text += words_on_wait(seconds) + (f"\n{cut(said, _MAX_MESSAGE)}" if said else "")
     is_open = leaves_open(status, reply.headers)
     # A server says 409 to a second request while it is still at work on the first.
     is_open = is_open or (status == 409 and was_in_doubt)
     if is_open and not spec.read_only:
         return busy(f"{spec.name} may have run: it {text}", seconds, OutcomeUnknown)
     may_pass = says_busy(status, reply.headers) or (is_open and status >= 400)
-    return busy(f"{spec.name} {text}", seconds) if may_pass else ToolError(f"{spec.name} {text}")
+    message = f"{spec.name} {text}"
+    error = busy(message, seconds, HttpError) if may_pass else HttpError(message)
+    facts = {"status": status, "body": as_json_or_text(parsed(said)) if said else None}
+    return with_artifact(error, {HTTP: facts | {"headers": headers}})
 
 
-def _message(reply: HttpReply, mask: Mask) -> str:
-    text = _decoded(reply)[0]
+def _said(reply: HttpReply, mask: Mask) -> str:
+    text = _decoded(reply, may_be_json=True)[0]
     if "\0" in text:
         return ""
     if (value := parsed(text)) is not text:
-        text = well_formed(compact_json(value))  # A server's own escapes could disguise a secret.
-    text = cut(mask.hide(text).strip(), _MAX_MESSAGE)
-    return f"\n{text}" if text else ""
+        # A server's own escapes could disguise a secret.
+        text = well_formed(unmarked(compact_json(marked(value, numbers_in(text)))))
+    return mask.hide(text).strip()

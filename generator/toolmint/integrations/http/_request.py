@@ -138,7 +138,10 @@ class PreparedRequest:
         try:
             value = self._arguments["body"] if has_whole else rest
             if fields:
-                _refuse_lookalikes([*fields.values()], value)
+                # The executor has refused a flat key that differs from a bound one only in case.
+                _refuse_lookalikes(
+                    [*fields.values()], value if has_whole else {k: None for k in rest if "[" in k}
+                )
                 given = {name: self._arguments[key] for name, key in keys.items()}
                 value = value | given if has_whole else given
             kind, data = content_of(body, value)
@@ -203,7 +206,8 @@ def path_of(operation: HttpOperation, arguments: Mapping[str, Any]) -> str:
             for n, each in enumerate(pieces)
         )
         # Some servers drop what follows a semicolon before they look for dots.
-        if pieces[1:] and (not text or unquote(text.partition(";")[0]) in (".", "..")):
+        steps = (unquote(step.partition(";")[0]) if step else "." for step in text.split("/"))
+        if pieces[1:] and any(step in (".", "..") for step in steps):
             reason = 'it would make a step of the path empty, "." or "..", which leads elsewhere'
             raise Unsendable(reason, by_name[pieces[1]])
         return text

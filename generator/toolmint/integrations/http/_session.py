@@ -1,8 +1,10 @@
 """A `Session` whose tools are the operations of an HTTP API."""
 
 import asyncio
+import ssl
 import weakref
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -17,9 +19,13 @@ from toolmint.runtime import (
     current_context,
 )
 from toolmint.runtime._internal import (
+    HTTP,
+    NUMBERS,
+    attach,
     delivering,
     invalid_arguments,
     note_login,
+    server_of,
     signature_of,
     spec_of,
     telling_model,
@@ -29,9 +35,10 @@ from toolmint.runtime._internal import (
 from .._lifecycle import Lifecycle, ManagedSession, submit
 from .._web import FunctionFailed, ValuesFor, origin_of
 from ._exchange import BoundedClient, Exchange
+from ._headers import kept_headers, told_of
 from ._operation import HttpOperation, operation_of
-from ._options import HttpOptions, Mask
-from ._replies import error_of, result_of
+from ._options import HttpOptions, Mask, UrlFor
+from ._replies import error_of, numbers_of, result_of
 from ._request import PreparedRequest
 from ._values import Unsendable
 
@@ -45,9 +52,11 @@ class HttpSession(ManagedSession):
     after up to 10 seconds for the calls under way.
 
     - `base_url` takes the place of the description's `servers`. It holds no query and no login.
+      It may be a `def` or `async def` of the `CallContext`, for a server for each tenant.
     - `headers` and `query` go with every request. Each may be a `def` or `async def` of the
       `CallContext`, which is asked for each attempt.
     - `auth` is one login for all calls.
+    - `ssl_context` is for a private certificate authority, or a client's own certificate.
     - `timeout` is the seconds for a whole exchange, with its login, redirects and reply.
     - `idempotency_header` names a header in which to send the call's `idempotency_key`. One that
       the description declares is filled in without it.
@@ -58,11 +67,12 @@ class HttpSession(ManagedSession):
 
     def __init__(
         self,
-        base_url: str,
+        base_url: str | UrlFor,
         *,
         headers: Mapping[str, str] | ValuesFor | None = None,
         query: Mapping[str, str] | ValuesFor | None = None,
         auth: httpx2.Auth | None = None,
+        ssl_context: ssl.SSLContext | None = None,
         timeout: float | None = 60,
         idempotency_header: str | None = None,
         max_reply_bytes: int = 16 * 1024 * 1024,
@@ -72,12 +82,14 @@ class HttpSession(ManagedSession):
             headers={} if headers is None else headers,
             query={} if query is None else query,
             auth=auth,
+            ssl_context=ssl_context,
             timeout=timeout,
             idempotency_header=idempotency_header,
             max_reply_bytes=max_reply_bytes,
         )
         self._source = self._options.source()
-        self._lifecycle = Lifecycle(BoundedClient, _SECONDS_TO_CLOSE)
+        self._server_for = base_url if callable(base_url) else None
+        self._lifecycle = Lifecycle(partial(BoundedClient, ssl_context), _SECONDS_TO_CLOSE)
         weakref.finalize(self, self._lifecycle.abandon).atexit = False
 
     async def execute(
@@ -86,7 +98,7 @@ class HttpSession(ManagedSession):
         """Send one call to the API. A toolkit calls this for you.
 
         It returns JSON as its value, text as a `str`, no content as `None`, and bytes as a
-        `RichResult`. A status outside 2xx raises `ToolError`, or `OutcomeUnknown` if it leaves the
+        `RichResult`. A status outside 2xx raises `HttpError`, or `OutcomeUnknown` if it leaves the
         effect of a write open, as a 500 does.
 
         The session learns what to send from `context`, so a wrapper must pass on the name and the
@@ -103,7 +115,8 @@ class HttpSession(ManagedSession):
         raise refusal  # Out here it has no link to a codec's error, which holds the value.
 
     def __repr__(self) -> str:
-        return f"<HttpSession {origin_of(self._options.base_url)}>"
+        url = self._options.base_url
+        return f"<HttpSession {'by context' if callable(url) else origin_of(url)}>"
 
     async def _send(
         self,
@@ -113,20 +126,29 @@ class HttpSession(ManagedSession):
         context: CallContext,
     ) -> Any:
         options = self._options
+        chosen = server_of(context, self) if callable(options.base_url) else None
+        base = await options.base_for(context, chosen)
         additions = await options.for_call(context, operation, arguments)
-        prepared = PreparedRequest(
-            operation, arguments, options.base, additions, signature_of(spec.definition).required
-        )
-        mask = Mask(
-            options.base, additions, map(arguments.get, signature_of(spec.definition).supplied)
-        )
+        signature = signature_of(spec.definition)
+        prepared = PreparedRequest(operation, arguments, base, additions, signature.required)
+        mask = Mask(base, additions, map(arguments.get, signature.supplied))
         exchange = Exchange(spec, options, additions, prepared, mask)
         note_login(context, self, fixed=options.has_login, per_call=options.has_login_per_call)
         with delivering(context):
             reply = await asyncio.wrap_future(submit(exchange.run(self._lifecycle)))
+            echoes = mask.echoes()
+            headers = kept_headers(reply, echoes, additions.query)
             if not httpx2.codes.is_success(reply.status):
-                raise error_of(spec, reply, mask, was_in_doubt=was_in_doubt(context))
-        return result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))
+                raise error_of(spec, reply, mask, headers, was_in_doubt=was_in_doubt(context))
+        result = result_of(spec, reply, echoes, wants_json=is_json(operation.accept or ""))
+        told = told_of(headers, operation.reply_headers)
+        artifact: dict[str, Any] = {
+            HTTP: {"status": reply.status, "headers": headers, "told": told}
+        }
+        if numbers := numbers_of(reply, result):
+            artifact[NUMBERS] = numbers
+        attach(result, artifact, context)
+        return result
 
 
 def _tool_of(name: str, context: CallContext) -> tuple[ToolSpec, HttpOperation]:

@@ -61,6 +61,9 @@ def in_path(parameter: Parameter, value: Any, names: Names) -> str:
     if is_left_out(parameter, value):
         raise Unsendable("it is part of the path, so it cannot be null or empty")
     value, escaping = _as_content(parameter, value), Escaping()
+    if parameter.keeps_slashes and isinstance(value, str):
+        # Azure's scopes start with the slash that the path has already.
+        return "/".join(map(escaped, value.removeprefix("/").split("/")))
     if parameter.style == "matrix":
         named = pairs(parameter, value, escaping)
         for pair in named:

@@ -19,6 +19,8 @@ from toolmint.runtime import (
     ToolTimeout,
 )
 from toolmint.runtime._internal import (
+    HTTP,
+    NUMBERS,
     Extras,
     Refusal,
     Responded,
@@ -53,8 +55,9 @@ def reply_to(spec: ToolSpec, result: Any, call_id: str | None, extras: Extras) -
         return _saveable(_mended(result, call_id, read))
     if spec.kind == NAME and _is_content(result):  # An imported tool's blocks, such as images.
         return read(storable(result))
-    text = as_text(spec.definition, result)
-    artifact = extras.artifact or {}
+    text = as_text(spec.definition, result, extras.artifact)
+    artifact = _for_the_message(extras.artifact)
+    read = partial(read, ending=(extras.artifact or {}).get(HTTP, {}).get("told", ""))
     if call_id is None or not (artifact or isinstance(result, RichResult)):
         return read(text)
     content = text
@@ -76,10 +79,16 @@ def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, extras
     if isinstance(error, Refusal) or (is_failure and spec.policy.show_failures):
         if own_model_text(error) is not None:
             logger.warning("%s", visible(operator_text(error)))
-        if extras.artifact and call_id is not None:  # LangChain's own error message has none.
-            return _message(spec, call_id, text, extras.artifact, "error")
+        # LangChain's own error message has no artifact.
+        if (artifact := _for_the_message(extras.artifact)) and call_id is not None:
+            return _message(spec, call_id, text, artifact, "error")
         raise ToolException(text) from error
     raise error
+
+
+def _for_the_message(artifact: dict[str, Any] | None) -> dict[str, Any]:
+    """A reply's headers would only weigh down each checkpoint."""
+    return {key: value for key, value in (artifact or {}).items() if key not in (HTTP, NUMBERS)}
 
 
 def _message(
@@ -118,10 +127,12 @@ def _saveable(reply: Any) -> Any:
     return fit_for(checkpointer.serde, reply) if checkpointer else reply
 
 
-def _as_read(notes: list[str], limit: int | None, content: Any) -> Any:
+def _as_read(notes: list[str], limit: int | None, content: Any, ending: str = "") -> Any:
     """Put the notes first, and keep all of the text within the limit."""
     if isinstance(content, str):
-        return shortened(content, limit, "".join(f"{note}\n\n" for note in notes))
+        return shortened(
+            content, limit, "".join(f"{note}\n\n" for note in notes), ending and f"\n\n{ending}"
+        )
     blocks = [*({"type": "text", "text": note} for note in notes), *content]
     if limit is None:
         return blocks

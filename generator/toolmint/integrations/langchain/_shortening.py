@@ -3,11 +3,15 @@
 import json
 import sys
 from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from toolmint._json import compact_json
 
 _SHORTEST_TEXT = 40
+_TEXTS_TO_A_LIST = 4
+_MOST_FIELDS = 50
 
 
 class _Number(str):
@@ -17,21 +21,22 @@ class _Number(str):
 class _Way(NamedTuple):
     fewest_items: int
     cuts_text: bool
+    cuts_maps: bool = False
 
 
 # An item with a shortened text tells a model more than no item does.
-_WAYS = (_Way(1, False), _Way(1, True), _Way(0, True))
+_WAYS = (_Way(1, False), _Way(1, True), _Way(0, True), _Way(0, True, True))
 
 
-def shortened(text: str, limit: int | None, heading: str = "") -> str:
-    """The heading and the text, in at most `limit` characters."""
-    whole = heading + text
+def shortened(text: str, limit: int | None, heading: str = "", ending: str = "") -> str:
+    """The heading, the text and the ending, in at most `limit` characters."""
+    whole = heading + text + ending
     if limit is None or len(whole) <= limit:
         return whole
-    if fitted := _fitted_json(text, limit - len(heading)):
-        return heading + fitted
+    if fitted := _fitted_json(text, limit - len(heading + ending)):
+        return heading + fitted + ending
     note = f"\n[Cut: the whole has {len(whole):,} characters.]"
-    note = note if len(note) <= limit else "[Cut]"[:limit]
+    note = next(each for each in (note + ending, note, "[Cut]"[:limit]) if len(each) <= limit)
     return whole[: limit - len(note)] + note
 
 
@@ -41,43 +46,56 @@ def _fitted_json(text: str, limit: int) -> str | None:
         value = json.loads(text, parse_int=_Number, parse_float=_Number)
         if not isinstance(value, dict | list):
             return None
-        for way in _WAYS:
-
-            def is_too_long(room: int, way: _Way = way) -> bool:
-                return len(_written(value, room, way, limit)) > limit
-
-            if not is_too_long(0):
-                room = bisect_left(range(limit + 1), True, key=is_too_long) - 1
-                return _written(value, room, way, limit)
+        tried = filter(None, (_with_most_room(value, way, limit) for way in _WAYS))
+        first = next(tried, None)
+        # One long item must not keep out all that follow it.
+        return max(first, next(tried, ""), key=len) if first and len(first) < limit / 2 else first
     except (ValueError, RecursionError):
-        pass
-    return None
+        return None
 
 
-def _written(value: Any, room: int, way: _Way, limit: int) -> str:
-    """It gives up, with some longer text, as soon as the limit is passed."""
+def _with_most_room(value: Any, way: _Way, limit: int) -> str | None:
+    def is_too_long(room: int) -> bool:
+        return len(_written(value, room, way)) > limit
+
+    if is_too_long(0):
+        return None
+    return _written(value, bisect_left(range(limit + 1), True, key=is_too_long) - 1, way)
+
+
+def _written(value: Any, room: int, way: _Way, *, is_in_list: bool = False) -> str:
     if isinstance(value, _Number):
         return value
     if isinstance(value, str) and way.cuts_text:
-        kept = max(room, _SHORTEST_TEXT)
+        kept = (
+            max(room // _TEXTS_TO_A_LIST, _SHORTEST_TEXT)
+            if is_in_list
+            else max(room, _SHORTEST_TEXT)
+        )
         cut = f"{value[:kept]}[{len(value) - kept:,} more characters left out]"
-        return compact_json(cut if kept < len(value) and len(cut) < len(value) else value)
-    if not isinstance(value, dict | list):
+        return compact_json(cut if len(cut) < len(value) else value)
+    if isinstance(value, list):
+        items = (_written(item, room, way, is_in_list=True) for item in value)
+        return f"[{_joined(items, len(value), room, way.fewest_items, '{}')}]"
+    if not isinstance(value, dict):
         return compact_json(value)
-    is_list, parts, size = isinstance(value, list), list[str](), 0
-    for step, item in enumerate(value) if isinstance(value, list) else value.items():
-        part = ("" if is_list else f"{compact_json(step)}:") + _written(item, room, way, limit)
+    pairs = (
+        f"{compact_json(key)}:{_written(item, room, way, is_in_list=is_in_list)}"
+        for key, item in value.items()
+    )
+    is_map = way.cuts_maps and len(value) > _MOST_FIELDS
+    return f"{{{_joined(pairs, len(value), room if is_map else sys.maxsize, 0, '{}:null')}}}"
+
+
+def _joined(parts: Iterator[str], count: int, room: int, fewest: int, form: str) -> str:
+    """As many as fit in the room, and a note on the others, unless they are shorter than that."""
+    kept, size = list[str](), 0
+    for part in parts:
         size += len(part) + 1
-        if is_list and size > room and len(parts) >= way.fewest_items:
-            count = len(value) - len(parts)
-            note = compact_json(f"[{count:,} more {'item' if count == 1 else 'items'} left out]")
-            # A short list is shorter than the note on it.
-            if count > len(note) or len(
-                _written(value[len(parts) :], sys.maxsize, way, len(note))
-            ) > len(note):
-                parts.append(note)
-                break
-        parts.append(part)
-        if size > limit:
-            break
-    return f"[{','.join(parts)}]" if is_list else f"{{{','.join(parts)}}}"
+        if size > room and len(kept) >= fewest:
+            left = count - len(kept)
+            note = form.format(f'"[{left:,} more {"item" if left == 1 else "items"} left out]"')
+            rest = [part, *islice(parts, len(note))]
+            return ",".join(kept + (rest if len(",".join(rest)) <= len(note) else [note]))
+        kept.append(part)
+    return ",".join(kept)

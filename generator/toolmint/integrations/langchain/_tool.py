@@ -1,5 +1,6 @@
 """A `StructuredTool` that hands its arguments, untouched, to the executor."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Generic, NamedTuple
 
@@ -11,8 +12,10 @@ from pydantic_core import core_schema
 from toolmint._json import NotJson, copy_json
 from toolmint.runtime import CallContext, CallError, Executor, ToolSpec
 from toolmint.runtime._internal import (
+    HTTP,
     ArgsT,
     Extras,
+    Headers,
     ResultT,
     artifact_of,
     arun_spec,
@@ -36,6 +39,19 @@ class _AnyArguments(NamedTuple):
 
     def copy(self) -> object:
         return self.value
+
+
+class HttpResult(NamedTuple, Generic[ResultT]):
+    """A typed result with the rest of its HTTP reply, from `TypedTool.call_with_headers`."""
+
+    result: ResultT
+    """What `call` returns."""
+
+    status: int | None
+    """`None` if no `HttpSession` gave the result, or if a hook has changed it."""
+
+    headers: Mapping[str, str]
+    """Without cookies and credentials, and empty if there is no status. Their names ignore case."""
 
 
 class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
@@ -77,27 +93,46 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         `CallError`: `ToolResultInvalid` if the result breaks the output schema. Raises `TypeError`
         if `args` is of another class.
         """
-        arguments, context = self._wire(args), context or _enclosing_context()
-        if not has_callbacks(self, context):
-            return self._call(arguments, context)
-        return reported(self, _traceable(arguments), partial(self._call, arguments), context)
+        return self._typed(args, context, Extras())
 
     async def acall(self, args: ArgsT, *, context: CallContext | None = None) -> ResultT:
         """Do the same as `call`, from async code."""
+        return await self._atyped(args, context, Extras())
+
+    def call_with_headers(
+        self, args: ArgsT, *, context: CallContext | None = None
+    ) -> HttpResult[ResultT]:
+        """Do the same as `call`, and also return the status and headers of an HTTP reply."""
+        return _with_headers(self._typed(args, context, extras := Extras()), extras)
+
+    async def acall_with_headers(
+        self, args: ArgsT, *, context: CallContext | None = None
+    ) -> HttpResult[ResultT]:
+        """Do the same as `call_with_headers`, from async code."""
+        return _with_headers(await self._atyped(args, context, extras := Extras()), extras)
+
+    def _typed(self, args: ArgsT, context: CallContext | None, extras: Extras) -> ResultT:
         arguments, context = self._wire(args), context or _enclosing_context()
-        run = partial(self._acall, arguments)
+        if not has_callbacks(self, context):
+            return self._call(arguments, extras, context)
+        run = partial(self._call, arguments, extras)
+        return reported(self, _traceable(arguments), run, context)
+
+    async def _atyped(self, args: ArgsT, context: CallContext | None, extras: Extras) -> ResultT:
+        arguments, context = self._wire(args), context or _enclosing_context()
+        run = partial(self._acall, arguments, extras)
         if has_callbacks(self, context):
             run = partial(areported, self, _traceable(arguments), run)
         typed: ResultT = await beside_siblings(partial(run, context))
         return typed
 
-    def _call(self, arguments: dict[str, Any], context: CallContext) -> ResultT:
-        result = run_spec(self.executor, self.spec, arguments, context)
+    def _call(self, arguments: dict[str, Any], extras: Extras, context: CallContext) -> ResultT:
+        result = run_spec(self.executor, self.spec, arguments, context, extras)
         typed: ResultT = as_typed(self.spec.definition, result)
         return typed
 
-    async def _acall(self, arguments: dict[str, Any], context: CallContext) -> Any:
-        result = await arun_spec(self.executor, self.spec, arguments, context)
+    async def _acall(self, arguments: dict[str, Any], extras: Extras, context: CallContext) -> Any:
+        result = await arun_spec(self.executor, self.spec, arguments, context, extras)
         return as_typed(self.spec.definition, result)
 
     def invoke(
@@ -170,6 +205,11 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
             expected, given = self.args_model.__name__, type(args).__name__
             raise TypeError(f"{self.name} takes a {expected}, not a {given}.")
         return args.to_wire()
+
+
+def _with_headers(result: ResultT, extras: Extras) -> HttpResult[ResultT]:
+    reply = (extras.artifact or {}).get(HTTP, {})
+    return HttpResult(result, reply.get("status"), Headers(reply.get("headers", {})))
 
 
 def _enclosing_context() -> CallContext:

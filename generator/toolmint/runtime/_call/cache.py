@@ -87,7 +87,7 @@ def _hit(call: Invocation, record: Record) -> Record:
 def _explain(tool: str, sharing: Sharing) -> None:
     reason = "its credentials may differ between callers. Pass Executor(principal=...)"
     if sharing is Sharing.NOBODY:
-        reason = "it takes injected values, which may differ between calls"
+        reason = "its injected values or its server may differ between calls"
     logger.warning("The results of %s are not cached: %s.", tool, reason)
 
 
@@ -106,7 +106,9 @@ def _place(call: Invocation) -> tuple[Store, str]:
         store, scope = call.store, []
     elif spec.policy.cache_scope == "thread" and context.thread_id is not None:
         store, scope = call.store, ["thread", context.thread_id]
-    scope += filter(None, (source_of(spec), backend_token(spec) if call.is_shared else None))
+    scope += filter(
+        None, (source_of(spec), call.scope.server, backend_token(spec) if call.is_shared else None)
+    )
     return store, digest(
         scope, spec.name, signature_of(spec.definition).fingerprint, call.args, *call.whose
     )

@@ -7,7 +7,7 @@ from typing import Any
 from toolmint._json import digest
 
 from .._context import CallContext, current_context, scope_of
-from .._errors import ToolResultInvalid, says_no_effect
+from .._errors import NotDelivered, ToolResultInvalid, says_no_effect
 from .._scopes import CallScope, Effect, Sharing
 from .._tool.results import kept_copy
 from .._tool.spec import ToolSpec, runs_on
@@ -68,6 +68,23 @@ def note_login(
         each.is_wrapped = each.is_wrapped or not is_own
         if per_call or (fixed and not is_own):
             each.sharing = max(each.sharing, Sharing.SAME_PRINCIPAL)
+
+
+def server_of(context: CallContext, session: object) -> str | None:
+    """For a session with a server for each call: the one that the call's keys were made for."""
+    if (scope := scope_of(context)) is None:
+        return None
+    if runs_on(scope.spec, session):
+        for each in scope.outer:
+            each.sharing = Sharing.NOBODY
+        return scope.server
+    if scope.spec.policy.once_per is not None:
+        raise NotDelivered(
+            f"{scope.spec.name} did not run: behind a wrapper, its once_per key cannot tell the "
+            "servers of a base_url function apart. Give the toolkit the session itself."
+        )
+    scope.narrow(Sharing.NOBODY)
+    return None
 
 
 def narrow_sharing(context: CallContext, sharing: Sharing) -> None:

@@ -30,11 +30,15 @@ async def check(call: Invocation, claimer: Claimer) -> None:
     else:  # Sending null in place of nothing must not make it another call.
         values = {each: args.get(each) for each in rule} | bound
         key = digest(name, _plain({k: v for k, v in values.items() if v is not None}))
+    if call.scope.server:
+        # One that was taken while the session had a single server may have been this one's.
+        await _wait_until_free(call, claimer, key, may_tell=False)
+        key = digest(key, call.scope.server)
     await _wait_until_free(call, claimer, key)
     earlier = await older.once_keys(call, partial(_own_key, call))
     for each in {digest(name, _plain(values)) for values in earlier} - {key}:
         # It may be another tenant's, so its result is not told.
-        await _wait_until_free(call, claimer, each, may_tell=not bound)
+        await _wait_until_free(call, claimer, each, may_tell=not (bound or call.scope.server))
     claimer.once_key = key
 
 
@@ -119,4 +123,4 @@ async def _first_result(call: Invocation, claim_id: str, claim: Claim | None) ->
     if hasattr(result, "goto"):  # A LangGraph `Command` holds state that no model was shown.
         return ""
     content = result.content if hasattr(result, "tool_call_id") else result
-    return f" Its result was: {as_text(call.spec.definition, content)}"
+    return f" Its result was: {as_text(call.spec.definition, content, claim.artifact)}"

@@ -1,9 +1,11 @@
 """The base class of every generated model."""
 
+from base64 import b64encode
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     GetCoreSchemaHandler,
@@ -45,6 +47,14 @@ Sent: TypeAlias = Annotated[T, _AlwaysSent()]
 
 A model that is built in Python sends this field even if it is left to its default.
 """
+
+
+def _as_base64(data: str | bytes) -> str:
+    return b64encode(data).decode() if isinstance(data, bytes) else data
+
+
+Base64: TypeAlias = Annotated[str | bytes, AfterValidator(_as_base64)]
+"""Marks a file in a generated model. Give it `bytes`, or base64 text. It holds the text."""
 
 _MAX_REREADS = 16
 _SCALARS = frozenset({str, int, float, bool, type(None)})

@@ -21,15 +21,17 @@ from toolmint._json import (
     json_text,
     structured,
 )
+from toolmint._numbers import marked, unmarked
 from toolmint._paths import Choice, has_any
 from toolmint._text import brief, well_formed
 
 from .._errors import ToolResultInvalid
+from .._http_replies import NUMBERS
 from .annotations import may_hold, members_of
 from .definition import ToolDefinition, signature_of
 from .model import Model, view
 from .reading import Misfit, read
-from .rich import RichResult, file_in, with_only
+from .rich import RichResult, chosen_text, file_in, with_only
 from .schema import Mismatch, Schema, accepted, require_accepted
 
 logger = logging.getLogger("toolmint")
@@ -81,29 +83,42 @@ def is_reusable(definition: ToolDefinition[Any, Any], result: Any) -> bool:
     return True
 
 
-def as_text(definition: ToolDefinition[Any, Any], result: Any) -> str:
+def as_text(
+    definition: ToolDefinition[Any, Any], result: Any, artifact: dict[str, Any] | None = None
+) -> str:
     """The tool has run, so the model gets its result even if that breaks the output schema."""
+    if artifact and artifact.get(NUMBERS) and isinstance(result, dict | list | float):
+        _warn_if_broken(definition, result, as_json_or_text(result))
+        shown = _chosen(definition, as_json_or_text(marked(result, artifact[NUMBERS])))
+        return unmarked(compact_json(shown))
     if result is None and definition.http is not None:
         return _NO_CONTENT
     data = as_json_or_text(_data(result))
-    if definition.output_schema is not None:
-        try:
-            accepted(definition.output_schema, _described(definition, result, data))
-        except Mismatch as error:
-            places = ", ".join(
-                dict.fromkeys(dotted(v.path) or "its root" for v in error.violations)
-            )
-            logger.warning(
-                "The result of %s breaks its output schema at %s", definition.name, places
-            )
+    _warn_if_broken(definition, result, data)
     if isinstance(result, RichResult):
         blocks = as_json_or_text(result.content)
         blocks = blocks if isinstance(blocks, list) else [{"type": "text", "text": blocks}]
         shown = RichResult(content=blocks, data=data)
         return (with_only(shown, paths) if (paths := definition.shown_result) else shown).text
-    if definition.shown_result and has_any(value := structured(data), definition.shown_result):
-        data = Choice(tuple(definition.shown_result)).kept_of(value)
+    data = _chosen(definition, data)
     return data if isinstance(data, str) else compact_json(data)
+
+
+def _chosen(definition: ToolDefinition[Any, Any], data: Any) -> Any:
+    if not (paths := definition.shown_result):
+        return data
+    if isinstance(data, str):
+        return chosen_text(data, paths) or data
+    return Choice(tuple(paths)).kept_of(data) if has_any(data, paths) else data
+
+
+def _warn_if_broken(definition: ToolDefinition[Any, Any], result: Any, data: Any) -> None:
+    try:
+        if definition.output_schema is not None:
+            accepted(definition.output_schema, _described(definition, result, data))
+    except Mismatch as error:
+        places = ", ".join(dict.fromkeys(dotted(v.path) or "its root" for v in error.violations))
+        logger.warning("The result of %s breaks its output schema at %s", definition.name, places)
 
 
 def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:

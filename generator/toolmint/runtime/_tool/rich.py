@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from toolmint._json import compact_json, json_values, parsed, without_spaces
 from toolmint._media import BYTES
+from toolmint._numbers import marked, numbers_in, unmarked
 from toolmint._paths import Choice, has_any
 
 _NOTHING = "(The tool returned no content.)"
@@ -62,18 +63,33 @@ class RichResult:
 
 
 def with_only(result: RichResult, paths: Sequence[str]) -> RichResult:
-    """Its JSON with only these fields, be that data or text. It stays whole if it has none."""
-    values, others = [], []
-    for block in result.content:
-        is_text = block.get("type") == "text" and is_for_model(block)
-        found = json_values(str(block.get("text"))) if is_text else []
-        values += found
-        others += [] if found else [block]
-    # Some servers send a list as one block for each item.
-    for value in (result.data, values[0] if len(values) == 1 else values):
-        if has_any(value, paths):
-            return replace(result, content=others, data=Choice(tuple(paths)).kept_of(value))
-    return result
+    """Its JSON with only these fields, be that data or text. What has none of them stays whole."""
+    texts = {id(block): _text_in(block) for block in result.content if is_for_model(block)}
+    chosen = {key: text for key, each in texts.items() if (text := chosen_text(each, paths))}
+    if has_any(result.data, paths):  # Text that has the fields is a copy of it.
+        others = [each for each in result.content if not json_values(texts.get(id(each), ""))]
+        return replace(result, content=others, data=Choice(tuple(paths)).kept_of(result.data))
+    if not chosen:
+        return result
+    content = [
+        {"type": "text", "text": chosen[id(each)]} if id(each) in chosen else each
+        for each in result.content
+    ]
+    return replace(result, content=content, data=None if result._repeats_data() else result.data)
+
+
+def chosen_text(text: str, paths: Sequence[str]) -> str | None:
+    """JSON text with only these fields, and its numbers as written. `None` if it has none."""
+    values = json_values(text)
+    value = marked(values[0], numbers_in(text)) if len(values) == 1 else values
+    if not (values and has_any(value, paths)):
+        return None
+    return unmarked(compact_json(Choice(tuple(paths)).kept_of(value)))
+
+
+def _text_in(block: dict[str, Any]) -> str:
+    holder = block["resource"] if isinstance(block.get("resource"), dict) else block
+    return str(holder.get("text", ""))
 
 
 def file_block(media_type: str, data: bytes) -> dict[str, Any]:

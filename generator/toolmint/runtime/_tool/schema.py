@@ -54,6 +54,9 @@ class Schema:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def _declares(self, key: str) -> bool:
+        return f"{json.dumps(key, ensure_ascii=False)}:" in self._text
+
     @cached_property
     def _validators(self) -> Validators:
         root = self.to_dict()
@@ -89,7 +92,7 @@ def accepted(schema: Schema, value: object) -> Any:
 def require_accepted(schema: Schema, copy: Any) -> None:
     """For what `copy_json` has made, and so found fit for the validator."""
     if not schema._choice.is_all:
-        places = islice(schema._choice.left_out_of(copy), MAX_VIOLATIONS)
+        places = islice(schema._choice.left_out_of(copy, schema._declares), MAX_VIOLATIONS)
         if unwanted := [Violation(path, "is not taken here, so leave it out") for path in places]:
             raise Mismatch(unwanted)
     if not schema._validators.accepts_at_once(copy):

@@ -245,6 +245,14 @@ def source_of(spec: ToolSpec) -> str | None:
     return spec._source
 
 
+def server_function(spec: ToolSpec) -> Callable[[CallContext], Any] | None:
+    """Gives the server of a call, if the tool's session has several."""
+    function: Callable[[CallContext], Any] | None = getattr(spec._backend, "__dict__", {}).get(
+        "_server_for"
+    )
+    return function
+
+
 def backend_token(spec: ToolSpec) -> str:
     """Stands for the session or function that runs the tool."""
     return spec._backend_token
