@@ -53,7 +53,8 @@ class Choice(NamedTuple):
     def _has_lookalike(self, key: str) -> bool:
         """Many servers ignore case, and in a form `expand[0]` is a value for `expand`."""
         stem = key.partition("[")[0].casefold()
-        return any(f"{each.casefold()}.".startswith(f"{stem}.") for each in self.without)
+        is_alike = any(f"{each.casefold()}.".startswith(f"{stem}.") for each in self.without)
+        return is_alike and not below(self.without, key)
 
     def kept_of(self, value: Any) -> Any:
         if isinstance(value, list) and not self.is_all:

@@ -12,6 +12,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from toolmint.cli.init.target import target_of
 
+from openapi_parts import get
 from raw_server import serving
 from support import ROOT, STRING, obj, tool
 
@@ -78,7 +79,8 @@ def test_the_url_of_a_server(cli, project, monkeypatch):
     assert server["headers"] == {"Authorization": "Bearer ${SHOP_TOKEN}"}
 
 
-def test_the_url_of_a_description(cli, site):
+def test_the_url_of_a_description(cli, site, monkeypatch):
+    monkeypatch.setenv("API_KEY", "unused")
     result = cli("init", f"{site}/library.yaml", "--out", "library_tools")
     assert "HttpSession(" in result.stdout
     assert "lendBook" in tools_from_printed_lines(result)
@@ -269,3 +271,23 @@ def test_a_refusal_changes_nothing(catalog, cli, write, project, arguments, mess
 )
 def test_the_name_comes_from_what_was_given(given, name):
     assert target_of(given.split(), None).name == name
+
+
+@pytest.mark.parametrize(
+    ("scheme", "options"),
+    [
+        (
+            {"type": "apiKey", "in": "header", "name": 'X-"Key'},
+            """headers={'X-"Key': os.environ["API_KEY"]}""",
+        ),
+        ({"type": "apiKey", "in": "query", "name": "key"}, 'query={"key": os.environ["API_KEY"]}'),
+        ({"type": "http", "scheme": "Basic"}, 'headers={"Authorization": "Basic " + os.environ['),
+        ({"type": "oauth2"}, 'headers={"Authorization": "Bearer " + os.environ["API_TOKEN"]}'),
+    ],
+)
+def test_the_printed_session_logs_in_as_the_description_asks(cli, write, scheme, options):
+    schemes = {"other": {"type": "apiKey", "in": "header", "name": "No"}, "ours": scheme}
+    write(
+        "api.json", get() | {"security": [{"ours": []}], "components": {"securitySchemes": schemes}}
+    )
+    assert options in cli("init", "api.json").stdout

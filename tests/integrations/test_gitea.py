@@ -5,6 +5,7 @@ import base64
 import itertools
 import json
 import os
+import re
 from urllib.request import urlopen
 
 import pytest
@@ -148,6 +149,28 @@ def test_binary_data_is_uploaded(call, repo, server):
     attachment = call("issue_create_issue_attachment", **repo, **upload)
     with urlopen(f"{server.url}/attachments/{attachment.uuid}") as stored:
         assert (attachment.name, stored.read()) == ("dump.zip", BYTES)
+
+
+def test_an_attachment_keeps_its_name(built, call, repo, server):
+    call("issue_create_issue", **repo, body={"title": "Broken"})
+    file = built.module("issue_create_issue_attachment").File(data=BYTES, name="Größe 1.zip")
+    attachment = call("issue_create_issue_attachment", **repo, index=1, body={"attachment": file})
+    with urlopen(f"{server.url}/attachments/{attachment.uuid}") as stored:
+        assert (attachment.name, stored.read()) == ("Größe 1.zip", BYTES)
+
+
+def test_a_model_and_typed_code_can_follow_a_next_page(gitea, repo, invoke):
+    for title in "ABC":
+        gitea.issue_create_issue.invoke(repo | {"body": {"title": title}})
+    tool, args, titles = gitea.issue_list_issues, repo | {"limit": 2}, []
+    while args:
+        issues, _, told = invoke(tool, request(tool.name, args)).text.partition("\n\n")
+        titles += [each["title"] for each in json.loads(issues)]
+        link = re.search(r'Link: <.*[?&]page=(\d+).*>; rel="next"', told)
+        args = link and args | {"page": int(link[1])}
+    assert titles == ["C", "B", "A"]
+    page = tool.call_with_headers(tool.args_model(**repo, limit=2))
+    assert (len(page.result), page.status, page.headers["X-Total-Count"]) == (2, 200, "3")
 
 
 def test_binary_data_is_downloaded_as_an_artifact(gitea, repo, invoke):

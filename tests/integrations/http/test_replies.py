@@ -6,7 +6,7 @@ import gzip
 import socket
 
 import pytest
-from toolmint.integrations.http import HttpSession
+from toolmint.integrations.http import HttpError, HttpSession
 from toolmint.runtime import (
     NotDelivered,
     OutcomeUnknown,
@@ -161,7 +161,7 @@ def test_a_write_that_is_turned_down_frees_its_key(api, session, executor_of, st
 
 
 @pytest.mark.parametrize(
-    ("reply", "kind"), [(hang_up, ToolFailed), (CUT_SHORT, ToolFailed), (answer(502), ToolError)]
+    ("reply", "kind"), [(hang_up, ToolFailed), (CUT_SHORT, ToolFailed), (answer(502), HttpError)]
 )
 def test_a_read_is_never_in_doubt(api, session, reply, kind):
     api.plays(reply)

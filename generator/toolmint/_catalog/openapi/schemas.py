@@ -110,7 +110,7 @@ class Schemas(ABC):
         """Whether a base there is inherited from, or is one member of a tagged union."""
         if keyword != "allOf":
             return keyword in _SAME_OBJECT and "discriminator" in holder.value
-        is_extended = "properties" in holder.value or len(holder.value["allOf"]) > 1
+        is_extended = "properties" in holder.value or holder.at("allOf", 1).value is not None
         return is_extended or self._subtypes.is_named(holder)
 
     def definition(self, reference: Any) -> Definition | None:

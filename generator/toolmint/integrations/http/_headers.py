@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Mapping
-from urllib.parse import quote
 
+import httpx2
 from toolmint._credentials import names_a_credential
-from toolmint._echoes import Echoes
 from toolmint._text import cut
 
+from ._options import Mask
 from ._replies import HttpReply
 
 # They describe the transfer, and would make each recording differ from the last.
@@ -17,17 +17,11 @@ _IS_NEXT = re.compile(r';\s*rel\s*=\s*(next\b|"[^"]*\bnext\b)', re.IGNORECASE)
 _MAX_TOLD = 2000
 
 
-def kept_headers(reply: HttpReply, echoes: Echoes, query: Mapping[str, str]) -> dict[str, str]:
-    """They are stored, so none is a credential or holds one. A link often repeats the query."""
-    pairs = [f"{quote(name, safe='')}={quote(value, safe='')}" for name, value in query.items()]
-
-    def masked(value: str) -> str:
-        for pair in map(re.escape, pairs):
-            value = re.sub(rf"(?<=[?&]){pair}&|[?&]{pair}(?=[>#]|$)", "", value)
-        return echoes.hide(value)
-
+def kept_headers(reply: HttpReply, mask: Mask) -> dict[str, str]:
+    """They are stored, so none is a credential or holds one."""
+    hide = mask.echoes().hide if httpx2.codes.is_success(reply.status) else mask.hide
     return {
-        name: masked(value)
+        name: hide(mask.without_own_query(value))
         for name, value in reply.headers.items()
         if name not in _OF_THE_TRANSFER and not _is_secret(name)
     }

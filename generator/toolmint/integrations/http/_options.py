@@ -1,12 +1,13 @@
 """What a session adds to each request, and how that is kept out of errors, results and logs."""
 
 import logging
+import re
 import ssl
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from uuid import UUID
 
 import httpx2
@@ -150,6 +151,7 @@ class Mask:
     def __init__(self, base: httpx2.URL, additions: Additions, supplied: Iterable[object]) -> None:
         self._named = [*additions.headers.items(), *named_steps(base.path)]
         self._private = [str(value) for value in supplied if type(value) in (str, int)]
+        self._added: list[str] = []
         self.add(additions.query.items())
 
     def add(self, named: Iterable[tuple[str, str]]) -> None:
@@ -157,6 +159,7 @@ class Mask:
         for name, value in named:
             self._named.append((name, value))
             self._private.append(value)
+            self._added.append(name)
 
     def echoes(self) -> Echoes:
         return Echoes(credentials_among(self._named))
@@ -164,6 +167,13 @@ class Mask:
     def hide(self, text: str) -> str:
         """It is slow, which only errors can afford."""
         return Secrets([*self._named, *(("credential", each) for each in self._private)]).hide(text)
+
+    def without_own_query(self, text: str) -> str:
+        """A link in a reply often repeats the query, with what the session or its login added."""
+        for name in self._added if "?" in text else ():
+            pair = rf"{re.escape(quote(name, safe=''))}=[^&#>]*"
+            text = re.sub(rf"[?&]{pair}", "", re.sub(rf"(?<=[?&]){pair}&", "", text))
+        return text
 
     def address(self, url: httpx2.URL) -> str:
         """Without the query, where a signed link has its signature."""

@@ -206,7 +206,7 @@ def path_of(operation: HttpOperation, arguments: Mapping[str, Any]) -> str:
             for n, each in enumerate(pieces)
         )
         # Some servers drop what follows a semicolon before they look for dots.
-        steps = (unquote(step.partition(";")[0]) if step else "." for step in text.split("/"))
+        steps = (unquote(step).partition(";")[0] if step else "." for step in text.split("/"))
         if pieces[1:] and any(step in (".", "..") for step in steps):
             reason = 'it would make a step of the path empty, "." or "..", which leads elsewhere'
             raise Unsendable(reason, by_name[pieces[1]])
