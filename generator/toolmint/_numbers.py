@@ -5,6 +5,7 @@ They travel as plain JSON, so that stores, recordings and checkpoints need to kn
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 from os import urandom
@@ -41,6 +42,12 @@ def still_in(value: Any, numbers: Numbers) -> Numbers:
     return [each for each in numbers if _holder([value], each) is not None]
 
 
+def unambiguous(value: Any, numbers: Numbers) -> Numbers:
+    """Those whose float is in the value only once, so that no other can be moved to their place."""
+    counts = Counter(_floats_in(value)) if numbers else Counter()
+    return [each for each in numbers if counts[float(each[-1])] == 1]
+
+
 def marked(value: Any, numbers: Numbers) -> Any:
     """A copy with a mark for each number, which `unmarked` makes a number again in its text."""
     if not numbers:
@@ -62,6 +69,14 @@ def _found(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
     elif isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _found(item, (*path, step))
+
+
+def _floats_in(value: Any) -> Iterator[float]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _floats_in(item)
+    elif type(value) is float:
+        yield value
 
 
 def _holder(outer: list[Any], number: list[Any]) -> Any:

@@ -68,6 +68,29 @@ def test_a_discriminator_that_tells_nothing_apart_is_passed_over(taking):
     assert verdicts(taking(union(*schemas), **schemas), {"Easy": "hi"}) == [True]
 
 
+@pytest.mark.parametrize(
+    ("book", "mapping", "tag"),
+    [
+        (obj(kind=STRING) | {"x-ms-discriminator-value": "b"}, {}, "b"),
+        (obj(kind=STRING | {"default": "b"}), {}, "b"),
+        (obj(kind=INTEGER), {"1": "Book"}, 1),
+    ],
+)
+def test_a_name_is_the_tag_only_where_nothing_else_is(taking, book, mapping, tag):
+    built = taking(union("Book", "Film", mapping=mapping), Book=book, Film=obj(kind=STRING))
+    assert verdicts(built, {"kind": tag}, {"kind": "Book"}) == [True, False]
+
+
+def test_a_base_keeps_null_and_the_tags_that_no_subtype_has(taking):
+    base = obj(["kind"], kind={"enum": ["c", "cash"]}) | {"nullable": True}
+    base["discriminator"] = {"propertyName": "kind", "mapping": {"c": "Card"}}
+    built = taking(
+        component("Pay"), Pay=base, Card=subtype("Pay", "last4"), Kept=subtype("Pay", "id")
+    )
+    calls = (None, {"kind": "cash"}, {"kind": "c", "last4": "1"}, {"kind": "c", "id": "1"})
+    assert verdicts(built, *calls) == [True, True, True, False]
+
+
 def subtype(base, key):
     return {"allOf": [component(base), obj([key], **{key: STRING})]}
 

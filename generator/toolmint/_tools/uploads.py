@@ -28,14 +28,16 @@ def allow_named_files(root: dict[str, Any], http: dict[str, Any]) -> None:
             items = possible(root, [node["items"] for node in nodes if "items" in node])
             text = {"type": "string"}
             name = {"description": "Such as report.pdf. Many servers learn the format from it."}
-            _widen(items or nodes, {"name": text | name, "media_type": text})
+            binary = [each for each in (*nodes, *items) if each.get("format") == "binary"]
+            _widen([*binary, *(items or nodes)], {"name": text | name, "media_type": text})
 
 
 def _widen(nodes: list[dict[str, Any]], more: dict[str, Any]) -> None:
     """Where none says that it holds bytes, only the part's media type has said so."""
     if any(node.get("title") == "File" and "data" in node.get("properties", ()) for node in nodes):
         return  # Two fields share the schema.
-    for node in [each for each in nodes if each.get("format") == "binary"] or nodes[:1]:
+    binary = {id(each): each for each in nodes if each.get("format") == "binary"}
+    for node in binary.values() or nodes[:1]:
         notes = {name: node[name] for name in _NOTES if name in node}
         if BASE64["description"] not in (text := notes.get("description", "")):
             notes["description"] = f"{text}\n\n{BASE64['description']}".strip()

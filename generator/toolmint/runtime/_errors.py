@@ -90,7 +90,7 @@ class HttpError(ToolError):
 
     @property
     def body(self) -> Any:
-        """The first 64 kB of the reply, without credentials: parsed if it is JSON, or else text."""
+        """The reply without credentials: parsed if it is JSON, or else text. A long one is cut."""
         return self._reply.get("body")
 
     @property

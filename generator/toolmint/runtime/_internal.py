@@ -48,7 +48,7 @@ from ._tool.annotations import fields_of, is_model, members_of
 from ._tool.definition import ArgsT, ResultT, signature_of
 from ._tool.registry import add_lazily, find, hand_to
 from ._tool.result_model import faults_in
-from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy
+from ._tool.results import as_json, as_json_or_text, as_text, as_typed, kept_copy, told_of
 from ._tool.rich import as_file, file_block, is_for_model
 from ._tool.schema import choice_of, has_strict_integers, validators_of
 from ._tool.sessions import index_of, innermost, session_handler, typed_handler

@@ -117,7 +117,16 @@ def test_a_value_of_several_segments_keeps_its_slashes_and_stays_in_the_path(api
     assert api.only.target == "/v1/shelves/a%20b%3Fc%23d%252F:go"
 
 
-@pytest.mark.parametrize("source", [at("name=*"), at("name", schema=STRING | {"pattern": "[^/]"})])
+@pytest.mark.parametrize(
+    "source",
+    [
+        at("name=*"),
+        *(
+            at("name", schema=STRING | {"pattern": it})
+            for it in ("[^/]", "^a(/b)?$", "^(https?://)?.+")
+        ),
+    ],
+)
 def test_any_other_value_is_one_segment(api, tool_of, source):
     tool_of(source).invoke({"name": "a/b"})
     assert api.only.target == "/v1/a%2Fb:go"

@@ -64,6 +64,11 @@ def test_a_key_from_before_the_function_still_holds(call_as, session, tenants):
     assert str(call_as("b", tenants, once_per=["id"])).endswith("only once.")
 
 
+def test_and_so_does_one_from_before_a_fixed_address(api, call_as, session, tenants):
+    call_as("a", tenants, once_per=["id"])
+    assert "already done" in str(call_as("b", session, once_per=["id"])) and api.only
+
+
 def test_a_wrapper_that_hides_the_servers_gets_no_cache_and_no_key(api, call_as, tenants):
     class Wrapper:
         async def execute(self, *given):

@@ -87,6 +87,26 @@ def test_a_hook_that_changes_a_result_keeps_the_digits_of_what_it_leaves(api, to
     )
 
 
+def test_a_hook_hides_no_next_page_and_moves_no_digits(api, toolkit, session):
+    link = '<http://h/t?page=2>; rel="next"'
+    api.plays(answer(200, b"[90071992547409.93,90071992547409.94]", Link=link, Location="/t/7"))
+    act = toolkit(session, executor=Executor(hooks=[Hook(after=lambda _, result: result[1:])])).act
+    assert act.invoke({}) == f"[90071992547409.94]\n\nLink: {link}"
+
+
+@pytest.mark.parametrize("status", [201, 307])
+def test_no_credential_is_kept_with_the_headers(api, toolkit, session_with, project, status):
+    location = "https://me:onyx@h/x?k=opal7&access_token=ruby" + "&Signature=jade" * (status > 300)
+    api.plays(answer(status, [], Location=location, X_Nextcloud_Token="ruby", X_Session_Id="jade"))
+    session = session_with(headers={"X-Api-Key": "opal7"})
+    with Recording(project / "calls.jsonl", session=session) as recording:
+        kept = toolkit(recording).act.invoke({})
+    kept += (project / "calls.jsonl").read_text()
+    assert "https://h/x" in kept and not [
+        it for it in ("onyx", "opal", "ruby", "jade") if it in kept
+    ]
+
+
 def test_an_error_has_its_reply_also_when_it_is_replayed(api, toolkit, session, store):
     api.plays(answer(422, b'{"most": 1.10}', X_Id="1"), answer(404, b"Gone.", "text/plain"))
     act = toolkit(session, executor=Executor(store=store)).act

@@ -1,5 +1,6 @@
 """An operation's request body: which of its media types is sent, and how."""
 
+import re
 from typing import Any, NamedTuple
 
 from toolmint import _media as media
@@ -11,6 +12,7 @@ from .schemas import Schemas, as_base64, described, stated_types
 
 _WAYS = ("json", "form", "multipart", "text", "binary")
 _BEST_JSON = (media.JSON, "application/merge-patch+json")
+_OF_FILES = re.compile("file|upload|attachment|image|photo|audio|video|binary", re.IGNORECASE)
 _NOT_RAW = {"const", "contentEncoding", "default", "enum", "format", "pattern"}
 _STYLING = ("style", "explode", "allowReserved")
 
@@ -160,7 +162,11 @@ class Bodies:
             return False
         if stated := encoding.prose("contentType"):
             return not any(map(media.is_text, stated.split(",")))
-        return self._description.has_json_schema and not kinds
+        # With no type it is a file from 3.1 on, but many authors mean any value.
+        is_said = _OF_FILES.search(
+            " ".join([str(encoding.path[-1]), *(str(it.get("description", "")) for it in parts)])
+        )
+        return self._description.has_json_schema and not kinds and bool(is_said)
 
     def _keys(self, schema: Any) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {}

@@ -18,6 +18,8 @@ Repaired = Callable[[str, str], None]
 # As RFC 6570, Amazon's API Gateway and Google write a value of several segments.
 _SPELLING = re.compile(r"(?P<before>[+*]?)(?P<name>.+?)(?:(?P<after>[+*])|=(?P<template>.*))?")
 _CHARACTER_SET = re.compile(r"\[(?:\\.|[^\]\\])*\]")
+_OPTIONAL = re.compile(r"(\([^()]*\)|/)[?*]")
+_QUERY_TEMPLATE = re.compile(r"\{[?&][^{}]*\}")
 _WILDCARDS = {"*": "[^/]+", "**": ".+"}
 
 
@@ -25,7 +27,17 @@ def placed(
     key: str, found: list[Argument], operation: Located, schemas: Schemas, repaired: Repaired
 ) -> tuple[str, list[Argument]]:
     """The path as a request has it, and the parameters as they then are."""
+    key = _QUERY_TEMPLATE.sub("", key)  # Its variables are declared parameters, or are of no use.
     path, _, query = ("/" + key.partition("#")[0].removeprefix("/")).partition("?")
+    in_query = set(VARIABLE.findall(query)) - set(VARIABLE.findall(path))
+    found = [
+        (
+            replace(each, wire=each.wire | {"in": "query"})
+            if each.wire["in"] == "path" and each.wire["name"] in in_query
+            else each
+        )
+        for each in found
+    ]
     declared = {each.wire["name"]: each for each in found if each.wire["in"] == "path"}
     spellings = {
         text: _SPELLING.fullmatch(text) if text not in declared else None
@@ -76,9 +88,18 @@ def _in_path(
         schema = {"allOf": [schema], **rule} if "pattern" in schema else schema | rule
     patterns = (str(part.get("pattern", "")) for part in schemas.parts([schema]))
     is_marked = bool(spelt and (spelt["before"] or spelt["after"])) or template == "**"
-    spans = is_marked or any("/" in _CHARACTER_SET.sub("", each) for each in patterns)
+    spans = is_marked or any(map(_needs_segments, patterns))
     wire = argument.wire | {"name": name} | ({"keeps_slashes": True} if spans else {})
     return replace(argument, schema=schema, wire=wire)
+
+
+def _needs_segments(pattern: str) -> bool:
+    """Whether every value has a slash, and none has one that would leave a segment empty."""
+    rest, count = _CHARACTER_SET.sub("x", pattern.replace("\\/", "/").replace("[/]", "/")), 1
+    while count:
+        rest, count = _OPTIONAL.subn("", rest)
+    has_empty = "//" in rest or rest.lstrip("^").startswith("/") or rest.rstrip("$").endswith("/")
+    return "/" in rest and not has_empty
 
 
 def _in_query(piece: str, found: list[Argument]) -> Argument | None:

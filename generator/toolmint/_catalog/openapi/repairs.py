@@ -27,11 +27,11 @@ def _pattern_in_slashes(node: Node) -> Node | None:
 
 def _unquoted_values(node: Node) -> Node | None:
     def quoted(value: Any) -> Any:
-        return json.dumps(value) if isinstance(value, int) else value
+        return json.dumps(value) if isinstance(value, int | float) else value
 
     if node.get("type") != "string" or not isinstance(node["enum"], list):
         return None
-    if not any(isinstance(value, int) for value in node["enum"]):
+    if not any(isinstance(value, int | float) for value in node["enum"]):
         return None
     default = {"default": quoted(node["default"])} if "default" in node else {}
     return node | default | {"enum": [*map(quoted, node["enum"])]}

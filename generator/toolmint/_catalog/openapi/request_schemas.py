@@ -11,6 +11,7 @@ from .description import Description, Located
 from .schemas import Keys, Schemas, as_base64, holds_bytes
 from .subtypes import Family
 
+_OWN_TAG = ("x-ms-discriminator-value", "x-discriminator-value")
 _ONLY_REQUIRING = {"required", "not", "title", "description"}
 
 
@@ -35,48 +36,82 @@ class RequestSchemas(Schemas):
         return self._reference_to(target, without=extra)
 
     def _union_of(self, family: Family) -> dict[str, Any]:
-        branches = [{"$ref": self._reference_to(each)} for each in family.members]
-        return self._tagged({"anyOf": branches}, "anyOf", family)
+        """A subtype that no value of the base's enum names is none here. The base has the rest."""
+        *subtypes, base = family.members
+        listed = self._values(base, family.key, frozenset())
+        pairs = [(each, self._tags(each, family)) for each in subtypes]
+        pairs = [(each, tags) for each, tags in pairs if listed is None or tags != listed]
+        if listed is None:
+            is_mapped = base.place in {each.place for each in family.mapping.values()}
+            rest = self._tags(base, family) if is_mapped or not family.mapping else None
+        else:
+            rest = [tag for tag in listed if not any(tag in (tags or ()) for _, tags in pairs)]
+        pairs += [(base, rest)] if rest or not pairs else []
+        node: dict[str, Any] = {"anyOf": [{"$ref": self._reference_to(each)} for each, _ in pairs]}
+        node |= {"nullable": True} if base.at("nullable").value is True else {}
+        return self._tagged(node, "anyOf", family.key, pairs)
 
     def _finished(self, node: dict[str, Any], located: Located) -> dict[str, Any]:
         keyword = "oneOf" if "oneOf" in node else "anyOf"
         if isinstance(node.get(keyword), list) and keyword in located.value:
             key, mapping = self._description.discriminator(located)
+            members = [self._followed(each) for each in located.at(keyword).elements()]
             if key and located.at("discriminator", "defaultMapping").value is None:
-                members = [self._followed(each) for each in located.at(keyword).elements()]
-                node = self._tagged(node, keyword, Family(key, mapping, members))
-        if _means_any_of(node.get("oneOf")):
-            node = _as_any_of(node)
+                family = Family(key, mapping, members)
+                node = self._tagged(
+                    node, keyword, key, [(it, self._tags(it, family)) for it in members]
+                )
+            if keyword == "oneOf" and _means_any_of([each.value for each in members]):
+                node = _as_any_of(node)
         return as_base64(node) if holds_bytes(node) else node
 
-    def _tagged(self, node: dict[str, Any], keyword: str, family: Family) -> dict[str, Any]:
+    def _tagged(
+        self,
+        node: dict[str, Any],
+        keyword: str,
+        key: str,
+        members: list[tuple[Located, list[Any] | None]],
+    ) -> dict[str, Any]:
         """Each member with its own values of the key. Many a discriminator tells nothing apart."""
         branches, every = [], []
-        for branch, member in zip(node[keyword], family.members, strict=True):
+        for branch, (member, tags) in zip(node[keyword], members, strict=True):
             if member.at("type").value not in (None, "object") and "$ref" not in member.value:
                 branches.append(branch)
                 continue
-            own = self._values(member, family.key, frozenset())
-            if not (tags := self._tags(member, own, family)):
+            if not tags or key in self._left_out(member):
                 return node
             every.append(tags)
-            if tags != own:
+            if tags != self._values(member, key, frozenset()):
                 name = str(member.path[-1]).rpartition(".")[2]
                 title = {"title": name} if "$ref" in branch else {}
                 fields = branch.get("properties", {})
-                rule = {"allOf": [fields[family.key]]} if family.key in fields else {}
-                fields = fields | {family.key: rule | {"enum": tags}}
-                branch = title | branch | {"properties": fields}
+                rule = {"allOf": [fields[key]]} if key in fields else {}
+                branch = title | branch | {"properties": fields | {key: rule | {"enum": tags}}}
             branches.append(branch)
         if any(tag in other for one, other in combinations(every, 2) for tag in one):
             return node
         listed = node["required"] if isinstance(node.get("required"), list) else []
-        return node | {keyword: branches, "required": [*dict.fromkeys([*listed, family.key])]}
+        return node | {keyword: branches, "required": [*dict.fromkeys([*listed, key])]}
 
-    def _tags(self, member: Located, own: list[Any] | None, family: Family) -> list[Any] | None:
+    def _tags(self, member: Located, family: Family) -> list[Any] | None:
+        """Its name counts only where nothing else says what a server expects."""
+        rules = [rule for key, rule in self._declared(member) if key == family.key]
+        is_number = any(each.at("type").value == "integer" for each in rules)
         mapped = [tag for tag, target in family.mapping.items() if target.place == member.place]
-        stated = mapped or ([str(member.path[-1])] if self._subtypes.is_named(member) else [])
-        return stated if own is None else [tag for tag in own if tag in stated] or own
+        # One that it inherits is the base's.
+        own_rules = (each for each in rules if each.path[: len(member.path)] == member.path)
+        sources = (
+            [int(tag) if is_number and tag.isdecimal() else tag for tag in mapped],
+            [value for key in _OWN_TAG if (value := member.prose(key))],
+            [each.value["default"] for each in own_rules if each.prose("default")],
+            [str(member.path[-1])] if self._subtypes.is_named(member) and not is_number else [],
+        )
+        stated: list[Any] = next(filter(None, sources), [])
+        listed = self._values(member, family.key, frozenset())
+        if listed is None:
+            return stated
+        is_default = stated is sources[2]  # That is one of its values, and not all of them.
+        return listed if is_default else [tag for tag in listed if tag in stated] or listed
 
     def _values(self, schema: Located, key: str, inside: frozenset[object]) -> list[Any] | None:
         """Those that the schema lists for a key, in itself or in all members of its union."""
@@ -110,7 +145,8 @@ class RequestSchemas(Schemas):
             ("$ref", "allOf", "readOnly")
         ):
             return False
-        return any(self._in_force(each).get("readOnly") is True for each in self._included(rule))
+        # Authors mean it beside a `$ref` too.
+        return any(each.value.get("readOnly") is True for each in self._included(rule))
 
     def _included(self, located: Located) -> list[Located]:
         found: dict[int, Located] = {}
@@ -125,10 +161,8 @@ class RequestSchemas(Schemas):
         return list(found.values())
 
 
-def _means_any_of(branches: Any) -> bool:
+def _means_any_of(branches: list[Any]) -> bool:
     """Vendors write `oneOf` for one of several types, though a value may fit more than one."""
-    if not isinstance(branches, list):
-        return False
     rules = (each.items() for each in branches if isinstance(each, dict))
     return any(
         name not in _ONLY_REQUIRING and (name, value) != ("type", "object")

@@ -12,7 +12,7 @@ class Family(NamedTuple):
     key: str
     mapping: dict[str, Located]
     members: list[Located]
-    """The subtypes, and last the base, unless the mapping passes it over."""
+    """The subtypes, and last the base."""
 
 
 class Subtypes:
@@ -52,8 +52,7 @@ class Subtypes:
             ]
         if not key or len(members) == 1:
             return None
-        is_passed_over = mapping and base.place not in {each.place for each in mapping.values()}
-        return Family(key, mapping, members[1:] if is_passed_over else [*members[1:], base])
+        return Family(key, mapping, [*members[1:], base])
 
     def _discriminator(self, schema: Located) -> tuple[str, dict[str, Located]]:
         """Its own, or that of the nearest base."""

@@ -11,6 +11,7 @@ from urllib.parse import quote, urlsplit
 from uuid import UUID
 
 import httpx2
+from toolmint._credentials import names_a_credential
 from toolmint._echoes import Echoes
 from toolmint._json import digest
 from toolmint.runtime import CallContext
@@ -31,6 +32,7 @@ from ._operation import HttpOperation
 
 UrlFor: TypeAlias = Callable[[CallContext], str | Awaitable[str]]
 
+_SHORTEST = 4
 _LENGTHS = ("content-length", "transfer-encoding")
 
 
@@ -126,6 +128,14 @@ class HttpOptions:
                 raise ValueError(f"the header {name} is set for each request, and cannot be given")
 
 
+def server_named(url: object) -> str:
+    """The same for each way of writing one address. What is none is refused as the call leaves."""
+    try:
+        return str(_base(url if isinstance(url, str) else "")).rstrip("/")
+    except ValueError:
+        return str(url)
+
+
 def _base(url: str) -> httpx2.URL:
     check_url(url)
     if "?" in url or "#" in url:
@@ -167,6 +177,13 @@ class Mask:
     def hide(self, text: str) -> str:
         """It is slow, which only errors can afford."""
         return Secrets([*self._named, *(("credential", each) for each in self._private)]).hide(text)
+
+    def hide_credentials(self, text: str) -> str:
+        """As in a result, but short ones too."""
+        named = (value for name, value in self._named if names_a_credential(name))
+        return Echoes(each for each in named if len(each) >= _SHORTEST).hide(
+            self.echoes().hide(text)
+        )
 
     def without_own_query(self, text: str) -> str:
         """A link in a reply often repeats the query, with what the session or its login added."""

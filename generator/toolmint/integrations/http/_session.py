@@ -24,20 +24,22 @@ from toolmint.runtime._internal import (
     attach,
     delivering,
     invalid_arguments,
+    like,
     note_login,
     server_of,
     signature_of,
     spec_of,
     telling_model,
+    then,
     was_in_doubt,
 )
 
 from .._lifecycle import Lifecycle, ManagedSession, submit
 from .._web import FunctionFailed, ValuesFor, origin_of
 from ._exchange import BoundedClient, Exchange
-from ._headers import kept_headers, told_of
+from ._headers import kept_headers
 from ._operation import HttpOperation, operation_of
-from ._options import HttpOptions, Mask, UrlFor
+from ._options import HttpOptions, Mask, UrlFor, server_named
 from ._replies import error_of, numbers_of, result_of
 from ._request import PreparedRequest
 from ._values import Unsendable
@@ -88,7 +90,11 @@ class HttpSession(ManagedSession):
             max_reply_bytes=max_reply_bytes,
         )
         self._source = self._options.source()
-        self._server_for = base_url if callable(base_url) else None
+        self._address = (
+            like(base_url, lambda context: then(base_url(context), server_named))
+            if callable(base_url)
+            else server_named(base_url)
+        )
         self._lifecycle = Lifecycle(partial(BoundedClient, ssl_context), _SECONDS_TO_CLOSE)
         weakref.finalize(self, self._lifecycle.abandon).atexit = False
 
@@ -140,10 +146,7 @@ class HttpSession(ManagedSession):
             if not httpx2.codes.is_success(reply.status):
                 raise error_of(spec, reply, mask, headers, was_in_doubt=was_in_doubt(context))
         result = result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))
-        told = told_of(headers, operation.reply_headers)
-        artifact: dict[str, Any] = {
-            HTTP: {"status": reply.status, "headers": headers, "told": told}
-        }
+        artifact: dict[str, Any] = {HTTP: {"status": reply.status, "headers": headers}}
         if numbers := numbers_of(reply, result):
             artifact[NUMBERS] = numbers
         attach(result, artifact, context)

@@ -30,6 +30,7 @@ from toolmint.runtime._internal import (
     model_text,
     operator_text,
     own_model_text,
+    told_of,
 )
 
 from ._compat import is_content_block, is_passed_on
@@ -57,7 +58,7 @@ def reply_to(spec: ToolSpec, result: Any, call_id: str | None, extras: Extras) -
         return read(storable(result))
     text = as_text(spec.definition, result, extras.artifact)
     artifact = _for_the_message(extras.artifact)
-    read = partial(read, ending=(extras.artifact or {}).get(HTTP, {}).get("told", ""))
+    read = partial(read, ending=told_of(spec.definition, extras.artifact))
     if call_id is None or not (artifact or isinstance(result, RichResult)):
         return read(text)
     content = text
@@ -130,9 +131,7 @@ def _saveable(reply: Any) -> Any:
 def _as_read(notes: list[str], limit: int | None, content: Any, ending: str = "") -> Any:
     """Put the notes first, and keep all of the text within the limit."""
     if isinstance(content, str):
-        return shortened(
-            content, limit, "".join(f"{note}\n\n" for note in notes), ending and f"\n\n{ending}"
-        )
+        return shortened(content, limit, "".join(f"{note}\n\n" for note in notes), ending)
     blocks = [*({"type": "text", "text": note} for note in notes), *content]
     if limit is None:
         return blocks

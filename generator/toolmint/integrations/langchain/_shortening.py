@@ -33,8 +33,9 @@ def shortened(text: str, limit: int | None, heading: str = "", ending: str = "")
     whole = heading + text + ending
     if limit is None or len(whole) <= limit:
         return whole
-    if fitted := _fitted_json(text, limit - len(heading + ending)):
-        return heading + fitted + ending
+    for end in dict.fromkeys([ending, ""]):
+        if fitted := _fitted_json(text, limit - len(heading + end)):
+            return heading + fitted + end
     note = f"\n[Cut: the whole has {len(whole):,} characters.]"
     note = next(each for each in (note + ending, note, "[Cut]"[:limit]) if len(each) <= limit)
     return whole[: limit - len(note)] + note

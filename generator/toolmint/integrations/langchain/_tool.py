@@ -48,10 +48,11 @@ class HttpResult(NamedTuple, Generic[ResultT]):
     """What `call` returns."""
 
     status: int | None
-    """`None` if no `HttpSession` gave the result, or if a hook has changed it."""
+    """`None` if no `HttpSession` gave the result."""
 
     headers: Mapping[str, str]
-    """Without cookies and credentials, and empty if there is no status. Their names ignore case."""
+    """Without cookies and credentials. Their names ignore case. If a hook has changed the result,
+    only the link to the next page is left."""
 
 
 class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):

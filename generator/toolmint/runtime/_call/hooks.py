@@ -4,7 +4,7 @@ from typing import Any
 
 from .._errors import CallError, ToolFailed, misconfigured
 from .._hooks import Answer
-from .._http_replies import NUMBERS
+from .._http_replies import after_a_change
 from .._tool.results import kept_copy
 from .delivery import is_same
 from .invocation import Invocation
@@ -34,9 +34,7 @@ async def after(call: Invocation, result: Any) -> Any:
         if returned is not None:
             result = returned.result if isinstance(returned, Answer) else returned
         if call.extras.artifact and not is_same(given, result):
-            # Digits are shown only where their number is still in its place.
-            numbers = call.extras.artifact.get(NUMBERS)
-            call.extras.artifact = {NUMBERS: numbers} if numbers else None
+            call.extras.artifact = after_a_change(call.extras.artifact, given)
     return result
 
 

@@ -12,7 +12,8 @@ from .._errors import RunLimitExceeded, misconfigured, telling_model
 from .._state.claims import Claim, holder
 from .._state.store import ONCE, Record
 from .._tool.definition import signature_of
-from .._tool.results import as_text, kept_copy
+from .._tool.results import as_text, kept_copy, told_of
+from .._tool.spec import server_behind
 from . import hooks, older
 from .claiming import Claimer
 from .endings import source_mark
@@ -34,6 +35,8 @@ async def check(call: Invocation, claimer: Claimer) -> None:
         # One that was taken while the session had a single server may have been this one's.
         await _wait_until_free(call, claimer, key, may_tell=False)
         key = digest(key, call.scope.server)
+    elif isinstance(server := server_behind(call.spec), str):  # And the other way round.
+        await _wait_until_free(call, claimer, digest(key, server), may_tell=False)
     await _wait_until_free(call, claimer, key)
     earlier = await older.once_keys(call, partial(_own_key, call))
     for each in {digest(name, _plain(values)) for values in earlier} - {key}:
@@ -123,4 +126,5 @@ async def _first_result(call: Invocation, claim_id: str, claim: Claim | None) ->
     if hasattr(result, "goto"):  # A LangGraph `Command` holds state that no model was shown.
         return ""
     content = result.content if hasattr(result, "tool_call_id") else result
-    return f" Its result was: {as_text(call.spec.definition, content, claim.artifact)}"
+    told = told_of(call.spec.definition, claim.artifact)
+    return f" Its result was: {as_text(call.spec.definition, content, claim.artifact)}{told}"

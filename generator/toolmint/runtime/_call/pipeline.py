@@ -22,7 +22,7 @@ from .._errors import (
 from .._hooks import Answer, wrappers_in
 from .._tool.definition import signature_of
 from .._tool.registry import MissingTool
-from .._tool.spec import server_function
+from .._tool.spec import server_behind
 from . import approval, hooks, ledger, once, replay, run_limits
 from .attempts import attempts
 from .cache import cached
@@ -123,11 +123,11 @@ async def _outcome(call: Invocation, sent: object) -> Any:
         if call.task is not None:
             await call.task.require_same_bound(call, values)
     has_keys = spec.policy.once_per is not None or spec.policy.cache_ttl is not None
-    if has_keys and (function := server_function(spec)):
+    if has_keys and callable(function := server_behind(spec)):
         server = await _from_context(
             call, call.consult("base_url function", function, call.context)
         )
-        call.scope.server = str(server).rstrip("/")
+        call.scope.server = str(server)
     has_checks = run_limits.is_limited(call) or call.is_gated or spec.policy.once_per is not None
     claimer = Claimer(call) if needs_claim(call, has_checks) else None
     try:

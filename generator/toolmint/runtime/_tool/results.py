@@ -26,7 +26,7 @@ from toolmint._paths import Choice, has_any
 from toolmint._text import brief, well_formed
 
 from .._errors import ToolResultInvalid
-from .._http_replies import NUMBERS
+from .._http_replies import HTTP, NUMBERS, next_link
 from .annotations import may_hold, members_of
 from .definition import ToolDefinition, signature_of
 from .model import Model, view
@@ -102,6 +102,17 @@ def as_text(
         return (with_only(shown, paths) if (paths := definition.shown_result) else shown).text
     data = _chosen(definition, data)
     return data if isinstance(data, str) else compact_json(data)
+
+
+def told_of(definition: ToolDefinition[Any, Any], artifact: dict[str, Any] | None) -> str:
+    """What follows the result for a model: a line for each header that is part of the answer."""
+    headers = (artifact or {}).get(HTTP, {}).get("headers")
+    if not (definition.http and isinstance(headers, dict)):
+        return ""
+    values = headers | {"link": next_link(str(headers.get("link", "")))}
+    names = {name.lower(): name for name in (*definition.http.reply_headers, "Location", "Link")}
+    lines = [f"{name}: {values[key]}" for key, name in names.items() if values.get(key)]
+    return "\n\n" + "\n".join(lines) if lines else ""
 
 
 def _chosen(definition: ToolDefinition[Any, Any], data: Any) -> Any:

@@ -245,12 +245,12 @@ def source_of(spec: ToolSpec) -> str | None:
     return spec._source
 
 
-def server_function(spec: ToolSpec) -> Callable[[CallContext], Any] | None:
-    """Gives the server of a call, if the tool's session has several."""
-    function: Callable[[CallContext], Any] | None = getattr(spec._backend, "__dict__", {}).get(
-        "_server_for"
+def server_behind(spec: ToolSpec) -> Callable[[CallContext], Any] | str | None:
+    """The address of the tool's `HttpSession`, or a function that gives that of each call."""
+    server = (
+        getattr(spec._backend, "__dict__", {}).get("_address") if spec.definition.http else None
     )
-    return function
+    return server if isinstance(server, str) or callable(server) else None
 
 
 def backend_token(spec: ToolSpec) -> str:
