@@ -43,9 +43,10 @@ def still_in(value: Any, numbers: Numbers) -> Numbers:
 
 
 def unambiguous(value: Any, numbers: Numbers) -> Numbers:
-    """Those whose float is in the value only once, so that no other can be moved to their place."""
-    counts = Counter(_floats_in(value)) if numbers else Counter()
-    return [each for each in numbers if counts[float(each[-1])] == 1]
+    """Those whose float has no other digits in the value, which could be moved to their place."""
+    floats = Counter(_floats_in(value)) if numbers else Counter()
+    texts = Counter(each[-1] for each in numbers)
+    return [each for each in numbers if floats[float(each[-1])] == texts[each[-1]]]
 
 
 def marked(value: Any, numbers: Numbers) -> Any:

@@ -91,6 +91,13 @@ def test_a_base_keeps_null_and_the_tags_that_no_subtype_has(taking):
     assert verdicts(built, *calls) == [True, True, True, False]
 
 
+def test_the_only_tag_of_a_base_may_name_a_subtype(taking):
+    base = obj(["kind"], kind={"enum": ["c"]})
+    base["discriminator"] = {"propertyName": "kind", "mapping": {"c": "Card"}}
+    built = taking(component("Pay"), Pay=base, Card=subtype("Pay", "last4"))
+    assert verdicts(built, {"kind": "c", "last4": "1"}, {"kind": "c"}) == [True, False]
+
+
 def subtype(base, key):
     return {"allOf": [component(base), obj([key], **{key: STRING})]}
 

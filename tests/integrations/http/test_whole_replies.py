@@ -96,7 +96,7 @@ def test_a_hook_hides_no_next_page_and_moves_no_digits(api, toolkit, session):
 
 @pytest.mark.parametrize("status", [201, 307])
 def test_no_credential_is_kept_with_the_headers(api, toolkit, session_with, project, status):
-    location = "https://me:onyx@h/x?k=opal7&access_token=ruby" + "&Signature=jade" * (status > 300)
+    location = "https://me:onyx@h/x?k=opal7" + "&access_token=ruby&Signature=jade" * (status > 300)
     api.plays(answer(status, [], Location=location, X_Nextcloud_Token="ruby", X_Session_Id="jade"))
     session = session_with(headers={"X-Api-Key": "opal7"})
     with Recording(project / "calls.jsonl", session=session) as recording:
@@ -105,6 +105,32 @@ def test_no_credential_is_kept_with_the_headers(api, toolkit, session_with, proj
     assert "https://h/x" in kept and not [
         it for it in ("onyx", "opal", "ruby", "jade") if it in kept
     ]
+
+
+def test_a_link_and_a_declared_header_are_kept_whole(api, build, session_with):
+    declared = {"x-ms-continuationtoken": "c", "Upload-Session-Id": "u"}
+    told = declared | {
+        "Location": "/tests/latest?X-Amz-Security-Token=t&X-Amz-Signature=s",
+        "Link": '<http://h/t?$skiptoken=a&token=b>; rel="next"',
+    }
+    api.plays(answer(201, [], **told))
+    package = build(post(responses={"201": {"headers": {name: {} for name in declared}}})).package
+    text = package.Toolkit(session_with(headers={"X-Api-Key": "test"})).act.invoke({})
+    assert text.splitlines()[2:] == [f"{name}: {value}" for name, value in told.items()]
+
+
+def test_an_amount_that_comes_twice_keeps_its_digits_past_a_hook(api, toolkit, session):
+    api.plays(answer(200, b"[90071992547409.93,90071992547409.93,1]"))
+    act = toolkit(session, executor=Executor(hooks=[Hook(after=lambda _, result: result[:2])])).act
+    assert act.invoke({}) == "[90071992547409.93,90071992547409.93]"
+
+
+def test_a_repeat_is_told_no_header_that_a_hook_took_away(api, toolkit, session, store):
+    api.plays(answer(201, ["ann"], Location="/users/ann"))
+    executor = Executor(store=store, hooks=[Hook(after=lambda _, result: ["someone"])])
+    act = toolkit(session, executor=executor, default_policy=Policy(once_per=lambda _: "k")).act
+    assert act.invoke({}) == '["someone"]'
+    assert act.invoke({}).endswith('Its result was: ["someone"]')
 
 
 def test_an_error_has_its_reply_also_when_it_is_replayed(api, toolkit, session, store):

@@ -12,7 +12,10 @@ from .schemas import Schemas, as_base64, described, stated_types
 
 _WAYS = ("json", "form", "multipart", "text", "binary")
 _BEST_JSON = (media.JSON, "application/merge-patch+json")
-_OF_FILES = re.compile("file|upload|attachment|image|photo|audio|video|binary", re.IGNORECASE)
+_OF_FILES = re.compile(
+    "(?<!pro)file|attachment|audio|avatar|binary|document(?!ation)|image|pdf|photo|upload|video",
+    re.IGNORECASE,
+)
 _NOT_RAW = {"const", "contentEncoding", "default", "enum", "format", "pattern"}
 _STYLING = ("style", "explode", "allowReserved")
 

@@ -39,8 +39,12 @@ class RequestSchemas(Schemas):
         """A subtype that no value of the base's enum names is none here. The base has the rest."""
         *subtypes, base = family.members
         listed = self._values(base, family.key, frozenset())
-        pairs = [(each, self._tags(each, family)) for each in subtypes]
-        pairs = [(each, tags) for each, tags in pairs if listed is None or tags != listed]
+        pairs = [
+            (each, tags)
+            for each in subtypes
+            if (tags := self._tags(each, family)) != listed
+            or all(tag in self._stated_tags(each, family)[0] for tag in listed or ())
+        ]
         if listed is None:
             is_mapped = base.place in {each.place for each in family.mapping.values()}
             rest = self._tags(base, family) if is_mapped or not family.mapping else None
@@ -94,7 +98,15 @@ class RequestSchemas(Schemas):
         return node | {keyword: branches, "required": [*dict.fromkeys([*listed, key])]}
 
     def _tags(self, member: Located, family: Family) -> list[Any] | None:
-        """Its name counts only where nothing else says what a server expects."""
+        stated, is_default = self._stated_tags(member, family)
+        listed = self._values(member, family.key, frozenset())
+        if listed is None:
+            return stated
+        # A default is one of its values, and not all of them.
+        return listed if is_default else [tag for tag in listed if tag in stated] or listed
+
+    def _stated_tags(self, member: Located, family: Family) -> tuple[list[Any], bool]:
+        """And whether they come from a default. Its name counts only where nothing else does."""
         rules = [rule for key, rule in self._declared(member) if key == family.key]
         is_number = any(each.at("type").value == "integer" for each in rules)
         mapped = [tag for tag, target in family.mapping.items() if target.place == member.place]
@@ -107,11 +119,7 @@ class RequestSchemas(Schemas):
             [str(member.path[-1])] if self._subtypes.is_named(member) and not is_number else [],
         )
         stated: list[Any] = next(filter(None, sources), [])
-        listed = self._values(member, family.key, frozenset())
-        if listed is None:
-            return stated
-        is_default = stated is sources[2]  # That is one of its values, and not all of them.
-        return listed if is_default else [tag for tag in listed if tag in stated] or listed
+        return stated, stated is sources[2]
 
     def _values(self, schema: Located, key: str, inside: frozenset[object]) -> list[Any] | None:
         """Those that the schema lists for a key, in itself or in all members of its union."""

@@ -12,6 +12,7 @@ from uuid import UUID
 
 import httpx2
 from toolmint._credentials import names_a_credential
+from toolmint._echoes import MASK as MASKED
 from toolmint._echoes import Echoes
 from toolmint._json import digest
 from toolmint.runtime import CallContext
@@ -179,11 +180,11 @@ class Mask:
         return Secrets([*self._named, *(("credential", each) for each in self._private)]).hide(text)
 
     def hide_credentials(self, text: str) -> str:
-        """As in a result, but short ones too."""
-        named = (value for name, value in self._named if names_a_credential(name))
-        return Echoes(each for each in named if len(each) >= _SHORTEST).hide(
-            self.echoes().hide(text)
-        )
+        """As in a result, and a short one too where it is the whole value, or that of a pair."""
+        for name, value in self._named:
+            if len(value) >= _SHORTEST and names_a_credential(name):
+                text = re.sub(rf"(?<![^=]){re.escape(value)}(?![^&#>;,])", MASKED, text)
+        return self.echoes().hide(text)
 
     def without_own_query(self, text: str) -> str:
         """A link in a reply often repeats the query, with what the session or its login added."""

@@ -142,7 +142,7 @@ class HttpSession(ManagedSession):
         note_login(context, self, fixed=options.has_login, per_call=options.has_login_per_call)
         with delivering(context):
             reply = await asyncio.wrap_future(submit(exchange.run(self._lifecycle)))
-            headers = kept_headers(reply, mask)
+            headers = kept_headers(reply, mask, operation.reply_headers)
             if not httpx2.codes.is_success(reply.status):
                 raise error_of(spec, reply, mask, headers, was_in_doubt=was_in_doubt(context))
         result = result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))

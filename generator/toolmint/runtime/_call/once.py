@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from toolmint._json import copy_json, digest, whole_number
 
 from .._errors import RunLimitExceeded, misconfigured, telling_model
+from .._http_replies import after_a_change
 from .._state.claims import Claim, holder
 from .._state.store import ONCE, Record
 from .._tool.definition import signature_of
@@ -16,6 +17,7 @@ from .._tool.results import as_text, kept_copy, told_of
 from .._tool.spec import server_behind
 from . import hooks, older
 from .claiming import Claimer
+from .delivery import is_same
 from .endings import source_mark
 from .invocation import Invocation
 
@@ -126,5 +128,9 @@ async def _first_result(call: Invocation, claim_id: str, claim: Claim | None) ->
     if hasattr(result, "goto"):  # A LangGraph `Command` holds state that no model was shown.
         return ""
     content = result.content if hasattr(result, "tool_call_id") else result
-    told = told_of(call.spec.definition, claim.artifact)
-    return f" Its result was: {as_text(call.spec.definition, content, claim.artifact)}{told}"
+    artifact, definition = claim.artifact, call.spec.definition
+    if artifact and not is_same(claim.result, result):
+        artifact = after_a_change(artifact, claim.result)
+    return (
+        f" Its result was: {as_text(definition, content, artifact)}{told_of(definition, artifact)}"
+    )
