@@ -1,7 +1,6 @@
 """An operation's `http`: how its arguments, supplied ones too, become a request."""
 
 import json
-import re
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cache
@@ -15,20 +14,9 @@ from toolmint._schema.queries import declarations, named_keys
 from toolmint._schema.validators import Validators
 from toolmint._text import brief, listing
 
+from .http_terms import PLACES, STYLES
 from .normalising.normalise import reference_to
 from .supplied import Supplied
-
-METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
-VARIABLE = re.compile(r"\{([^{}]+)\}")
-
-PLACES = ("path", "query", "header", "cookie")
-"""Of two parameters with one name, the one in the earlier place keeps it."""
-STYLES = {
-    "path": ("simple", "label", "matrix"),
-    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
-    "header": ("simple",),
-    "cookie": ("form",),
-}
 
 _MAY_NEED_KEYS = ("required", "anyOf", "oneOf", "if", "minProperties")
 

@@ -57,7 +57,7 @@ def refusal(api):
     [
         ("path", {}, "/", "/t/%2F"),
         ("path", {}, "%2e", "/t/%252e"),
-        ("path", {}, "..;x", "/t/..%3Bx"),
+        ("path", {}, "a..;x", "/t/a..%3Bx"),
         ("path", {}, 5.0, "/t/5"),
         ("path", {}, 1e23, "/t/1" + "0" * 23),
         ("path", {"allowReserved": True}, "a/b", "/t/a%2Fb"),
@@ -113,7 +113,10 @@ def test_headers(api, session, place, options, value, header, text):
 @pytest.mark.parametrize(
     ("place", "options", "value", "words"),
     [
-        *(("path", {}, each, "v: it would make a step") for each in ("", ".", "..", [".."], [""])),
+        *(
+            ("path", {}, each, "v: it would make a step")
+            for each in ("", ".", "..", "..;x", [".."], [""])
+        ),
         *(("path", {}, each, "v: it is part of the path") for each in (None, [], {})),
         ("path", {"style": "label"}, "", "step of the path"),
         ("path", {"style": "label", "explode": True}, [1.5], 'v[0]: it holds "."'),

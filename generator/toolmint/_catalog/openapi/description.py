@@ -13,7 +13,7 @@ from toolmint._documents.files import BadReference, ProjectFiles, RemoteReferenc
 from toolmint._json import Path as JsonPath
 from toolmint._problems import Report
 from toolmint._text import brief
-from toolmint._tools.http import METHODS
+from toolmint._tools.http_terms import METHODS
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from toolmint._json import pointer
 from toolmint._problems import Report
 from toolmint._text import brief
 from toolmint._tools.entries import Entry, OperationInfo
-from toolmint._tools.http import METHODS, PLACES, VARIABLE
+from toolmint._tools.http_terms import METHODS, PLACES, VARIABLE
 
 from . import parameters, replies
 from .bodies import Bodies

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolmint._text import brief, listing
-from toolmint._tools.http import PLACES, STYLES
+from toolmint._tools.http_terms import PLACES, STYLES
 
 from .description import CORRECT_IT, Description, DescriptionError, Located, unsupported
 from .schemas import Schemas, described

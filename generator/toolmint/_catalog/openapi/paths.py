@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolmint._text import brief, listing
-from toolmint._tools.http import VARIABLE
+from toolmint._tools.http_terms import VARIABLE
 
 from .description import Located, unsupported
 from .parameters import Argument
