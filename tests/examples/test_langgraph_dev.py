@@ -99,7 +99,7 @@ def test_a_refund_pauses_and_runs_once_as_its_asker(client, backend, tmp_path):
     ]
     messages = client.threads.get_state(thread)["values"]["messages"]
     assert [each["content"] for each in messages if each["type"] == "tool"][1:] == [
-        '{"refund_id": "acme-R1", "cents": 25000}',
+        '{"refund_id":"acme-R1","cents":25000}',
         "agent-1, acme support",
     ]
 
