@@ -135,3 +135,12 @@ def test_any_other_value_is_one_segment(api, tool_of, source):
 def test_a_template_holds_its_value_to_its_own_operation(api, tool_of):
     call = request("act", {"name": "shelves/1/books/2"})
     assert tool_of(at("name=shelves/*")).invoke(call).status == "error"
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"), [("document", b"%PDF-"), ("avatar", b"%PDF-"), ("profile", b"JVBERi0=")]
+)
+def test_an_untyped_part_is_a_file_only_if_its_name_says_so(api, tool_of, name, sent):
+    content = {MULTIPART: {"schema": obj(**{name: {}})}}
+    tool_of(post("3.1.0", requestBody={"content": content})).invoke({"body": {name: "JVBERi0="}})
+    assert files(api.only)[0][2] == sent
