@@ -121,6 +121,11 @@ def pointer(path: Iterable[str | int]) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
+def unescaped(step: str) -> str:
+    """The key that one step of a pointer stands for."""
+    return step.replace("~1", "/").replace("~0", "~")
+
+
 def dotted(path: Path) -> str:
     """Spell a path as `lines[0].sku`."""
     if len(path) > 16:

@@ -69,6 +69,11 @@ def select_entries(options: Selection, files: ProjectFiles, report: Report) -> l
     return sorted(distinct, key=lambda entry: entry.name)
 
 
+def names_tool(glob: str, tool: str) -> bool:
+    """Whether a key of `tools` applies to it."""
+    return glob == tool or fnmatchcase(tool, glob)
+
+
 def is_chosen(entry: Entry, include: Sequence[str], exclude: Sequence[str]) -> bool:
     def matches(patterns: Sequence[str]) -> bool:
         return any(_matches(entry, pattern) for pattern in patterns)
@@ -94,7 +99,7 @@ def _check_options(options: Selection, entries: list[Entry], report: Report) -> 
                 message = f"{setting} names {brief(name)}, but there is no such tool"
                 report.add("bad-config", message, suggestion(name, names, _USE_SOURCE_NAME))
     for glob in options.tools:
-        if not any(glob == name or fnmatchcase(name, glob) for name in names):
+        if not any(names_tool(glob, name) for name in names):
             message = f"tools names {brief(glob)}, but there is no such tool"
             report.add("bad-config", message, suggestion(glob, names, _USE_SOURCE_NAME))
     prefix = [options.prefix] if options.prefix else []

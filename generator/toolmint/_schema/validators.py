@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import jsonschema_rs
-from toolmint._json import pointer
+from toolmint._json import pointer, unescaped
 
 from .budget import FREE_STEPS, MAX_STEPS, Budgeted, Costs, Validator, metered
 from .equality import HASHED, Test, keyword
@@ -91,7 +91,7 @@ def follow(root: Node, reference: str) -> Node:
     target: Any = root
     try:
         for step in unquote(reference).split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
+            key = unescaped(step)
             target = target[int(key) if isinstance(target, list) else key]
     except (LookupError, TypeError, ValueError):
         return True

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from toolmint._json import Path
 from toolmint._schema.graph import EVERYWHERE, reachable
 from toolmint._schema.keywords import IN_PLACE, Node, map_subschemas
 from toolmint._schema.queries import named_keys
@@ -30,18 +29,16 @@ def with_new_root(
     while name in definitions:
         name += "_"
     whole = {key: value for key, value in root.items() if key not in ("$defs", "$schema")}
-
-    def redirected(_: Path, node: Node) -> Node:
-        if isinstance(node, bool):
-            return node
-        own = {"$ref": reference_to(name)} if node.get("$ref") == "#" else {}
-        return map_subschemas(node, redirected) | own
-
-    result = redirected((), {**top, "$defs": {**definitions, name: whole}})
-    assert isinstance(result, dict)
+    result = relinked({**top, "$defs": {**definitions, name: whole}}, {"#": reference_to(name)})
     used = {node["$ref"] for node in reachable(result, [result], EVERYWHERE) if "$ref" in node}
     kept = {k: v for k, v in result.pop("$defs").items() if reference_to(k) in used}
     return result | ({"$defs": kept} if kept else {})
+
+
+def relinked(schema: dict[str, Any], links: Mapping[str, str]) -> dict[str, Any]:
+    """A copy in which each of these references leads to its new place."""
+    node = map_subschemas(schema, lambda _, it: it if isinstance(it, bool) else relinked(it, links))
+    return node | ({"$ref": links[node["$ref"]]} if node.get("$ref") in links else {})
 
 
 class _Reducer:

@@ -14,7 +14,7 @@ from toolmint._schema.keywords import IN_PLACE, LIMITS_OF, Node, map_subschemas
 from toolmint._schema.queries import declarations, declared_keys, json_types, required_keys
 from toolmint._schema.validators import follow
 
-from .binding import with_new_root
+from .binding import relinked, with_new_root
 from .normalising.normalise import reference_to
 
 _ITEMS = {"items", "prefixItems", "contains", "unevaluatedItems"}
@@ -160,16 +160,7 @@ def _renamed(schema: dict[str, Any], originals: dict[str, str]) -> dict[str, Any
         original = originals.get(name, name)
         names[name] = name if original in {*definitions, *names.values()} else original
     links = {reference_to(old): reference_to(new) for old, new in names.items()}
-
-    def relinked(_: Path, node: Node) -> Node:
-        if isinstance(node, bool):
-            return node
-        return map_subschemas(node, relinked) | (
-            {"$ref": links[node["$ref"]]} if node.get("$ref") in links else {}
-        )
-
-    result = relinked((), schema)
-    assert isinstance(result, dict)
+    result = relinked(schema, links)
     if definitions:
         result["$defs"] = dict(
             sorted((names[name], each) for name, each in result["$defs"].items())

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 
+from toolmint._catalog.selection import names_tool
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions
 from toolmint._text import brief
@@ -14,7 +14,7 @@ _PATH_SETTINGS = ("arguments", "drop", "result")
 
 def shape_of(tool: str, options: PackageOptions) -> Shape:
     """Lists add up. Of several descriptions, that under the tool's own name holds, or the last."""
-    globs = sorted((glob for glob in options.tools if _names(glob, tool)), key=tool.__eq__)
+    globs = sorted((glob for glob in options.tools if names_tool(glob, tool)), key=tool.__eq__)
     tables = [options.tools[glob] for glob in globs]
 
     def paths(setting: str) -> tuple[str, ...]:
@@ -35,16 +35,12 @@ def check_paths(options: PackageOptions, misses: Mapping[str, Misses], report: R
         return
     report = report.at(options.origin)
     for glob, table in options.tools.items():
-        named = [each for tool, each in misses.items() if _names(glob, tool)]
+        named = [each for tool, each in misses.items() if names_tool(glob, tool)]
         for setting in _PATH_SETTINGS:
             for path in table.get(setting, ()):
                 if named and all(path in each.get(setting, ()) for each in named):
                     nearest = (each[setting][path] for each in named)
                     _refuse(glob, setting, path, nearest, report)
-
-
-def _names(glob: str, tool: str) -> bool:
-    return glob == tool or fnmatchcase(tool, glob)
 
 
 def _refuse(glob: str, setting: str, path: str, nearest: Iterable[str], report: Report) -> None:

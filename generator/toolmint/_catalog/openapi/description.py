@@ -11,6 +11,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from toolmint._documents.files import BadReference, ProjectFiles, RemoteReference, display
 from toolmint._json import Path as JsonPath
+from toolmint._json import unescaped
 from toolmint._problems import Report
 from toolmint._text import brief
 from toolmint._tools.http_terms import METHODS
@@ -105,14 +106,17 @@ class Description:
     def label(self, file: Path | None) -> str:
         return self._report.file if file is None or file == self.root.file else display(file)
 
+    def components(self, kind: str, in_swagger: str) -> dict[str, Located]:
+        """Those of one kind, by name. Swagger has them at the top, under another key."""
+        holder = self.root
+        for step in [in_swagger] if self.is_swagger else ["components", kind]:
+            holder = self.follow(holder.at(step))
+        return holder.members()
+
     @cached_property
     def named_schemas(self) -> dict[str, Located]:
-        steps = ["definitions"] if self.is_swagger else ["components", "schemas"]
         with suppress(DescriptionError):  # Only a reference that needs them is at fault.
-            holder = self.root
-            for step in steps:
-                holder = self.follow(holder.at(step))
-            return holder.members()
+            return self.components("schemas", "definitions")
         return {}
 
     def discriminator(self, schema: Located) -> tuple[str, dict[str, Located]]:
@@ -218,7 +222,7 @@ class Description:
 
 
 def _steps(fragment: str) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in fragment.split("/")[1:]]
+    return [unescaped(step) for step in fragment.split("/")[1:]]
 
 
 def _identifiers(located: Located) -> Iterator[tuple[str, Located]]:

@@ -34,13 +34,9 @@ class Security:
     """Which parameters a security scheme covers. They belong to the session."""
 
     def __init__(self, description: Description, operations: list[Located]) -> None:
-        steps = (
-            ["securityDefinitions"] if description.is_swagger else ["components", "securitySchemes"]
-        )
-        holder = self._root = description.root
-        for step in steps:
-            holder = description.follow(holder.at(step))
-        schemes = {name: description.follow(each) for name, each in holder.members().items()}
+        self._root = description.root
+        named = description.components("securitySchemes", "securityDefinitions")
+        schemes = {name: description.follow(each) for name, each in named.items()}
         self._keys = {name: _key(it.prose("in"), it.prose("name")) for name, it in schemes.items()}
         self._used = {name for each in operations for name in _schemes_of(each) or ()}
 

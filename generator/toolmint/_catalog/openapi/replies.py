@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from toolmint import _media as media
+from toolmint._json import unescaped
 from toolmint._problems import Report
 from toolmint._schema.keywords import holds_key
 from toolmint._text import brief
@@ -137,7 +138,7 @@ class Results:
 def name_in(reference: str) -> str:
     """That of the named schema which it leads to, or nothing."""
     name = unquote(reference[len(_DEFINITIONS) :]) if reference.startswith(_DEFINITIONS) else ""
-    return name.replace("~1", "/").replace("~0", "~")
+    return unescaped(name)
 
 
 def patch_with_definitions(

@@ -21,12 +21,12 @@ _PAIR = re.compile(r"(?<=[?&])([^=&#>\s]+)=[^&#>\s]*")
 
 def kept_headers(reply: HttpReply, mask: Mask, declared: Sequence[str]) -> dict[str, str]:
     answers = {name.lower() for name in declared}
-    is_success = httpx2.codes.is_success(reply.status)
+    is_success, echoes = httpx2.codes.is_success(reply.status), mask.echoes()
 
     def masked(name: str, value: str) -> str:
         value = _LOGIN.sub("", mask.without_own_query(value))
         if is_success:  # A link is then the answer, with its signature or its token for a page.
-            return mask.hide_credentials(value)
+            return echoes.hide(mask.hide_whole_values(value))
         value = _PAIR.sub(lambda it: f"{it[1]}={MASK}" if _is_secret(it[1]) else it[0], value)
         # Where a redirect leads is no answer, and its query may be a signature.
         return mask.hide(value.partition("?")[0] if name == "location" else value)

@@ -179,12 +179,12 @@ class Mask:
         """It is slow, which only errors can afford."""
         return Secrets([*self._named, *(("credential", each) for each in self._private)]).hide(text)
 
-    def hide_credentials(self, text: str) -> str:
-        """As in a result, and a short one too where it is the whole value, or that of a pair."""
+    def hide_whole_values(self, text: str) -> str:
+        """A credential that is too short for `echoes`, where it is a header's or a pair's value."""
         for name, value in self._named:
             if len(value) >= _SHORTEST and names_a_credential(name):
                 text = re.sub(rf"(?<![^=]){re.escape(value)}(?![^&#>;,])", MASKED, text)
-        return self.echoes().hide(text)
+        return text
 
     def without_own_query(self, text: str) -> str:
         """A link in a reply often repeats the query, with what the session or its login added."""
