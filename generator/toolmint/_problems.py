@@ -15,7 +15,7 @@ _CODES: list[tuple[Severity, str]] = [
     ("warning", "hidden-secret ignored-keyword misplaced-argument name-collision not-enforced"),
     ("warning", "partial-list repaired-keyword repaired-type unsatisfiable unused-filter"),
     ("warning", "app-only left-out no-schema own-server passed-over repaired-layout"),
-    ("warning", "uncallable untyped-result"),
+    ("warning", "task-only uncallable untyped-result"),
     ("notice", "large-definition skipped"),
     # What `lint` finds. Here an error is past a provider's limit.
     ("error", "too-deep too-many-enum-values too-many-properties too-many-tools"),

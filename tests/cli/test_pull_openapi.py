@@ -84,6 +84,33 @@ def moved(to):
     return 302, {"Location": to, "Set-Cookie": f"session={TOKEN}"}, ""
 
 
+@pytest.mark.parametrize("kind", ["--openapi", "--no-openapi"])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SSL_CERT_FILE", "absent.pem"),
+        ("SSL_CERT_FILE", __file__),
+        ("all_proxy", f"gopher://me:{TOKEN}@127.0.0.1"),
+        ("http_proxy", f"http://me:{TOKEN}@127.0.0.1:port"),
+        ("http_proxy", "http://127.0.0.1:70000"),
+    ],
+)
+def test_a_broken_setting_of_the_network_is_reported(pull, monkeypatch, kind, name, value):
+    for exemptions in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(exemptions, raising=False)
+    monkeypatch.setenv(name, value)
+    result = pull(kind)
+    assert result.exit_code == 2 and "error[" in result.output
+    assert TOKEN not in result.output
+
+
+@pytest.mark.parametrize("target", ["http://127.0.0.1:70000/", "http://127.0.0.1:-1/", "http://[/"])
+def test_a_redirect_to_no_address_is_reported(pull, server, target):
+    server.page = moved(target)
+    result = pull()
+    assert result.exit_code == 2 and "error[server-failed]" in result.output
+
+
 @pytest.mark.parametrize("out", ["api.json", "api.yaml", "api"])
 @pytest.mark.parametrize("served", [JSON, YAML], ids=["json", "yaml"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -36,6 +36,8 @@ def found(document):
         PING | {"arguments": {"API_KEY": STRING}, "tools": []},
         PING | {"parameters": SCHEMA, "tools": ["search"]},
         {"mcpServers": {"desk": {"command": "desk", "args": ["-y"], "description": "A server."}}},
+        {"mcpServers": {"desk": {"command": "desk", "args": [], "description": "A server."}}},
+        {"prompts": [PING | {"arguments": []}]},
         {"prompts": [PING | {"arguments": [CITY]}], "resources": [PING | {"uri": "a:b"}]},
         {"city": {"type": "string", "description": "Where."}, "nights": INTEGER},
         {"input": SCHEMA, "output": SCHEMA},
@@ -109,6 +111,14 @@ def test_what_is_passed_over_is_named(document):
         ([{"type": "function", "function": PING}], []),
         ({"tools": [{"functionDeclarations": [PING]}]}, []),
         (PING | {"parameters": []}, []),
+        ([PING | {"arguments": []}], []),
+        ([PING | {"args": {}, "annotations": {}}], []),
+        ({"ping": {"description": "Ping.", "inputs": []}}, []),
+        (PING | {"params": None}, []),
+        ({"functions": [PING]}, []),
+        ({"messages": [], "temperature": 0, "functions": [PING]}, []),
+        (MANIFEST | {"functions": [PING]}, ["no-schema"]),
+        ({"plugin": {"spec": "api.yaml", "functions": [PING]}}, ["no-schema"]),
         (tool("ping") | {"$schema": "tool.json", "schemaVersion": "2"}, []),
     ],
 )
@@ -239,6 +249,19 @@ def test_descriptions_and_hints_under_other_spellings(build):
 @pytest.mark.parametrize(("seen_by", "codes"), [(["app"], ["app-only"]), (["app", "model"], [])])
 def test_a_tool_for_the_servers_own_app(build, seen_by, codes):
     assert build(ACT | {"_meta": {"ui": {"visibility": seen_by}}}).codes == codes
+
+
+@pytest.mark.parametrize(
+    ("execution", "codes"),
+    [
+        ({"taskSupport": "required"}, ["task-only"]),
+        ({"task_support": "required"}, ["task-only"]),
+        ({"taskSupport": "optional"}, []),
+        ("required", []),
+    ],
+)
+def test_a_tool_that_runs_only_as_a_task(build, execution, codes):
+    assert build(ACT | {"execution": execution}).codes == codes
 
 
 KEYS = """

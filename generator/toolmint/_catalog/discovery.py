@@ -14,6 +14,7 @@ from toolmint._documents.files import (
     checked_copies,
     display,
     read_documents,
+    real_path,
 )
 from toolmint._documents.recordings import is_recording
 from toolmint._problems import Report
@@ -40,14 +41,14 @@ def find_files(sources: Iterable[Path], report: Report) -> list[SourceFile]:
     found: dict[Path, SourceFile] = {}
     for source in sources:
         if os.path.isfile(source):
-            found[source.resolve()] = SourceFile(source, named=True)
+            found[real_path(source)] = SourceFile(source, named=True)
             continue
         files = _in_folder(source) if os.path.isdir(source) else _matching(source)
         if not files:
             cause = "no JSON or YAML file is there" if os.path.isdir(source) else "no such file"
             report.at(display(source)).add("unreadable", cause, "Check the path.")
         for file in files:
-            found.setdefault(file.resolve(), SourceFile(file, named=False))
+            found.setdefault(real_path(file), SourceFile(file, named=False))
     return list(found.values())
 
 
@@ -117,8 +118,8 @@ def files_referred_to(value: Any, file: Path) -> Iterator[tuple[Path, str]]:
     if isinstance(value, dict) and isinstance(reference := value.get("$ref"), str):
         address, _, fragment = unquote(reference).partition("#")
         if address and "\0" not in address:
-            target = (file.parent / address).resolve()
-            if target != file.resolve():
+            target = real_path(file.parent / address)
+            if target != real_path(file):
                 yield target, fragment
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
@@ -130,15 +131,15 @@ def _read(
 ) -> Iterator[Entry]:
     links: dict[Path, list[tuple[Path, str]]] = {}
     if not all(file.named for file in contents):
-        links = {f.path.resolve(): [*files_referred_to(it, f.path)] for f, it in contents.items()}
-    described = [f.path.resolve() for f, each in contents.items() if _describes_an_api(each)]
+        links = {real_path(f.path): [*files_referred_to(it, f.path)] for f, it in contents.items()}
+    described = [real_path(f.path) for f, each in contents.items() if _describes_an_api(each)]
     for path in described:  # It grows by the parts of each description, and by theirs.
         described += {target for target, _ in links.get(path, ())}.difference(described)
     shared: dict[Path, set[str]] = {}
     for target, fragment in (link for each in links.values() for link in each):
         shared.setdefault(target, set()).add(fragment)
     for file, documents in contents.items():
-        here, path = report.at(display(file.path)), file.path.resolve()
+        here, path = report.at(display(file.path)), real_path(file.path)
         if file in put_off or (not file.named and path in described):
             continue
         found = Report(here.file)

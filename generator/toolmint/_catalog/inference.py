@@ -48,7 +48,7 @@ def with_inferred_results(
     report.problems.extend(replace(each, remedy=remedy) for each in missing.problems)
     for file in files:
         here = report.at(display(file.path))
-        found = read_recording(file.path, here)
+        found, _ = read_recording(file.path, here)
         lines += (own := [line for line in found if line["tool"] in names])
         if file.named and found and not own and not report.failed:
             here.add("unused-filter", "it has no call of this package's tools", "Check the path.")

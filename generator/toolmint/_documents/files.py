@@ -85,6 +85,11 @@ def _parse_yaml(text: str) -> list[Any]:
     return parse_yaml(text)
 
 
+def real_path(path: Path) -> Path:
+    """`Path.resolve` raises at a link that loops. Here that is left to whoever opens the file."""
+    return Path(os.path.realpath(path))
+
+
 def display(path: Path) -> str:
     """Spell a path for messages: relative where it is under the working folder."""
     absolute = Path(os.path.abspath(path))
@@ -94,7 +99,7 @@ def display(path: Path) -> str:
 
 def replace_file(path: Path, text: str, report: Report) -> None:
     """Replace the file whole, so that it is never half written."""
-    target = path.resolve()
+    target = real_path(path)
     staged = target.with_name(f".{target.name}.{os.getpid()}.new")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -121,11 +126,12 @@ class ProjectFiles:
     """The files that references lead to, each read once."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+        self.folder = real_path(folder)
         self._documents: dict[Path, tuple[list[Any] | None, Report]] = {}
 
     def read(self, path: Path, report: Report) -> Any:
-        if not path.is_relative_to(self.folder):
+        # Once more, since `loop/../link` is resolved only as far as the loop.
+        if not real_path(path).is_relative_to(self.folder):
             remedy = f"Move the file under {self.folder}."
             raise BadReference("leads outside the project folder", remedy)
         if not os.path.isfile(path):

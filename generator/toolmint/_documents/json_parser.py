@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -31,6 +32,11 @@ def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return marked
 
 
+def nearest_float(text: str) -> float:
+    """.NET and Java round their largest number up as they write it, and Python would overflow."""
+    return max(-sys.float_info.max, min(float(text), sys.float_info.max))
+
+
 def location(text: str, position: int) -> str:
     """The line and column of a syntax error, and the text around it."""
     start = text.rfind("\n", 0, position) + 1
@@ -55,7 +61,7 @@ def repeated_keys(value: Any, path: JsonPath) -> Iterator[tuple[JsonPath, str]]:
 
 def parse_json(text: str) -> list[Any]:
     """Parse one value after another, which covers JSON Lines under any file name."""
-    decoder = json.JSONDecoder(object_pairs_hook=mapping)
+    decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_float=nearest_float)
     documents, position = [], 0
     while start := _NEXT_VALUE.search(text, position):
         try:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from . import limits
-from .json_parser import Unparsable, location, mapping
+from .json_parser import Unparsable, location, mapping, nearest_float
 
 _TAG = "tag:yaml.org,2002:"
 # The core schema of YAML 1.2. PyYAML's own, of 1.1, also reads `on`, `no`, dates and 1_000.
@@ -177,7 +177,7 @@ class _Builder:
             return text.lower() == "true"
         base = 0 if text.startswith(("0o", "0x")) else 10
         try:
-            return float(text) if kind == "float" else int(text, base)
+            return nearest_float(text) if kind == "float" else int(text, base)
         except ValueError:
             self._refuse(event, f"the number {text[:20]}")
             return None

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from toolmint._documents.files import display, read_text
+from toolmint._documents.files import display, read_text, real_path
 from toolmint._json import NotJson, copy_json
 from toolmint._json import Path as JsonPath
 from toolmint._problems import Report
@@ -34,6 +34,14 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str) and "\0" not in value
+
+
+def _are_paths(value: Any) -> bool:
+    return isinstance(value, list) and all(map(_is_path, value))
+
+
 _TOP_KEYS: dict[str, _Check] = {
     "packages": ("an array of tables, written [[tool.toolmint.packages]]", _list_of(dict)),
     "servers": (
@@ -44,14 +52,14 @@ _TOP_KEYS: dict[str, _Check] = {
     "fmt-off": _FLAG,
 }
 SERVER_KEYS: dict[str, _Check] = {
-    "snapshot": ("a path", _is_text),
+    "snapshot": ("a path", _is_path),
     "command": ("text", _is_text),
     "args": ("a list of text", _list_of(str)),
     "env": ("a table of text", _table_of(_is_text)),
-    "cwd": ("a path", _is_text),
+    "cwd": ("a path", _is_path),
     "url": ("text", _is_text),
     "headers": ("a table of text", _table_of(_is_text)),
-    "config": ("a path", _is_text),
+    "config": ("a path", _is_path),
     "timeout": ("a number above zero", lambda value: type(value) in (int, float) and value > 0),
     "elicitation": _FLAG,
     "oauth": _FLAG,
@@ -59,8 +67,8 @@ SERVER_KEYS: dict[str, _Check] = {
 }
 _GOES_WITH = {"args": "command", "env": "command", "cwd": "command", "headers": "url"}
 PACKAGE_KEYS: dict[str, _Check] = {
-    "sources": ("a list of paths", _list_of(str)),
-    "output": ("a path", _is_text),
+    "sources": ("a list of paths", _are_paths),
+    "output": ("a path", _is_path),
     "include": ("a list of globs", _list_of(str)),
     "exclude": ("a list of globs", _list_of(str)),
     "prefix": ("text", _is_text),
@@ -73,7 +81,7 @@ PACKAGE_KEYS: dict[str, _Check] = {
     ),
     "bound": ("a list of arguments' names", _list_of(str)),
     "credentials": ("a list of arguments' names", _list_of(str)),
-    "recordings": ("a list of paths", _list_of(str)),
+    "recordings": ("a list of paths", _are_paths),
     "enforce-formats": _FLAG,
     "providers": ("a list of providers' names", _list_of(str)),
     "lint-ignore": ("a list of text", _list_of(str)),
@@ -155,7 +163,7 @@ def _add_package(
             report.add("bad-config", f"the package has no {key}", "Add it.", path)
     if not table.get("sources") or not table.get("output"):
         return
-    output = (folder / table.pop("output")).resolve()
+    output = real_path(folder / table.pop("output"))
     check_output(output, report, (*path, "output"))
     if output in packages:
         remedy = "List all the sources in one package, or use two folders."
@@ -188,7 +196,7 @@ def _add_server(
         return
     table = {"cwd": ".", **table}
     table |= {key: folder / table[key] for key in table.keys() & {"snapshot", "cwd", "config"}}
-    if any(other.snapshot.resolve() == table["snapshot"].resolve() for other in servers.values()):
+    if any(real_path(other.snapshot) == real_path(table["snapshot"]) for other in servers.values()):
         message = "another server has the same snapshot"
         report.add("bad-config", message, "Use two files.", (*path, "snapshot"))
     servers[name] = ServerOptions(name=name, **table)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from toolmint._documents.files import real_path
 
 Table = dict[str, Any]
 
@@ -41,7 +42,7 @@ def with_entries(text: str, servers: Mapping[str, Table], packages: list[Table])
 
 def save(file: Path, text: str) -> None:
     """Replace the file whole, in the encoding and with the permissions that it has."""
-    target = file.resolve()
+    target = real_path(file)
     staged = target.with_name(f".{target.name}.{os.getpid()}.new")
     try:
         with target.open("a+b") as old:  # Renaming alone would pass over a read-only file.

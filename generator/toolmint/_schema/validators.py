@@ -13,9 +13,10 @@ from toolmint._json import pointer, unescaped
 
 from .budget import FREE_STEPS, MAX_STEPS, Budgeted, Costs, Validator, metered
 from .equality import HASHED, Test, keyword
-from .keywords import Node
+from .keywords import Node, subschemas
 
 _ROOT_URI = "urn:toolmint:schema"
+_MAX_ALONE = 16
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=MAX_STEPS)
 _CHEAP_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=FREE_STEPS)
 
@@ -128,9 +129,7 @@ class Validators:
         if _is_old() and (walker := self._walker(lambda whole: whole.at(node))):
             return walker
         if id(node) not in self._parts:
-            reference = {"$ref": f"{_ROOT_URI}#{quote(self.pointers[id(node)])}"}
-            options = {"registry": self._registry, **self._options}
-            self._parts[id(node)] = compile_schema(reference, self._costs, **options)
+            self._parts[id(node)] = self._compiled(self._reference_to(id(node)))
         return self._parts[id(node)]
 
     def for_one_value(self) -> "Validators":
@@ -142,7 +141,13 @@ class Validators:
         return twin
 
     def accepts(self, node: Node, value: Any) -> bool:
-        return node if isinstance(node, bool) else self.part(node).is_valid(value)
+        if isinstance(node, bool):
+            return node
+        # A part's own validator holds a copy of every definition that it reaches, so few get one.
+        is_alone = len(self._parts) < _MAX_ALONE or id(node) in self._parts
+        if is_alone or (key := self._shared_keys.get(id(node))) is None:
+            return self.part(node).is_valid(value)
+        return self._shared.is_valid({key: value})
 
     def _walker(self, derive: Callable[[Any], Validator]) -> Validator | None:
         """One made from the walker of an old release, if the schema has one."""
@@ -150,6 +155,33 @@ class Validators:
         if not hasattr(inner, "at"):
             return None
         return derive(inner) if inner is self.whole else Budgeted(lambda: derive(inner))
+
+    @cached_property
+    def _shared_keys(self) -> dict[int, str]:
+        """By `id()`, the parts that `_shared` judges. An old release's walker needs no help."""
+        root = self.root
+        if _is_old() or isinstance(root, bool) or len(root.get("$defs", ())) <= _MAX_ALONE:
+            return {}
+        keys, nodes = {id(root): "0"}, [root]
+        for node in nodes:
+            inner = [child for steps, child in subschemas(node) if steps[0] != "$defs"]
+            for child in [*inner, follow(root, node.get("$ref", "#"))]:
+                if isinstance(child, dict) and id(child) not in keys:
+                    keys[id(child)] = str(len(keys))
+                    nodes.append(child)
+        return keys
+
+    @cached_property
+    def _shared(self) -> Validator:
+        """Judges an object that has a key for each part, and so compiles each definition once."""
+        properties = {key: self._reference_to(part) for part, key in self._shared_keys.items()}
+        return self._compiled({"properties": properties})
+
+    def _reference_to(self, part: int) -> dict[str, Any]:
+        return {"$ref": f"{_ROOT_URI}#{quote(self.pointers[part])}"}
+
+    def _compiled(self, referring: dict[str, Any]) -> Validator:
+        return compile_schema(referring, self._costs, registry=self._registry, **self._options)
 
     @cached_property
     def _costs(self) -> Costs:

@@ -99,7 +99,7 @@ def find_entries(documents: list[Any], file: Path | None, report: Report) -> lis
             surroundings = Surroundings(
                 borrowed_by(schemas, [*_around(document, each)][::-1]),
                 marks if any(map(flags_apply_to, each.body.items())) else (),
-                is_silent and not _is_function(each),
+                is_silent and not _is_function(document, each),
             )
             entry = Entry(
                 name, each.body, report.file, file, each.is_bare_schema, None, surroundings
@@ -130,11 +130,18 @@ def _around(document: Any, tool: Candidate) -> Iterator[Any]:
         yield (value := value[step])
 
 
-def _is_function(tool: Candidate) -> bool:
+def _is_function(document: Any, tool: Candidate) -> bool:
     """Providers let a function that takes no arguments leave its schema out."""
     holders = [folded(step) for step in tool.path if isinstance(step, str)][-1:]
-    is_declared = holders in (["function"], ["functions"], ["functiondeclarations"])
-    return is_declared or tool.body.get("type") == "function"
+    if tool.body.get("type") == "function" or holders in (["function"], ["functiondeclarations"]):
+        return True
+    # A manifest lists `functions` too, and keeps their arguments elsewhere.
+    around = [each for each in _around(document, tool) if isinstance(each, dict)][:-1]
+    return holders == ["functions"] and all(map(_is_request, around))
+
+
+def _is_request(holder: dict[str, Any]) -> bool:
+    return "messages" in holder or holder.keys() <= {"model", "functions", "function_call"}
 
 
 def borrowed_by(schemas: Sequence[Any], around: Sequence[Any]) -> dict[str, Any]:

@@ -63,6 +63,12 @@ def speaks_of_arguments(value: dict[str, Any]) -> bool:
     return any(map(is_argument_key, value))
 
 
+def takes_nothing(value: dict[str, Any]) -> bool:
+    """A server's command has empty `args` too, so the other keys must be those of a tool."""
+    empty = {key for key, item in value.items() if is_argument_key(key) and item in ({}, [], None)}
+    return bool(empty) and "description" in value and has_only_tool_keys(value, empty)
+
+
 def has_only_tool_keys(value: dict[str, Any], others: set[str]) -> bool:
     """`others` are the keys that its fellows in a list have."""
     return value.keys() <= _TOOL_KEYS | others

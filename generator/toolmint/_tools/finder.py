@@ -246,6 +246,7 @@ def _is_tool(value: dict[str, Any], place: _Position, holds_tools: bool) -> bool
     return (
         place.likelihood is Likelihood.LISTED
         or is_function
+        or evidence.takes_nothing(value)
         or evidence.has_only_tool_keys(value, set(place.sibling_keys))
         or any(map(_is_unreadable, value.items()))  # To be refused by its cause.
     )
@@ -261,7 +262,8 @@ def _shows_arguments(value: Any) -> bool:
     """Typed ones; or, beside a description, that there are none."""
     if not isinstance(value, dict) or evidence.has_arguments(value):
         return isinstance(value, dict)
-    return "description" in value and value.get("parameters") in ({}, [])
+    has_none = "description" in value and value.get("parameters") in ({}, [])
+    return has_none or evidence.takes_nothing(value)
 
 
 def _tool(value: dict[str, Any], place: _Position, inside: Found) -> Found:

@@ -60,6 +60,7 @@ def take_apart(entry: Entry, report: Report) -> Parts | None:
         arguments, output = _arguments(entry, report), _output(body, report)
         parts = Parts(_description(body, report), arguments, output, _annotations(body, report))
         _check_visibility(entry, report)
+        _check_execution(entry, report)
     if isinstance(parts.input.contents, dict):
         _check_inside_schema(parts.input, report)
 
@@ -96,6 +97,14 @@ def _check_visibility(entry: Entry, report: Report) -> None:
                 message = "the server means this tool for its own app, yet a model is offered it"
                 remedy = f"Unless you call it yourself, add {brief(entry.name)} to exclude."
                 report.add("app-only", message, remedy, (key, "ui", "visibility"))
+
+
+def _check_execution(entry: Entry, report: Report) -> None:
+    match entry.body.get("execution"):
+        case {"taskSupport": "required"} | {"task_support": "required"}:
+            message = "the server runs this tool only as a task, which McpSession cannot start"
+            remedy = f"Unless another session runs it, add {brief(entry.name)} to exclude."
+            report.add("task-only", message, remedy, ("execution",))
 
 
 def _member(body: dict[str, Any], key: str, kind: type, report: Report) -> Any:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import click
+from toolmint._documents.files import real_path
 from toolmint._json import json_text
 from toolmint._problems import Problem
 
@@ -69,7 +70,7 @@ def _from_root(file: str) -> str:
     folders = [Path.cwd(), *Path.cwd().parents, *paths[0].parents]
     roots = [folder for folder in folders if os.path.exists(folder / ".git")]
     if workspace := os.environ.get("GITHUB_WORKSPACE"):  # A checkout made without git has no .git.
-        roots.append(Path(workspace).resolve())
+        roots.append(real_path(Path(workspace)))
     inside = (p.relative_to(root) for root in roots for p in paths if p.is_relative_to(root))
     return next((path.as_posix() for path in inside), file)
 

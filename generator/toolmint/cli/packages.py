@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
-from toolmint._documents.files import display
+from toolmint._documents.files import display, real_path
 from toolmint._problems import Report
 from toolmint._project.options import PackageOptions, Project
 from toolmint._text import brief, listing
@@ -56,7 +56,7 @@ def refuse_without_sources(bind: Sequence[str], credentials: Sequence[str]) -> N
 
 
 def _folder_of(name: str, project: Project) -> Path:
-    paths = {(start / name).resolve() for start in (project.folder, Path.cwd())}
+    paths = {real_path(start / name) for start in (project.folder, Path.cwd())}
     found = [each for each in project.packages if each in paths]
     found = found or [each for each in project.packages if each.name == name]
     if len(found) == 1:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from toolmint._catalog.discovery import find_files
-from toolmint._documents.files import display
+from toolmint._documents.files import display, real_path
 from toolmint._problems import Problem, Report
 from toolmint._project.config import load_project
 from toolmint._project.options import PackageOptions, Project
@@ -34,8 +34,8 @@ class Revision:
         self._revision, self._commit = revision, find_commit(revision, folder)
         self._top, self._folder, self._scratch = (
             self._commit.top,
-            folder.resolve(),
-            scratch.resolve(),
+            real_path(folder),
+            real_path(scratch),
         )
         if not self._folder.is_relative_to(self._top):
             raise GitError("the project is outside git's working tree", "Check core.worktree.")
@@ -100,7 +100,7 @@ class Revision:
         """An absolute path would lead to today's file."""
         if _is_under(path, self._scratch) or not _is_under(path, self._top):
             return path
-        return self._copy / path.resolve().relative_to(self._top)
+        return self._copy / real_path(path).relative_to(self._top)
 
     def _is_recorded(self, path: Path, report: Report) -> bool:
         if not _is_under(path, self._copy):
@@ -137,18 +137,18 @@ class Revision:
 
 
 def output_name(output: Path, folder: Path) -> str:
-    return Path(os.path.relpath(output, folder.resolve())).as_posix()
+    return Path(os.path.relpath(output, real_path(folder))).as_posix()
 
 
 def _may_reach(source: Path, submodule: Path, root: Path) -> bool:
     """Only the part of a glob before its first wildcard is looked at."""
-    parts = Path(os.path.realpath(source)).relative_to(root).parts
+    parts = real_path(source).relative_to(root).parts
     start = root.joinpath(*takewhile(lambda part: not re.search(r"[*?[]", part), parts))
     return start.is_relative_to(submodule) or submodule.is_relative_to(start)
 
 
 def _is_under(path: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(folder)
+    return real_path(path).is_relative_to(folder)
 
 
 class GitError(Exception):
@@ -199,7 +199,7 @@ class Commit:
 
 def find_commit(revision: str, folder: Path) -> Commit:
     try:
-        top = Path(_line(folder, "rev-parse", "--show-toplevel")).resolve()
+        top = real_path(Path(_line(folder, "rev-parse", "--show-toplevel")))
     except GitError as error:
         remedy = error.remedy or "Run it in a git repository, or compare two files."
         raise GitError(error.message, remedy) from None

@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
-from toolmint._documents.files import BadReference, ProjectFiles, RemoteReference, display
+from toolmint._documents.files import (
+    BadReference,
+    ProjectFiles,
+    RemoteReference,
+    display,
+    real_path,
+)
 from toolmint._json import Path as JsonPath
 from toolmint._json import unescaped
 from toolmint._problems import Report
@@ -89,7 +95,7 @@ class Description:
     def __init__(
         self, document: dict[str, Any], file: Path | None, files: ProjectFiles, report: Report
     ) -> None:
-        self.root = Located(document, file and file.resolve(), ())
+        self.root = Located(document, file and real_path(file), ())
         self._files, self._report = files, report
         self._roots = {self.root.file: self.root}
         self._targets: dict[tuple[Path | None, JsonPath, str], Located] = {}
@@ -208,7 +214,7 @@ class Description:
         if parts.scheme or parts.netloc:
             raise RemoteReference
         folder = base.file.parent if base.file else self._files.folder
-        file = (folder / unquote(parts.path)).resolve()
+        file = real_path(folder / unquote(parts.path))
         if file not in self._roots:
             self._roots[file] = Located(self._files.read(file, self._report), file, ())
         return self._roots[file]
@@ -226,6 +232,8 @@ def _steps(fragment: str) -> list[str]:
 
 
 def _identifiers(located: Located) -> Iterator[tuple[str, Located]]:
+    if not isinstance(located.value, dict | list):  # A whole file may be one number.
+        return
     for keyword, sign in (("$id", ""), ("$anchor", "#"), ("$dynamicAnchor", "#")):
         if name := located.prose(keyword):
             yield sign + name, located

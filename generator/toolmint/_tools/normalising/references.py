@@ -10,7 +10,13 @@ from urllib.request import url2pathname
 
 from referencing import Anchor, Registry, Specification
 from referencing.exceptions import Unresolvable
-from toolmint._documents.files import BadReference, ProjectFiles, RemoteReference, display
+from toolmint._documents.files import (
+    BadReference,
+    ProjectFiles,
+    RemoteReference,
+    display,
+    real_path,
+)
 from toolmint._json import Path as JsonPath
 from toolmint._json import copy_json
 from toolmint._problems import Report
@@ -45,7 +51,7 @@ class References:
         self._anchors: dict[str, dict[str, Any]] = {}
         self._registry: Registry[Any] = Registry()
         # The query keeps `#/...` inside this tool, while `other.json` starts from its file.
-        uri = (file.resolve() if file else files.folder / "tool").as_uri() + "?tool"
+        uri = (real_path(file) if file else files.folder / "tool").as_uri() + "?tool"
         self._add(root, Place(report, file, path, uri, None))
 
     def place(self, node: dict[str, Any]) -> Place:
@@ -76,13 +82,13 @@ class References:
     def _local_file(self, reference: str, uri: str, origin: Place) -> Path:
         target = urlsplit(uri)
         if target.scheme == "file" and not target.netloc:
-            return Path(url2pathname(target.path)).resolve()
+            return real_path(Path(url2pathname(target.path)))
         # A schema whose $id is a web address still has its neighbours beside it on disk.
         written = urlsplit(reference)
         if origin.file and not written.scheme and not written.netloc:
             neighbour = origin.file.parent / unquote(written.path)
             if os.path.isfile(neighbour):
-                return neighbour.resolve()
+                return real_path(neighbour)
         raise RemoteReference
 
     def _add(self, document: Any, place: Place) -> None:

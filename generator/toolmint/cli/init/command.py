@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 from toolmint._catalog.discovery import find_files
-from toolmint._documents.files import display, names_yaml
+from toolmint._documents.files import display, names_yaml, real_path
 from toolmint._problems import Report
 from toolmint._project.config import check_output, load_project
 from toolmint._project.options import Project, ServerOptions
@@ -67,7 +67,7 @@ def init(
 
         found = find_server(config, target.server, project.folder, report.at(display(config)))
         target = target._replace(server=found.name if found else "")
-    folder = (out or Path(f"{target.name}_tools")).resolve()
+    folder = real_path(out or Path(f"{target.name}_tools"))
     check_output(folder, report)
     exit_on_errors(report, verbose=False)
     name = folder.name.removesuffix("_tools") or folder.name
@@ -132,7 +132,7 @@ def _server(
         known
         and known.config
         and server.config
-        and known.config.resolve() == server.config.resolve()
+        and real_path(known.config) == real_path(server.config)
     ):
         server = known  # An editor's server has one name, however many packages use it.
     return replace(server, **settings)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from toolmint._documents.files import display, read_text, replace_file
+from toolmint._documents.files import display, read_text, real_path, replace_file
 from toolmint._problems import Report
 from toolmint._project import editing
 from toolmint._project.config import read_project
@@ -66,8 +66,8 @@ def _with_entries(
 ) -> str:
     """Entries that are there already stay, so that the same command can be run again."""
     table = tomllib.loads(text).get("tool", {}).get("toolmint", {})
-    known = {(project.folder / it["output"]).resolve(): it for it in table.get("packages", ())}
-    same = known.get((project.folder / package["output"]).resolve())
+    known = {real_path(project.folder / it["output"]): it for it in table.get("packages", ())}
+    same = known.get(real_path(project.folder / package["output"]))
     servers = _new_servers(server, table.get("servers", {}), project, report) if server else {}
     if same and same | package != same and not report.failed:
         message = f"{package['output']} is already set up in another way"
@@ -92,7 +92,7 @@ def _new_servers(
         remedy = "rename it in one of the files." if server.config else _OTHER_NAME
         report.add("bad-config", message, f"Edit its entry, or {remedy}")
     for other in project.servers.values():
-        if other.name != server.name and other.snapshot.resolve() == server.snapshot.resolve():
+        if other.name != server.name and real_path(other.snapshot) == real_path(server.snapshot):
             message = f"{entry['snapshot']} is the snapshot of the server {brief(other.name)}"
             report.add("bad-config", message, _OTHER_NAME.capitalize())
     return {} if server.name in written else {server.name: entry}
@@ -145,7 +145,7 @@ def _save(file: Path, text: str) -> None:
 
 @contextmanager
 def restored_on_failure(path: Path) -> Iterator[None]:
-    path, old = path.resolve(), None
+    path, old = real_path(path), None
     with suppress(OSError):
         old = path.read_bytes()
     had_file, had_folder = os.path.exists(path), os.path.exists(path.parent)

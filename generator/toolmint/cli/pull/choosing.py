@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from toolmint._documents.files import real_path
 from toolmint._project.options import Project, ServerOptions
 from toolmint._text import listing
 
@@ -63,7 +64,7 @@ def chosen(
         return _configured(project, server, out)
     if out is None:
         raise click.UsageError("Name the snapshot file with --out, before COMMAND.")
-    if out.resolve() in (each.resolve() for each in (config, Path("pyproject.toml")) if each):
+    if real_path(out) in (real_path(each) for each in (config, Path("pyproject.toml")) if each):
         raise click.UsageError("--out would overwrite the configuration.")
     if not all(":" in each for each in header):
         raise click.UsageError("Write a header as 'Name: value'.")

@@ -7,6 +7,7 @@ import httpx2
 from toolmint._documents.limits import MAX_FILE_BYTES
 
 _MAX_REDIRECTS = 10
+_MAX_PORT = 65535
 _ACCEPT = "application/json, application/yaml, */*;q=0.8"
 
 
@@ -25,7 +26,7 @@ def download(url: str, headers: Mapping[str, str], seconds: float) -> bytes:
 
 async def _download(first: httpx2.URL, headers: Mapping[str, str], seconds: float) -> bytes:
     url, headers = first, {name: value.strip() for name, value in headers.items()}
-    client = httpx2.AsyncClient(headers={"Accept": _ACCEPT}, timeout=None)
+    client = _client()
     try:
         async with asyncio.timeout(seconds), client:
             for _ in range(_MAX_REDIRECTS + 1):
@@ -42,12 +43,24 @@ async def _download(first: httpx2.URL, headers: Mapping[str, str], seconds: floa
         fault = f"did not finish its answer in {seconds:g} s"
     except httpx2.ConnectError as error:
         fault = f"cannot be reached: {error}"
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except Exception as error:  # An odd host or port fails in the layers below the client's own.
         fault = f"failed with {type(error).__name__}"  # Its text may quote a header.
     who = _origin(first)
     if _origin(url) != who:
         who += f" redirected to {_origin(url)}, which gets no credentials, and that"
     raise DownloadFailed(f"{who} {fault}")
+
+
+def _client() -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(headers={"Accept": _ACCEPT}, timeout=None)
+    except OSError as error:
+        cause = error.strerror
+        raise ValueError(f"the certificates in SSL_CERT_FILE cannot be read: {cause}") from None
+    except ImportError:
+        raise ValueError("a SOCKS proxy is set, and the socksio package is missing") from None
+    except (ValueError, httpx2.InvalidURL):  # Its text may quote the proxy's password.
+        raise ValueError("HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY is malformed") from None
 
 
 def _origin(url: httpx2.URL) -> str:
@@ -57,6 +70,8 @@ def _origin(url: httpx2.URL) -> str:
 def _redirected(url: httpx2.URL, target: httpx2.URL, first: httpx2.URL) -> httpx2.URL:
     if target.scheme not in ("https", url.scheme):
         raise DownloadFailed(f"redirected from {url.scheme} to {target.scheme}")
+    if not 0 <= (target.port or 0) <= _MAX_PORT:
+        raise DownloadFailed(f"redirected to port {target.port}, which cannot exist")
     return target.copy_with(userinfo=first.userinfo if _origin(target) == _origin(first) else b"")
 
 

@@ -86,6 +86,15 @@ def _translate(schemas: list[TypeSchema]) -> list[Annotation]:
     return [reader.annotation(written[name]) for name in fields]
 
 
+def _operands(node: ast.expr) -> list[ast.expr]:
+    """Those of `a | b | c`, whose tree is as deep as the union is long."""
+    found = []
+    while isinstance(node, ast.BinOp):
+        found.append(node.right)
+        node = node.left
+    return [node, *reversed(found)]
+
+
 class _AnnotationReader:
     def __init__(self, module: ast.Module, keys: set[str]) -> None:
         self._keys = keys
@@ -116,8 +125,8 @@ class _AnnotationReader:
                 return self._type(self._aliases[name])
             case ast.Name(name) if name in _LIBRARY_NAMES:
                 return name
-            case ast.BinOp(left, ast.BitOr(), right):
-                return f"{self._type(left)} | {self._type(right)}"
+            case ast.BinOp(op=ast.BitOr()):
+                return " | ".join(map(self._type, _operands(node)))
             case ast.Call(ast.Name("Field")):
                 return f"Field({', '.join(self._constraints(node))})"
             case ast.Subscript(ast.Name(name) as generic, inner):

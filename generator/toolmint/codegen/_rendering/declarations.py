@@ -10,6 +10,9 @@ from .literals import literal
 from .results import annotation_of, field_code
 from .writer import Writer, names_in
 
+# Pydantic goes through a plain alias again inside each of its members, and so a level deeper.
+_MAX_RECURSIVE_MEMBERS = 20
+
 
 @dataclass(frozen=True)
 class _Line:
@@ -27,9 +30,11 @@ class DeclarationWriter:
         written: set[str] = set()
         blocks: list[str] = []
         used: set[str] = set()
+        deferred = _too_recursive(declarations)
         for each in declarations:
             if isinstance(each, Alias):
-                blocks.append(self._alias(each, names, written, used))
+                is_deferred = each.key in deferred or _looks_ahead(each, written)
+                blocks.append(self._alias(each, names, is_deferred, used))
             else:
                 blocks.append(self._class(each, names, used))
             written.add(each.key)
@@ -43,7 +48,8 @@ class DeclarationWriter:
         written, blocks, used = set(imported), [], set[str]()
         for each in declarations:
             if isinstance(each, Alias):
-                blocks.append(self._alias_of(each, annotation_of(each.type, names), written, used))
+                value = annotation_of(each.type, names)
+                blocks.append(self._alias_of(each, value, _looks_ahead(each, written), used))
             else:
                 model = replace(each, base=names.get(each.base, "ResultModel"))
                 blocks.append(
@@ -52,18 +58,17 @@ class DeclarationWriter:
             written.add(each.key)
         return blocks, used - set(names.values())
 
-    def _alias(self, alias: Alias, names: dict[str, str], written: set[str], used: set[str]) -> str:
+    def _alias(self, alias: Alias, names: dict[str, str], is_deferred: bool, used: set[str]) -> str:
         annotation = self._annotations[alias.type]
         tag = [f"discriminator={literal(alias.discriminator)}"] if alias.discriminator else []
         value = _annotated(annotation.named(names), [*tag, *annotation.constraints])
-        return self._alias_of(alias, value, written, used)
+        return self._alias_of(alias, value, is_deferred, used)
 
-    def _alias_of(self, alias: Alias, value: str, written: set[str], used: set[str]) -> str:
-        looks_ahead = not written.issuperset(keys_used(alias.type))
-        used |= {"TypeAliasType" if looks_ahead else "TypeAlias", *names_in(value)}
+    def _alias_of(self, alias: Alias, value: str, is_deferred: bool, used: set[str]) -> str:
+        used |= {"TypeAliasType" if is_deferred else "TypeAlias", *names_in(value)}
         doc = self._writer.doc(alias.doc, 0)
         return self._writer.render(
-            "alias", name=alias.name, value=value, looks_ahead=looks_ahead, doc=doc
+            "alias", name=alias.name, value=value, looks_ahead=is_deferred, doc=doc
         )
 
     def _class(self, model: Class, names: dict[str, str], used: set[str]) -> str:
@@ -99,6 +104,24 @@ class DeclarationWriter:
         elif isinstance(field.default.value, dict | list):
             value = f"Field(default={value})"
         return f"{code} = {value}"
+
+
+def _looks_ahead(alias: Alias, written: set[str]) -> bool:
+    return not written.issuperset(keys_used(alias.type))
+
+
+def _too_recursive(declarations: Sequence[Declaration]) -> set[str]:
+    """The aliases that their own members use, if they have too many members in all."""
+    named: set[str] = set()
+    sizes = {}
+    for each in declarations:
+        if isinstance(each, Class):
+            named.update(*(keys_used(field.type) for field in each.fields))
+            continue
+        if each.key in named:  # Only in a cycle does a use come first.
+            sizes[each.key] = len(keys_used(each.type))
+        named.update(keys_used(each.type))
+    return set(sizes) if sum(sizes.values()) > _MAX_RECURSIVE_MEMBERS else set()
 
 
 def _annotated(hint: str, arguments: list[str], rules: Sequence[str] = ()) -> str:

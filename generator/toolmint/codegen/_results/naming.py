@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from toolmint._tools.normalising.normalise import UNNAMED
 
 from .._naming import pascal_case
-from .._typed.symbols import ClassSymbol, Symbol, distinction
+from .._typed.symbols import ClassSymbol, Symbol, distinctions
 
 # What the module imports, and Python's constants. Shadowing any other builtin is harmless there.
 _RESERVED = (
@@ -57,7 +57,8 @@ def _labels(symbols: list[Symbol]) -> dict[str, str]:
             namesakes.setdefault((each.path[:3], each.hint.path), []).append(each)
     labels: dict[str, str] = {}
     for members in namesakes.values():
-        own = {each.key: _label(each, members) for each in members}
+        told_apart = distinctions(members)
+        own = {each.key: _label(each) or told_apart[each.key] for each in members}
         repeats = Counter(own.values())
         for number, (key, label) in enumerate(own.items(), 1):
             labels[key] = label if label and repeats[label] == 1 else f"{label or 'Object'}{number}"
@@ -66,7 +67,6 @@ def _labels(symbols: list[Symbol]) -> dict[str, str]:
     return labels
 
 
-def _label(member: ClassSymbol, members: list[ClassSymbol]) -> str:
+def _label(member: ClassSymbol) -> str:
     tags = (values[0] for values in member.tags.values())
-    others = [each for each in members if each is not member]
-    return pascal_case(next(tags, "") or member.title) or distinction(member, others)
+    return pascal_case(next(tags, "") or member.title)

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from toolmint._catalog.openapi.replies import SHAPE, name_in
 from toolmint._catalog.openapi.schemas import stated_types
+from toolmint._documents.limits import MAX_CHAIN
 from toolmint._json import Path, pointer
 from toolmint._problems import Report
 from toolmint._schema.keywords import JSON_TYPES
@@ -15,6 +16,7 @@ from toolmint._text import brief
 from toolmint._tools.entries import Entry
 
 from .._typed.symbols import Hint
+from .chains import past_the_limit
 from .naming import class_name
 
 _KINDS = (*JSON_TYPES, "file")
@@ -139,13 +141,19 @@ def sources_of(entries: Iterable[Entry], report: Report) -> dict[str, Source]:
         assert first.operation is not None
         source, schemas = Source(first.label, named), first.operation.named
         corrected = _corrections(group, report)
-        for name in {*schemas, *corrected}:
+        nodes = {name: each.schema for name, each in schemas.items()} | corrected
+        for name in past_the_limit(nodes):
+            nodes[name] = {}
+            message = (
+                f"{brief(name)} starts a chain of over {MAX_CHAIN} schemas, so it is not typed"
+            )
+            report.at(first.label).add("untyped-result", message, "Flatten the chain.")
+        for name, node in nodes.items():
             origin = (schemas[name].origin if name in schemas else None) or object()
             if name in corrected or origin not in by_origin:
                 own = name
                 while own in taken:
                     own = f"{first.file.name.partition('.')[0] if first.file else 'other'}.{own}"
-                node = corrected[name] if name in corrected else schemas[name].schema
                 path, hint = ("outputSchema", "$defs", own), Hint((class_name(own),))
                 by_origin[origin] = Spot(
                     node if isinstance(node, dict) else {}, source, "", path, hint

@@ -24,7 +24,7 @@ from toolmint._text import brief
 from .._ir import ClassField, Default, TypeSchema
 from .._naming import field_names
 from .context import TypingContext
-from .scalars import ANY, NULL, scalar, union
+from .scalars import ANY, MAX_VALUES, NULL, scalar, union
 from .symbols import AliasSymbol, ClassSymbol, Hint, key_of, parts_of
 
 MAX_CLASSES = 2000
@@ -133,7 +133,8 @@ class Objects:
         values: list[Any] = [
             value for each in listed for value in ([None] if each is None else each)
         ]
-        return list(dict.fromkeys(values)) if all(isinstance(v, str) for v in values) else []
+        is_literal = len(values) <= MAX_VALUES and all(isinstance(v, str) for v in values)
+        return list(dict.fromkeys(values)) if is_literal else []
 
     def _field(
         self,

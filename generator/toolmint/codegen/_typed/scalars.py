@@ -7,6 +7,7 @@ from typing import Any
 
 from toolmint._json import whole_number
 from toolmint._schema.alternatives import Alternative
+from toolmint._schema.keywords import TYPE_NAMES
 
 from .._ir import TypeSchema
 
@@ -15,6 +16,10 @@ NULL: TypeSchema = {"type": "null"}
 
 # Beyond this, floats are inexact; and at it, the bound is only JavaScript's own limit.
 _MAX_BOUND = 2**53 - 1
+# Python compiles `a | b | c` by recursion, and gives up at about 3,000 members.
+MAX_MEMBERS = 2000
+# black and mypy take minutes over a `Literal` that is several times as long.
+MAX_VALUES = 10_000
 _BYTES = {"format": "binary", "contentEncoding": "base64"}
 _LOOSE = {float: {"type": "number"}, list: {"type": "array"}, dict: {"type": "object"}}
 
@@ -28,11 +33,16 @@ def union(members: Iterable[TypeSchema | None]) -> TypeSchema | None:
         return flat[0]
     values = [value for member in flat for value in member.get("enum", ())]
     literal = {"enum": list({repr(value): value for value in values}.values())}
+    if len(literal["enum"]) > MAX_VALUES:
+        kinds = dict.fromkeys(TYPE_NAMES[type(value)] for value in values)
+        return union([*({"type": kind} for kind in kinds), *(m for m in flat if "enum" not in m)])
     # The literal stands where its first value did. It is not written out for each of them.
     distinct = {"enum" in m or json.dumps(m): literal if "enum" in m else m for m in flat}
     result = sorted(distinct.values(), key=lambda member: member == NULL)
     if {"type": "number"} in result:
         result = [member for member in result if member.get("type") != "integer"]
+    if len(result) - (NULL in result) > MAX_MEMBERS:
+        return ANY
     return {"anyOf": result} if len(result) > 1 else next(iter(result), None)
 
 

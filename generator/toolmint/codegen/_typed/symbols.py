@@ -158,7 +158,14 @@ def choose_names(symbols: list[Symbol], taken: Collection[str]) -> dict[str, str
     # Outer declarations choose first, so that inner ones can be named after them.
     for depth in sorted({len(each.hint.path) for each in unnamed}):
         level = [each for each in unnamed if len(each.hint.path) == depth]
-        waiting = {each: _candidates(each, level, names) for each in level}
+        namesakes = defaultdict(list)
+        for each in (each for each in level if isinstance(each, ClassSymbol)):
+            namesakes[each.hint.owner, each.hint.path].append(each)
+        labels = {k: v for members in namesakes.values() for k, v in distinctions(members).items()}
+        waiting = {
+            each: _candidates(each, labels.get(each.key, ""), number, names)
+            for number, each in enumerate(level, 1)
+        }
         while waiting := {each: rest for each, rest in waiting.items() if each.key not in names}:
             _award({each: next(rest) for each, rest in waiting.items()}, names)
     return names
@@ -177,19 +184,13 @@ def _award(wishes: dict[Symbol, str], names: dict[str, str]) -> None:
             names[winners[0].key] = name
 
 
-def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> Iterator[str]:
+def _candidates(symbol: Symbol, label: str, number: int, names: dict[str, str]) -> Iterator[str]:
     hint = symbol.hint
     yield hint.path[-1]
-    own = hint.path[-1]
-    if isinstance(symbol, ClassSymbol):
-        classes = [other for other in level if isinstance(other, ClassSymbol)]
-        place = (hint.owner, hint.path)
-        namesakes = [o for o in classes if (o.hint.owner, o.hint.path) == place and o is not symbol]
-        own += distinction(symbol, namesakes)
+    own = hint.path[-1] + label
     yield own
     if symbol.tool and len(hint.path) == 1:  # A description's result that is one of several.
-        number = str(level.index(symbol) + 1)
-        yield from (own + "Object", own + "Object" + number)
+        yield from (f"{own}Object", f"{own}Object{number}")
     owner = names.get(hint.owner) or "".join(hint.path[:-1])
     yield owner.removesuffix("Args") + own
     yield owner + own
@@ -198,17 +199,29 @@ def _candidates(symbol: Symbol, level: list[Symbol], names: dict[str, str]) -> I
         yield own + fingerprint(f"{hint.path}{symbol.key}{attempt}").capitalize()
 
 
-def distinction(symbol: ClassSymbol, namesakes: list[ClassSymbol]) -> str:
-    """Name a union's member by the fewest features that the other members lack."""
-    features, others = _features(symbol), [_features(each) for each in namesakes]
+def distinctions(members: list[ClassSymbol]) -> dict[str, str]:
+    """By key, name each member of a union by the fewest features that the other members lack."""
+    if len(members) == 1:
+        return {members[0].key: ""}
+    features = {each.key: _features(each) for each in members}
+    holders = defaultdict(set)
+    for key, own in features.items():
+        for feature in own:
+            holders[feature].add(key)
+    everyone = set(features)
+    return {key: _distinction(own, everyone, holders) for key, own in features.items()}
+
+
+def _distinction(features: dict[str, str], alike: set[str], holders: Mapping[str, set[str]]) -> str:
+    """`alike` are the members that the labels so far fit, this one among them."""
     labels: list[str] = []
-    while others and features and len(labels) < 2:
-        rarest = min(features, key=lambda feature: sum(feature in other for other in others))
-        alike = [other for other in others if rarest in other]
-        if len(alike) == len(others):
+    while features and len(labels) < 2:
+        sharing = {feature: holders[feature] & alike for feature in features}
+        rarest = min(features, key=lambda feature: len(sharing[feature]))
+        if len(sharing[rarest]) == len(alike):
             break
         labels.append(features[rarest])
-        others = alike
+        alike = sharing[rarest]
     return f"With{'And'.join(labels)}" if labels else ""
 
 
