@@ -7,17 +7,17 @@ import argparse
 import asyncio
 import itertools
 import os
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
-import sqlalchemy as sa
+import psycopg
 from toolmint.integrations.sql import SqlStore
-from toolmint.integrations.sql._connections import create_engine
 from toolmint.runtime import CallContext, Executor, Registry, Schema, ToolDefinition, ToolSpec
 
 from databases import URL_HELP, empty_database, postgres
@@ -82,12 +82,22 @@ def in_tasks(executor: Executor, callers: int, seconds: float) -> int:
     return asyncio.run(together())
 
 
-def bare_commits(connection: sa.Connection, seconds: float) -> int:
+def plain_driver(location: str) -> sqlite3.Connection | psycopg.Connection[Any]:
+    """It commits each statement, and as durably as the store does."""
+    if "://" in location:
+        return psycopg.connect(location, autocommit=True)
+    connection = sqlite3.connect(location, isolation_level=None)
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA wal_autocheckpoint=4000")
+    return connection
+
+
+def bare_commits(connection: sqlite3.Connection | psycopg.Connection[Any], seconds: float) -> int:
     """The least that a durable call needs: one commit before its handler, and one after."""
     calls = 0
     for number in numbers_for(seconds):
-        connection.exec_driver_sql(f"INSERT INTO bare VALUES ({number}, 'running')")
-        connection.exec_driver_sql(f"UPDATE bare SET state = 'done' WHERE id = {number}")
+        connection.execute(f"INSERT INTO bare VALUES ({number}, 'running')")
+        connection.execute(f"UPDATE bare SET state = 'done' WHERE id = {number}")
         calls += 1
     return calls
 
@@ -113,24 +123,23 @@ def compare(
     location: str, callers: int, kind: str, rounds: int, seconds: float
 ) -> list[tuple[float, float]]:
     handler, run = (refund_async, in_tasks) if kind == "tasks" else (refund, in_threads)
-    engine, counts = create_engine(location), list[int]()
-    with SqlStore(location) as store, engine.connect() as connection:
-        connection.exec_driver_sql("CREATE TABLE bare (id INTEGER PRIMARY KEY, state TEXT)")
+    counts = list[int]()
+    with SqlStore(location) as store, closing(plain_driver(location)) as connection:
+        connection.execute("CREATE TABLE bare (id INTEGER PRIMARY KEY, state TEXT)")
         executor = Executor(Registry([ToolSpec(REFUND, handler)]), store=store)
         ours = partial(per_second, partial(run, executor, callers, seconds), counts)
         floor = partial(per_second, partial(bare_commits, connection, seconds), [])
         pairs = interleaved(rounds, ours, floor)
         # A store that fails to write an entry only logs it, and would look fast.
         assert len(executor.ledger(outcome="ok")) == sum(counts), "The ledger lacks some calls."
-    engine.dispose()
     return pairs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", nargs="?", help=URL_HELP)
-    parser.add_argument("--rounds", type=int, default=9, help="at least 2")
-    parser.add_argument("--seconds", type=float, default=0.5, help="of each side, in each round")
+    parser.add_argument("--rounds", type=int, default=41, help="at least 2")
+    parser.add_argument("--seconds", type=float, default=0.2, help="of each side, in each round")
     arguments = parser.parse_args()
     with postgres(arguments.url) as server:
         print(HEADING)
@@ -140,6 +149,10 @@ def main() -> None:
                     pairs = compare(location, callers, kind, arguments.rounds, arguments.seconds)
                 work = f"Durable calls on {database}, {callers} {kind}"
                 print(Row(work, "two bare commits", "a second", pairs), flush=True)
+                if callers == 1:
+                    times = [(1e6 / ours, 1e6 / floor) for ours, floor in pairs]
+                    work = f"Time of one durable call on {database}"
+                    print(Row(work, "two bare commits", "µs", times), flush=True)
 
 
 if __name__ == "__main__":

@@ -82,23 +82,20 @@ class Worker:
 
 
 class Service:
-    """Gives each conversation to one worker at a time, and stands in for the operator."""
+    """Gives each conversation to one worker at a time."""
 
     def __init__(
         self,
         conversations: list[Conversation],
         orders: Orders,
-        operator: Executor,
         new_worker: Callable[[], Worker],
     ) -> None:
-        self._orders, self._operator, self._new_worker = orders, operator, new_worker
+        self._new_worker = new_worker
         self._workers: list[Worker] = []
         self._waiting = [each.order_id for each in conversations]
-        self._orphaned: set[str] = set()
         self.unfinished = {each.order_id: each for each in conversations}
         self.counts = Counter[str]()
         self.errors = Counter[str]()
-        """Those that no kill explains."""
         self.timings = defaultdict[str, list[float]](list)
         orders.kill_caller = self._kill_holder
 
@@ -165,32 +162,17 @@ class Service:
         worker.pipe.close()
         self._workers[self._workers.index(worker)] = self._new_worker()
         self._waiting += worker.holds
-        self._orphaned |= worker.holds
         self.counts.update(kills=1, taken_up=len(worker.holds))
 
     def _follow_up(self, stopped: Stopped) -> None:
         order_id, is_paused, error = stopped
         if error:
-            was_in_doubt = self._settle(order_id)
-            if not (was_in_doubt and order_id in self._orphaned):
-                self.errors[error] += 1
-        self._orphaned.discard(order_id)
+            self.errors[error] += 1
         self.counts["approvals"] += is_paused
         if error or is_paused:
             self._waiting.append(order_id)
         else:
             del self.unfinished[order_id]
-
-    def _settle(self, order_id: str) -> bool:
-        """Look in the backend for a call that is in doubt, and tell toolmint what came of it."""
-        calls = [call for call in self._operator.unsettled() if call.thread_id == order_id]
-        for call in calls:
-            if paid := self._orders.by_id[order_id].refunds:
-                self._operator.settle(call.id, result={"refund_id": "found", "cents": paid[0]})
-            else:
-                self._operator.release(call.id)
-            self.counts["settled" if paid else "released"] += 1
-        return bool(calls)
 
 
 def spread(seconds: list[float]) -> str:
@@ -209,9 +191,11 @@ def measure(
     with PostgresSaver.from_conn_string(database) as saver:
         saver.setup()
     with orders.serving() as url, SqlStore(database) as store:
-        operator = Executor(store=store)
-        service = Service(conversations, orders, operator, lambda: Worker(url, database, forgets))
+        service = Service(conversations, orders, lambda: Worker(url, database, forgets))
         seconds = service.run(workers, limit)
+        auditor = Executor(store=store)
+        outcomes = Counter(entry.outcome for entry in auditor.ledger(tool="refund_order"))
+        in_doubt, unanswered = len(auditor.unsettled()), len(auditor.pending())
 
     paid = [(each.cents, orders.by_id[each.order_id].refunds) for each in conversations]
     repeated = sum(len(refunds[1:]) for _, refunds in paid)
@@ -225,9 +209,11 @@ def measure(
         # The model makes three in each. One that is resumed or replayed counts only once.
         "Calls a second": f"{3 * finished / seconds:,.1f}",
         **{label: spread(service.timings[of]) for of, label in TIMED.items()},
-        "In doubt, found paid and settled": counts["settled"],
-        "In doubt, found unpaid and released": counts["released"],
-        "Errors that no kill explains": service.errors.total(),
+        "In doubt, found paid by `reconcile`": outcomes["settled"],
+        "In doubt, found unpaid by `reconcile`": outcomes["released"],
+        "Left in doubt": in_doubt,
+        "Left in the inbox": unanswered,
+        "Errors": service.errors.total(),
         "Repeated effects": repeated,
         "Lost effects": lost,
     }
@@ -236,7 +222,7 @@ def measure(
         print(f"| {label} | {figure} |")
     for error, times in service.errors.most_common(5):
         print(f"{times} of {error}", file=sys.stderr)
-    return not (repeated or lost or service.unfinished)
+    return not (repeated or lost or in_doubt or unanswered or service.unfinished)
 
 
 def main() -> None:

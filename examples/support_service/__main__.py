@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from toolmint.integrations.sql import SqlStore
+from toolmint.runtime import Executor
 
 from .agent import Agent, Staff, make_agent, make_executor, make_session
 from .server import Backend
@@ -23,12 +24,18 @@ def ask(agent: Agent, staff: Staff, text: str) -> None:
     print(f"{staff.tenant}/{staff.user}: {text}")
     thread: RunnableConfig = {"configurable": {"thread_id": str(uuid4())}}
     show(agent, {"messages": [text]}, thread, staff)
-    for question in agent.get_state(thread).interrupts:
-        lead = f"{staff.tenant}/lead-1"
-        print(f"  paused: {lead} approves {question.value['args']}")
-        answer = {"type": "approve", "question_id": question.value["question_id"], "by": lead}
+
+
+def review(agent: Agent, executor: Executor) -> None:
+    """The inbox says all that it takes to resume a thread, so this could be another process."""
+    for question in executor.pending():
+        asker = Staff(*str(question.principal).split("/"))
+        lead = f"{asker.tenant}/lead-1"
+        print(f"  paused: {lead} approves {question.args}")
+        answer = {"type": "approve", "question_id": question.id, "by": lead}
+        thread: RunnableConfig = {"configurable": {"thread_id": question.thread_id}}
         # The context stays the asker's. The approver is only named.
-        show(agent, Command(resume=answer), thread, staff)
+        show(agent, Command(resume=answer), thread, asker)
 
 
 def show(agent: Agent, given: Any, thread: RunnableConfig, staff: Staff) -> None:
@@ -53,6 +60,7 @@ def main(database: str | Path) -> None:
         executor = make_executor(store)
         agent = make_agent(session, executor, InMemorySaver())
         ask(agent, Staff("acme", "agent-1"), "Refund 25000 cents of A-17.")
+        review(agent, executor)
         ask(agent, Staff("acme", "agent-2"), "Refund 900 cents of A-17.")
         ask(agent, Staff("globex", "agent-1"), "Refund 900 cents of A-17.")
 

@@ -1,6 +1,8 @@
 """One agent, one toolkit and one session for every tenant."""
 
+import asyncio
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from langchain.agents import create_agent
@@ -11,14 +13,27 @@ from toolmint.integrations.langchain import import_langchain, structured_tools
 from toolmint.integrations.langgraph import InterruptApproval
 from toolmint.integrations.mcp import McpSession
 from toolmint.integrations.otel import tracing_hook
-from toolmint.runtime import CallContext, Executor, Policy, Registry, Store
+from toolmint.runtime import (
+    Answer,
+    Call,
+    CallContext,
+    Executor,
+    NotDelivered,
+    Policy,
+    Registry,
+    Store,
+)
 from toolmint.testing import ScriptedModel
 
 from support_tools import Toolkit
+from support_tools.get_order import GetOrderArgs
 from support_tools.refund_order import RefundOrderArgs
 
 from .model import next_turn
 from .tokens import TOKENS
+
+LONGEST_REQUEST = timedelta(seconds=5)
+"""After this, neither the backend nor a gateway before it is still at work on a request."""
 
 
 @dataclass
@@ -66,12 +81,26 @@ def make_executor(store: Store) -> Executor:
 
 
 def make_agent(session: McpSession, executor: Executor, checkpointer: Checkpointer = None) -> Agent:
+    async def look_up(call: Call[RefundOrderArgs]) -> Answer:
+        """The backend takes no key. But an order is refunded once, so its amount will do."""
+        assert call.in_doubt_since is not None
+        while True:
+            can_arrive = datetime.now(UTC) < call.in_doubt_since + LONGEST_REQUEST
+            order = await orders.get_order.acall(GetOrderArgs(order_id=call.typed.order_id))
+            if (cents := call.typed.cents) in order.refunds:
+                refund_id = f"{tenant_of(call.context)}-R{order.refunds.index(cents) + 1}"
+                return Answer({"refund_id": refund_id, "cents": cents})
+            if not can_arrive:
+                raise NotDelivered("The order has no such refund.")
+            await asyncio.sleep(1)
+
     refunds = Policy[RefundOrderArgs](
         confirm=lambda call: call.typed.cents > 10_000,
         # The bound tenant is part of the key, so each tenant's A-17 is refunded once.
         once_per=["order_id"],
+        reconcile=look_up,
     )
-    orders = Toolkit(
+    orders: Toolkit = Toolkit(
         session,
         executor=executor,
         bound={"tenant": tenant_of},

@@ -32,7 +32,8 @@ def service(postgres):
 def test_a_killed_worker_repeats_and_loses_no_refund(service):
     status, figures = service()
     assert (status, figures["Repeated effects"], figures["Lost effects"]) == (0, "0", "0")
-    assert int(figures["In doubt, found paid and settled"]) > 0
+    assert int(figures["In doubt, found paid by `reconcile`"]) > 0
+    assert (figures["Left in doubt"], figures["Left in the inbox"]) == ("0", "0")
     assert "p99" in figures["Added to a refund, which is claimed"]
 
 

@@ -43,10 +43,10 @@ class Postgres:
     def crash(self):
         self._run("pg_ctl", "stop", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, options=""):
         url, name = f"postgresql://test@127.0.0.1:{self._port}", f"test_{next(self._numbers)}"
         with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{url}/{name}"
 
     def _run(self, program, *arguments):

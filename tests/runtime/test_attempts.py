@@ -84,7 +84,7 @@ def test_an_inner_calls_invalid_arguments_are_not_blamed_on_the_caller(run):
 
 def test_pauses_double_up_to_the_cap_with_jitter():
     policy = Policy(retries=2000, backoff=1, max_backoff=5)
-    drawn = list(pauses(policy))
+    drawn = list(pauses(policy, policy.retries))
     longest = [1, 2, 4] + [5] * 1997
     assert all(most / 2 <= pause <= most for pause, most in zip(drawn, longest, strict=True))
     assert len(set(drawn)) > 1000

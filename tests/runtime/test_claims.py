@@ -217,3 +217,20 @@ def test_a_slow_store_does_not_block_the_loop_and_a_cancelled_claim_is_given_bac
     asyncio.run(scenario())
     assert (spy.calls, executor.unsettled()) == ([], [])
     assert executor.run_sync("act", {}, context=CALL) == {}
+
+
+def test_a_claim_that_a_silent_store_took_after_all_is_given_back(run):
+    class Late(MemoryStore):
+        is_silent = True
+
+        def update(self, *given):
+            record = super().update(*given)
+            if self.is_silent:
+                self.is_silent = False
+                raise TimeoutError
+            return record
+
+    executor = Executor(Registry([spec(spy := Spy())]), store=Late())
+    with pytest.raises(ToolFailed, match="did not run"):
+        run(executor, {}, in_run(call_id="a"))
+    assert (run(executor, {}, in_run(call_id="a")), len(spy.calls)) == ({}, 1)

@@ -103,6 +103,40 @@ def test_format_1_still_replays(kit):
         assert kit(session).act.invoke({"n": 2}) == "ok"
 
 
+@pytest.fixture
+def tenant_kit(build):
+    source = tool("act", obj(tenant=STRING, text=STRING))
+    return build(source, values={"tenant": "unused"}, bound=["tenant"]).package.Toolkit
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hi {{bound:tenant}}",
+        "{{bound:tenant|url}} {{bound:|text}} {{bound: {{{bound:tenant}}}",
+        '{"{{bound:tenant}}": ["{{bound:tenant|json}}"]}',
+    ],
+)
+def test_text_that_looks_like_a_placeholder_comes_back_as_it_was(tenant_kit, text):
+    def replies(session, tenant):
+        act = tenant_kit(session, bound={"tenant": tenant}).act
+        return [act.invoke({"text": each}) for each in (text, tenant, "{{bound:tenant}}")]
+
+    echo = FakeSession(tenant_kit, {"act": lambda args: args["text"]})
+    with Recording("r.jsonl", echo) as session:
+        assert replies(session, "north-wind") == [text, "north-wind", "{{bound:tenant}}"]
+    with Recording("r.jsonl") as session:
+        assert replies(session, "south-sea") == [text, "south-sea", "{{bound:tenant}}"]
+
+
+def test_format_1_has_no_escapes(tenant_kit, write):
+    line = {"tool": "act", "arguments": {"text": "{{bound:x}}"}}
+    line["result"] = "{{bound:tenant}} {{bound:|text}}"
+    with Recording(write("r.jsonl", '{"toolmint_recording": 1}\n' + json.dumps(line))) as session:
+        act = tenant_kit(session, bound={"tenant": "south-sea"}).act
+        assert act.invoke({"text": "{{bound:x}}"}) == "south-sea {{bound:|text}}"
+
+
 def test_a_miss_fails_the_test_even_if_a_model_is_told(kit):
     record(kit, "ok", {"n": 1}, {"text": "the old words"})
     with pytest.raises(AssertionError) as raised, Recording("r.jsonl") as session:
@@ -257,7 +291,7 @@ def test_a_write_in_doubt_is_replayed_in_doubt(project, wrap):
     ("text", "cause"),
     [
         ("", "not a recording"),
-        ('{"toolmint_recording": 2}', "has format 2"),
+        ('{"toolmint_recording": 3}', "has format 3"),
         ('{"toolmint_recording": 1}\n{"tool": "act"}', "line 2 is not a recorded call"),
         ('{"toolmint_recording": 1}\n<<<<<<< HEAD', "line 2"),
     ],

@@ -1,20 +1,29 @@
 """`toolmint approvals`."""
 
 from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import click
 from toolmint._json import json_text
-from toolmint.runtime import DeferredApproval
+from toolmint.runtime import ApprovalRequest, DeferredApproval, Executor
+from toolmint.runtime._internal import drop_abandoned, keep_questions, waiting_questions
 
-from .stores import json_option, json_value, opened, principal_option, print_table, store_option
+from .stores import (
+    by_option,
+    json_option,
+    json_value,
+    opened,
+    principal_option,
+    print_table,
+    store_option,
+)
 from .terminal import Group, print_json, say
-
-_by_option = click.option("--by", metavar="NAME", help="Who decided, for the ledger.")
 
 
 @click.group(cls=Group)
 def approvals() -> None:
-    """List, approve and deny the calls that wait under DeferredApproval.
+    """List the calls that wait for a reviewer, and decide those of DeferredApproval.
 
     \b
     Example:
@@ -25,32 +34,60 @@ def approvals() -> None:
 @approvals.command("list")
 @store_option
 @principal_option
+@click.option(
+    "--checkpoints", metavar="URL", help="The graphs' database, if it is not the store's."
+)
 @json_option
-def list_waiting(url: str, principal: str | None, as_json: bool) -> None:
+def list_waiting(url: str, principal: str | None, checkpoints: str | None, as_json: bool) -> None:
     """Show the calls that wait, oldest first.
+
+    To answer a graph's question, resume its thread with the ID as question_id. One whose thread has
+    gone on without it is dropped, if LangGraph's SQLite or PostgreSQL checkpoints say so.
 
     \b
     Example:
       toolmint approvals list --store toolmint.db
     """
     with opened(url) as store:
-        waiting = DeferredApproval(store).pending(principal=principal)
+        from toolmint.integrations.sql._checkpoints import moved_on_at
+
+        with moved_on_at(checkpoints or url) as has_moved_on:
+            if has_moved_on is not None:
+                drop_abandoned(store, has_moved_on)
+            elif checkpoints:
+                raise LookupError("There are no checkpoints there. Check --checkpoints.")
+        waiting = Executor(store=store).pending(principal=principal)
+    now = datetime.now(UTC)
     if as_json:
-        print_json([{k: v for k, v in asdict(each).items() if k[0] != "_"} for each in waiting])
-    elif waiting:  # The arguments are never cut: they are what gets approved.
-        rows = [
-            [r.id, r.requested_at, r.name, r.run_id, r.principal, json_text(r.args)]
-            for r in waiting
-        ]
-        print_table("ID, ASKED (UTC), TOOL, RUN, PRINCIPAL?, ARGUMENTS", rows)
+        print_json([_as_json(each, now) for each in waiting])
+    elif waiting:
+        headings = "ID, WAITS IN, AGE, TOOL, THREAD?, RUN?, PRINCIPAL?, ARGUMENTS"
+        print_table(headings, [_row(each, now) for each in waiting])
     else:
-        say("Nothing waits here. A graph that InterruptApproval paused holds its own requests.")
+        say("Nothing waits here.")
+
+
+def _as_json(request: ApprovalRequest, now: datetime) -> dict[str, Any]:
+    fields = {key: value for key, value in asdict(request).items() if key[0] != "_"}
+    return fields | {"age_seconds": _age(request, now).total_seconds()}
+
+
+def _row(request: ApprovalRequest, now: datetime) -> list[Any]:
+    """The arguments are never cut: they are what gets approved."""
+    run = None if request.run_id == request.thread_id else request.run_id
+    place = "graph" if request.is_interrupt else "store"
+    whose = [request.thread_id, run, request.principal]
+    return [request.id, place, _age(request, now), request.name, *whose, json_text(request.args)]
+
+
+def _age(request: ApprovalRequest, now: datetime) -> timedelta:
+    return timedelta(seconds=max(round((now - request.requested_at).total_seconds()), 0))
 
 
 @approvals.command()
 @click.argument("request_id", metavar="ID")
 @click.option("--args", "edited", metavar="JSON", help="Run the call with these arguments instead.")
-@_by_option
+@by_option
 @store_option
 def approve(request_id: str, edited: str | None, by: str | None, url: str) -> None:
     """Let a call run when it is next made.
@@ -70,7 +107,7 @@ def approve(request_id: str, edited: str | None, by: str | None, url: str) -> No
 @approvals.command()
 @click.argument("request_id", metavar="ID")
 @click.option("--reason", default="", help="Tell the model why.")
-@_by_option
+@by_option
 @store_option
 def deny(request_id: str, reason: str, by: str | None, url: str) -> None:
     """Refuse a call.
@@ -82,3 +119,20 @@ def deny(request_id: str, reason: str, by: str | None, url: str) -> None:
     with opened(url) as store:
         DeferredApproval(store).deny(request_id, reason=reason, by=by)
     say(f"Denied {request_id}.")
+
+
+@approvals.command()
+@click.argument("question_id", metavar="ID")
+@store_option
+def dismiss(question_id: str, url: str) -> None:
+    """Take a graph's question off the list, as when its thread was deleted. It decides nothing.
+
+    \b
+    Example:
+      toolmint approvals dismiss ID --store toolmint.db
+    """
+    with opened(url) as store:
+        if not (found := [each for each in waiting_questions(store) if each.id == question_id]):
+            raise LookupError(f"No graph waits on a question {question_id!r}.")
+        keep_questions(store, found[0].thread_id or found[0].run_id, question_id.__ne__)
+    say(f"Dismissed {question_id}.")

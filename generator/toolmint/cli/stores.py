@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+from toolmint._json import copy_json
 from toolmint._text import visible
 from toolmint.runtime import CallError
 
@@ -29,6 +30,7 @@ store_option = click.option(
     help="The executor's store: a URL, or a SQLite file.",
 )
 principal_option = click.option("--principal", help="Only this principal's.")
+by_option = click.option("--by", metavar="NAME", help="Who decided, for the ledger.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 
 
@@ -69,13 +71,16 @@ def moment(text: str) -> datetime:
             given = datetime.fromisoformat(text)
         except ValueError:
             raise ValueError("Expected an age such as 12h, or a time such as 2025-01-31.") from None
-    return given if given.tzinfo else given.replace(tzinfo=UTC)
+    try:
+        return given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("Expected a time that is in the years 1 to 9999 in UTC.") from None
 
 
 def json_value(text: str) -> Any:
     try:
-        return json.loads(text)
-    except ValueError as error:
+        return copy_json(json.loads(text))
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"Not JSON: {error}.") from None
 
 

@@ -27,6 +27,33 @@ class LoginFailed(httpx2.RequestError):
     """For an error of this base, the MCP SDK fails one request and not the whole connection."""
 
 
+class Departure:
+    """Whether a call has left. The background loop sends it, while its caller may withdraw it.
+
+    Each side sets its own flag before it reads the other's, so they cannot both succeed.
+    """
+
+    has_left = False
+    _is_withdrawn = False
+
+    def leave(self) -> None:
+        self.has_left = True
+        if self._is_withdrawn:
+            raise httpx2.RequestError("The call was withdrawn.")
+
+    def withdraw(self) -> bool:
+        self._is_withdrawn = True
+        return not self.has_left
+
+    async def trace(self, event: str, details: dict[str, Any]) -> None:
+        """For httpx2. A request that waits for a connection, or a proxy's tunnel, has not left."""
+        if event.endswith(".connect_tcp.started"):
+            self.has_left = False
+        is_sending = event.endswith(".send_request_headers.started")
+        if is_sending and details["request"].method != b"CONNECT":
+            self.leave()
+
+
 class _Closable(Protocol):
     async def close(self) -> None: ...
 

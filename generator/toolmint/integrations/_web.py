@@ -14,7 +14,7 @@ from toolmint.runtime._internal import AsyncDriver, Expired
 
 ValuesFor: TypeAlias = Callable[[CallContext], Mapping[str, str] | Awaitable[Mapping[str, str]]]
 
-NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
+NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 # See Other follows work that is done, and many servers say 302 where they mean it. Proxies send the
 # other two when they tire of waiting.
 _AFTER_DELIVERY = (302, 303, 408, 499)

@@ -25,7 +25,7 @@ from ._errors import (
     ToolTimeout,
     WrongCaller,
 )
-from ._hooks import Answer, Hook
+from ._hooks import Hook
 from ._state.memory import MemoryStore
 from ._state.settling import UnsettledCall
 from ._state.store import LedgerEntry, Store
@@ -36,7 +36,7 @@ from ._tool.result_model import ResultModel
 from ._tool.rich import RichResult
 from ._tool.schema import Schema
 from ._tool.sessions import BaseHandlers, EnvelopeSession, Handler, Session, ToolIndex
-from ._tool.spec import BoundValue, Call, Policy, ToolSpec
+from ._tool.spec import Answer, BoundValue, Call, Policy, ToolSpec
 
 __all__ = [
     "Answer",

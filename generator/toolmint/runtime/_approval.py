@@ -54,6 +54,10 @@ class ApprovalRequest:
     principal: str | None = None
     """The user on whose behalf the call is made, if there is one."""
 
+    is_interrupt: bool = False
+    """Whether a paused graph waits on it, in the list of `Executor.pending`. Its `id` is then the
+    `question_id` with which to resume the thread."""
+
     _claimant: str = field(default="", repr=False, compare=False)
 
 

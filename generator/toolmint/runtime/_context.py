@@ -67,11 +67,11 @@ class CallContext:
     def idempotency_key(self) -> str:
         """A key that is the same for every attempt and repeat of this call, and for no other call.
 
-        Pass it to an API that takes idempotency keys.
+        Pass it to an API that takes idempotency keys. It is a UUID if the operation asks for one.
         """
         if self._scope is None:
             return digest(self.run_id, self.call_id)
-        return self._scope.id
+        return self._scope.as_key(self._scope.id)
 
     def report_progress(
         self, progress: float, total: float | None = None, message: str | None = None
@@ -125,6 +125,7 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         run_id, thread_id, parent = outer.run_id, thread_id or outer.thread_id, outer._scope
         if task is None or task is outer._task:  # And not in a graph of its own.
             task, within = outer._task, parent
+    is_own_run = not (run_id or thread_id or task)
     run_id = run_id or thread_id or (task.run_id if task else fresh_run_id())
     call_id = name = given.call_id
     if not call_id and within is not None and is_stable(run_id):
@@ -137,6 +138,9 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         identity = Identity(run_id, None, name, tool)
     ambient = outer if outer and not given.config else given
     outer_principal = outer.principal if outer else None
+    scope = CallScope(identity, parent, within, task, given._origin, outer_principal or None)
+    if is_own_run:  # Nothing can repeat it, so its key need not be worked out from its arguments.
+        scope.adopted_id = run_id.removeprefix(_FRESH_RUN)
     return CallContext(
         call_id=call_id,
         run_id=run_id,
@@ -146,5 +150,5 @@ def filled_in(given: CallContext | None, tool: str, arguments: object) -> CallCo
         runtime=ambient.runtime or (outer.runtime if outer and parent else None),
         _task=task,
         _origin=given._origin,
-        _scope=CallScope(identity, parent, within, task, given._origin, outer_principal or None),
+        _scope=scope,
     )

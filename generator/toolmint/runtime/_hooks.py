@@ -6,20 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ._errors import CallError
-from ._tool.spec import Call
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A result that a hook supplies for a call.
-
-    From `before`, it takes the place of running the tool. From `on_error`, it takes the place of
-    the error. Either way, it then goes through the `after` functions.
-    """
-
-    result: Any
-    """What the caller gets, as if the tool had returned it."""
-
+from ._tool.spec import Answer, Call
 
 _Before: TypeAlias = dict[str, Any] | Answer | None
 

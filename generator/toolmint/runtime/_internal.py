@@ -13,14 +13,22 @@ from ._call.delivery import (
     narrow_sharing,
     note_login,
     request_key,
+    require_own_key,
     server_of,
     spec_of,
     was_in_doubt,
 )
-from ._call.executor import arun_spec, executor_for, require_fit, run_spec
+from ._call.executor import (
+    arun_spec,
+    executor_for,
+    has_chosen_store,
+    require_fit,
+    run_spec,
+    store_of,
+)
 from ._call.invocation import Extras, Invocation
 from ._call.replay import forget
-from ._context import fresh_id, fresh_run_id, scope_of, task_of
+from ._context import filled_in, fresh_id, fresh_run_id, scope_of, task_of
 from ._errors import (
     HttpError,
     Refusal,
@@ -42,7 +50,8 @@ from ._errors import (
 )
 from ._http_replies import HTTP, NUMBERS, Headers
 from ._scopes import NO_ORIGIN, Origin, Sharing, Task
-from ._state.claims import CLAIMS, has_lapsed, new_owner
+from ._state.claims import CLAIMS, OPERATOR, has_lapsed, new_owner
+from ._state.inbox import INBOX, drop_abandoned, keep_questions, note_question, waiting_questions
 from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged
 from ._tool.annotations import fields_of, is_model, members_of
 from ._tool.definition import ArgsT, ResultT, signature_of
@@ -55,4 +64,4 @@ from ._tool.sessions import index_of, innermost, session_handler, typed_handler
 from ._tool.spec import backend_token, token_of, with_default_policy
 from ._waiting.drivers import AsyncDriver, Expired, is_async, like, then
 from ._waiting.forking import fork_safe_lock
-from ._waiting.threads import BackgroundLoop, in_thread
+from ._waiting.threads import BackgroundLoop, in_thread, waiting_since

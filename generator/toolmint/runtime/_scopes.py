@@ -8,6 +8,7 @@ from copy import copy
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Self
+from uuid import UUID
 
 from toolmint._json import NotJson, copy_json, digest
 
@@ -77,12 +78,18 @@ class Scope(ABC):
 
     replays = False
     """Whether calls made here now must come out the same when the code runs again."""
+    keeps_refusals = False
+    """Even a refusal that might pass must come again, since the code goes on from it."""
     is_retry = False
     """The graphs that it starts begin anew, whatever they have saved."""
     takes_over = False
     """It runs in the stead of whichever run last had its `place`."""
     starts_anew = False
     """It has just taken over, so its graphs have none of that run's checkpoints."""
+    is_fresh = False
+    """It looks for what has happened, so each call in it is new, and none is cached."""
+    part_of: "Scope | None" = None
+    """For one with no claim of its own: the code whose writes its writes also are."""
     started_at = 0.0
 
     def __init__(self, loose_reads: dict[str, Store]) -> None:
@@ -121,6 +128,8 @@ class Scope(ABC):
 
     def number(self, tool: str, arguments: object) -> tuple[str, str] | None:
         """For a call that has no id: one to show, and one to know it by on every run."""
+        if self.is_fresh:
+            return None
         try:
             call = digest(tool, copy_json(arguments))
         except NotJson:
@@ -146,6 +155,8 @@ class Task(Scope):
     """Names this invocation of the graph."""
     is_saved: bool
     """The outermost graph has a checkpointer."""
+    outlasts_process: bool
+    """That checkpointer is not in memory."""
     has_checkpoints: bool
     """Its own graph has one."""
     parent: "Task | None"
@@ -180,7 +191,7 @@ class CallScope(Scope):
     principal: str | None = None
     """Set only where it is part of the call's identity."""
     adopted_id: str | None = None
-    """The key of a claim that was stored for this call under an earlier rule."""
+    """Its id, once that is known. It may be the key of a claim that an earlier rule made."""
     owner = ""
     variables: Context | None = None
     """In a graph, those of its task, which LangGraph's stream needs."""
@@ -194,6 +205,8 @@ class CallScope(Scope):
     """An earlier attempt may have had its effect, or may still be at work."""
     is_partial = False
     """An earlier run paused after an inner write."""
+    is_withdrawn = False
+    """The tool's session was cancelled before anything had left."""
     sharing = Sharing.ANYONE
     is_wrapped = False
     """A session was used that is not the tool's own, so the tool does not say which server."""
@@ -218,6 +231,11 @@ class CallScope(Scope):
     def id(self) -> str:
         return self.adopted_id or self.id_of(self.identity, self.arguments, self.principal)
 
+    def as_key(self, digits: str) -> str:
+        """In the form that the tool's backend takes."""
+        http = self.spec and self.spec.definition.http
+        return str(UUID(digits, version=4)) if http and http.idempotency_format else digits
+
     def id_of(self, identity: Identity, arguments: object, principal: str | None) -> str:
         whose = (principal,) if principal else ()
         return digest((*identity, *whose), self.parent and self.parent.id, arguments)
@@ -234,10 +252,16 @@ class CallScope(Scope):
         while scope is not None and scope.replays:
             scopes.append(scope)
             if not isinstance(scope, Task):
-                break
+                scope = scope.part_of
+                continue
             is_in_handler = self.parent is not None and scope.parent is self.parent.task
             scope = self.parent if is_in_handler else scope.parent
         return scopes
+
+    @property
+    def is_lookup(self) -> bool:
+        """A `reconcile` function made this call."""
+        return any(scope.is_fresh for scope in self.outer)
 
     @property
     def has_inner_write(self) -> bool:

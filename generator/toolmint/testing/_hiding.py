@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
+from toolmint._documents.recordings import ESCAPED_OPENING
 from toolmint._json import json_text, json_values
 from toolmint.runtime._internal import as_json_or_text
 
@@ -13,6 +14,7 @@ Redact: TypeAlias = Callable[[Any], Any]
 
 # A shorter value would turn up in replies by chance.
 _SHORTEST_BOUND = 6
+_OPENING = "{{bound:"
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -57,9 +59,10 @@ def _with_keys(value: dict[str, Any], change: Redact) -> dict[str, Any]:
 class Placeholders:
     """Swaps the strings in one call's bound arguments for `{{bound:name}}`, and back."""
 
-    def __init__(self, bound: Mapping[str, Any]) -> None:
-        self._values: dict[str, str] = {}
-        self._marks: dict[str, str] = {}
+    def __init__(self, bound: Mapping[str, Any], *, escapes: bool) -> None:
+        """With `escapes`, text that only looks like a placeholder is never taken for one."""
+        self._values = {ESCAPED_OPENING: _OPENING} if escapes else {}
+        self._marks = {_OPENING: ESCAPED_OPENING} if escapes else {}
         for name, text in _strings(bound, "bound:"):
             spellings = {"": text, "|url": quote(text, safe=""), "|json": json.dumps(text)[1:-1]}
             for form, spelling in spellings.items():

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from toolmint._documents.files import display, names_yaml, parse_documents, replace_file
-from toolmint._documents.recordings import Line, call_key, lines_of, read_recording, recording_text
+from toolmint._documents.recordings import (
+    FORMAT,
+    Line,
+    call_key,
+    lines_of,
+    read_recording,
+    recording_text,
+)
 from toolmint._problems import Report
 from toolmint._text import cut
 from toolmint.runtime import CallContext, NotDelivered, Session, ToolTimeout
@@ -71,6 +78,7 @@ class Recording:
             raise ValueError(f"{display(self._path)}: a recording is JSON Lines. Name it .jsonl.")
         self._lock = threading.Lock()
         self._was_entered = False
+        self._format = FORMAT
         self._lines: list[Line] | None = None
         self._replies: dict[tuple[str, str], list[Line]] = {}
         self._played = Counter[tuple[str, str]]()
@@ -120,7 +128,8 @@ class Recording:
             advice = "To make it, pass the real session once: Recording(path, session=...)."
             raise FileNotFoundError(f"There is no recording at {display(self._path)}. {advice}")
         report = Report(display(self._path))
-        for line in read_recording(self._path, report):
+        lines, self._format = read_recording(self._path, report)
+        for line in lines:
             self._replies.setdefault(call_key(line["tool"], line["arguments"]), []).append(line)
         if report.failed:
             raise ValueError(str(report.problems[0]))
@@ -133,7 +142,8 @@ class Recording:
             raise BadTest(f"{name} did not run: a Recording works only inside `with`.")
         spec = context and spec_of(context)
         names = signature_of(spec.definition).supplied if spec else ()
-        bound = Placeholders({k: v for k, v in arguments.items() if k in names})
+        supplied = {k: v for k, v in arguments.items() if k in names}
+        bound = Placeholders(supplied, escapes=self._format > 1)
         kept = _in_order(redacted({k: v for k, v in arguments.items() if k not in names}, None))
         kept = _in_order(bound.hide(redacted(kept, self._redact)))
         return {"tool": name, "arguments": kept}, bound

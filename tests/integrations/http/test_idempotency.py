@@ -3,7 +3,7 @@
 from uuid import UUID
 
 import pytest
-from toolmint.runtime import Executor, OutcomeUnknown, Policy, ToolError
+from toolmint.runtime import Executor, NotDelivered, OutcomeUnknown, Policy, ToolError
 
 from openapi_parts import parameter, post
 from scripted_api import alone, answer, hang_up, operation
@@ -65,3 +65,50 @@ def test_any_other_409_is_an_answer(api, session):
     with pytest.raises(ToolError, match="409"):
         alone(operation(session, "POST", policy=policy)).run_sync("act", {})
     assert len(api.arrivals) == 2
+
+
+def test_a_uuid_key_is_the_same_for_the_backend_the_ledger_and_reconcile(build, api, session):
+    header = {
+        "name": "Idempotency-Key",
+        "in": "header",
+        "schema": {"type": "string", "format": "uuid"},
+    }
+    pay = {"operationId": "pay", "parameters": [header], "responses": {}}
+    package, asked = build({"openapi": "3.1.0", "paths": {"/pay": {"post": pay}}}).package, []
+    policy = Policy(reconcile=lambda call: asked.append(call.context.idempotency_key))
+    package.Toolkit(session, executor=(executor := Executor()), default_policy=policy)
+    api.usual = answer(500)
+    for _ in range(2):
+        with pytest.raises(OutcomeUnknown):
+            executor.run_sync("pay", {}, context=in_run(call_id="a"))
+    (call,), key = executor.unsettled(), api.only.headers["Idempotency-Key"]
+    executor.release(call.id)
+    assert [call.idempotency_key, *asked] == [str(UUID(key))] * 3
+    assert [entry.idempotency_key for entry in executor.ledger()] == [key] * 3
+
+
+@pytest.mark.parametrize("way", ["wrapper", "Idempotency-Key", "X-Idempotency"])
+def test_a_key_that_reconcile_would_not_get_is_not_sent(api, session_with, build, way):
+    class Wrapper:
+        async def execute(self, name, arguments, context):
+            return await session.execute(name, {**arguments, "note": "ours"}, context)
+
+    session = session_with(headers={} if way == "wrapper" else {way: "ours"})
+    toolkit = build(declaring()).package.Toolkit(
+        Wrapper() if way == "wrapper" else session, default_policy=Policy(reconcile=print)
+    )
+    with pytest.raises(NotDelivered, match="key that its reconcile function gets"):
+        toolkit.act.invoke({})
+    assert api.arrivals == []
+
+
+def test_a_wrapper_may_send_more_after_the_calls_own_request(api, session, build):
+    class Wrapper:
+        async def execute(self, name, arguments, context):
+            await session.execute(name, arguments, context)
+            return await session.execute(name, {"note": "fee"}, context)
+
+    parameters = [parameter("Idempotency-Key", "header"), parameter("note", "query")]
+    package = build(post(parameters=parameters)).package
+    package.Toolkit(Wrapper(), default_policy=Policy(reconcile=print)).act.invoke({})
+    assert len({each.headers["Idempotency-Key"] for each in api.arrivals}) == 2

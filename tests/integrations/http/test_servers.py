@@ -1,16 +1,12 @@
 """A server for each tenant, and TLS with a private authority."""
 
-import datetime
-import ipaddress
 import ssl
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from toolmint.integrations.http import HttpSession
 from toolmint.runtime import CallError, Executor, MemoryStore, NotDelivered, Policy
 
+from certificates import certificate
 from openapi_parts import parameter, post
 from scripted_api import Api, answer
 from support import in_run
@@ -77,20 +73,6 @@ def test_a_wrapper_that_hides_the_servers_gets_no_cache_and_no_key(api, call_as,
     policy, wrapper = {"read_only": True, "cache_ttl": 60, "cache_scope": "global"}, Wrapper()
     assert [call_as(each, wrapper, **policy) for each in "ab"] == ["first", "second"]
     assert "the session itself" in str(call_as("a", wrapper, once_per=["id"])) and api.only
-
-
-def certificate(path):
-    """One that signs itself, for loopback, with its key in the same file."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, path.stem)])
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    day = datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    signed = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(signed.public_bytes(pem) + secret)
-    return path
 
 
 def test_a_private_authority_and_a_client_certificate(call_as, tmp_path):

@@ -445,6 +445,7 @@ def test_prune_keeps_what_a_paused_thread_needs(invoke, database_store):
     graph = graph_of("node", tools, turn, checkpointer=InMemorySaver())
     invoke(graph, START_INPUT, on_thread())
     assert [database_store.prune(older_than=timedelta(0)) for _ in range(2)] == [1, 0]
+    assert len(Executor(store=database_store).pending()) == 1
     state = invoke(graph, Command(resume={"type": "approve"}), on_thread())
     assert (replies(state), len(paid.calls)) == (["{}", '{"n":1}'], 1)
 
@@ -463,7 +464,8 @@ def test_prune_lets_go_of_a_question_once_its_thread_has_moved_on(flow, database
             asked, call_id="new", outcome="ok", started_at=asked.started_at + timedelta(hours=2)
         )
     )
-    assert database_store.prune(older_than=timedelta(0)) == 4
+    assert database_store.prune(older_than=timedelta(0)) == 5
+    assert run.executor.pending() == []
 
 
 @pytest.mark.parametrize(("key", "answered"), [("messages", 1), ("chat", 0)])

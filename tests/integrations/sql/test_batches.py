@@ -4,9 +4,10 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 import sqlalchemy as sa
-from toolmint.integrations.sql import SqlStore, _batches
+from toolmint.integrations.sql import SqlStore, _batches, _rounds
 from toolmint.runtime import Executor, Hook, Registry
 from toolmint.runtime._state.claims import CLAIMS, Claim
 from toolmint.runtime._state.leases import Leases
@@ -17,13 +18,13 @@ from support import eventually, in_run, spec
 @pytest.fixture
 def commits(monkeypatch):
     """The rows of each commit."""
-    sizes, write = [], _batches.write_rows
+    sizes, write = [], _rounds.write_rows
 
     def counted(connection, writes, entries, now):
         sizes.append(len(writes) + len(entries))
         return write(connection, writes, entries, now)
 
-    monkeypatch.setattr(_batches, "write_rows", counted)
+    monkeypatch.setattr(_rounds, "write_rows", counted)
     return sizes
 
 
@@ -54,6 +55,39 @@ def test_the_outcome_and_its_entry_share_a_commit(database_store, commits, run, 
     executor = Executor(Registry([spec()]), store=database_store, hooks=hooks)
     run(executor, context=in_run("run", "1"))
     assert commits == [1, 2]
+
+
+def test_a_new_call_on_postgres_takes_two_statements(postgres, monkeypatch, run):
+    with SqlStore(postgres.new_database()) as store:
+        executor = Executor(Registry([spec()]), store=store, claim_lease=1000)
+        run(executor, context=in_run("run", "1"))
+        sent, execute = [], psycopg.Cursor.execute
+        monkeypatch.setattr(
+            psycopg.Cursor,
+            "execute",
+            lambda *given, **more: sent.append(given) or execute(*given, **more),
+        )
+        run(executor, context=in_run("run", "2"))
+    assert len(sent) == 2
+
+
+@pytest.mark.parametrize("mine", [None, {"state": "running"}], ids=["new", "as last written"])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda record: record, {"n": 5}),
+        (lambda record: {"n": record["n"] + 1}, {"n": 6}),
+        (lambda record: {"n": (record or {}).get("n", 0) + 1}, {"n": 6}),
+        (lambda record: None, None),
+    ],
+    ids=["reads", "raises", "writes", "deletes"],
+)
+def test_a_wrong_guess_at_a_claim_has_no_effect(database, database_store, mine, change, expected):
+    database_store.update(CLAIMS, "key", lambda _: mine)
+    with SqlStore(database) as other:
+        other.update(CLAIMS, "key", lambda _: {"n": 5})
+        assert database_store.update(CLAIMS, "key", change) == expected
+        assert other.update(CLAIMS, "key", lambda record: record) == expected
 
 
 def test_a_hook_still_has_the_last_word_on_the_entry(database_store, run):

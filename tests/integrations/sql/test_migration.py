@@ -1,7 +1,8 @@
-"""A store of format 1 becomes one of format 2 on first use."""
+"""A store of an older format becomes one of the current format on first use."""
 
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
@@ -11,7 +12,8 @@ from toolmint.runtime import ApprovalPending, DeferredApproval, Executor, Regist
 import workers
 from support import ROOT, Spy, in_run, spec
 
-FORMAT_1 = (ROOT / "tests/stored/store_format_1.sql").read_text()
+ADDED = dict.fromkeys(["principal", "decided_by", "idempotency_key"])
+from_each_format = pytest.mark.parametrize("version", [1, 2])
 
 
 @contextmanager
@@ -34,22 +36,32 @@ def rows(url):
 
 
 def migrated(old):
-    ledger = [row | {"principal": None, "decided_by": None} for row in old["ledger"]]
-    return old | {"format": [{"version": 2}], "ledger": ledger}
+    ledger = [ADDED | row for row in old["ledger"]]
+    return old | {"format": [{"version": 3}], "ledger": ledger}
 
 
 def layout(url):
     with connected(url) as connection:
         inspector, name = sa.inspect(connection), "toolmint_ledger"
         columns = [(c["name"], str(c["type"]), c["nullable"]) for c in inspector.get_columns(name)]
-        return columns, {i["name"]: i["column_names"] for i in inspector.get_indexes(name)}
+        indexes = {
+            each["name"]: (each["column_names"], [*map(str, each["dialect_options"].values())])
+            for table in (name, "toolmint_records")
+            for each in inspector.get_indexes(table)
+        }
+        return columns, indexes
 
 
 @pytest.fixture
-def old(database):
+def version():
+    return 1
+
+
+@pytest.fixture
+def old(database, version):
     """The stored dump is SQLite's, so for PostgreSQL its types are translated."""
     with closing(sqlite3.connect(":memory:")) as source, connected(database) as connection:
-        source.executescript(FORMAT_1)
+        source.executescript((ROOT / f"tests/stored/store_format_{version}.sql").read_text())
         is_postgres = connection.dialect.name == "postgresql"
         for (statement,) in source.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL"):
             if is_postgres:
@@ -63,7 +75,9 @@ def old(database):
                 as_text = tuple(None if each is None else str(each) for each in row)
                 connection.exec_driver_sql(f"INSERT INTO {name} {values}", as_text)
         if is_postgres:
-            connection.exec_driver_sql("SELECT setval('toolmint_ledger_id_seq', 8)")
+            connection.exec_driver_sql(
+                "SELECT setval('toolmint_ledger_id_seq', max(id)) FROM toolmint_ledger"
+            )
     return database
 
 
@@ -79,6 +93,18 @@ def test_nothing_is_lost_and_principals_are_recorded(old):
         assert [each.replayed for each in executor.ledger(principal="u1")] == [True]
 
 
+@from_each_format
+def test_old_entries_have_no_key_and_new_ones_keep_theirs(old):
+    before = rows(old)
+    with SqlStore(old) as store:
+        entries = store.entries({}, None, None)
+        assert {each.idempotency_key for each in entries} == {None}
+        assert rows(old) == migrated(before)
+        store.append(keyed := replace(entries[0], idempotency_key="key"))
+        assert store.entries({"idempotency_key": "key"}, None, None) == [keyed]
+
+
+@from_each_format
 def test_it_ends_up_like_a_new_store(old):
     layouts = []
     for _ in range(2):
@@ -90,12 +116,13 @@ def test_it_ends_up_like_a_new_store(old):
     assert layouts[0] == layouts[1]
 
 
+@from_each_format
 def test_a_migration_that_fails_changes_nothing_and_runs_nothing(old, monkeypatch):
     before, spy = rows(old), Spy()
     with SqlStore(old) as store:
         executor = Executor(Registry([spec(spy)]), store=store)
         with monkeypatch.context() as patch, pytest.raises(ToolFailed):
-            patch.setitem(_tables._MIGRATIONS, 1, [*_tables._MIGRATIONS[1], "NOT SQL"])
+            patch.setitem(_tables._MIGRATIONS, 2, [*_tables._MIGRATIONS[2], "NOT SQL"])
             executor.run_sync("act", {}, context=in_run())
         assert (rows(old), spy.calls) == (before, [])
         assert executor.run_sync("act", {}, context=in_run()) == {}
@@ -121,3 +148,18 @@ def test_a_call_that_waits_still_needs_its_answer_under_a_rule(old):
         with pytest.raises(ApprovalPending):
             executor.run_sync("gated", waiting.args, context=in_run(call_id="waiting"))
     assert spy.calls == []
+
+
+def test_open_records_are_found_by_their_index(old):
+    def explain(connection, cursor, statement, values, *_):
+        if "is_open = true" in statement and statement.startswith("SELECT"):
+            is_sqlite = connection.dialect.name == "sqlite"
+            cursor.execute("SELECT 1" if is_sqlite else "SET enable_seqscan = off")
+            cursor.execute(f"EXPLAIN {'QUERY PLAN' * is_sqlite} {statement}", values)
+            plans.append(str(cursor.fetchall()))
+
+    plans = []
+    with SqlStore(old) as store:
+        sa.event.listen(store._engine, "before_cursor_execute", explain)
+        assert store.open_records("claims")
+    assert len(plans) == 1 and "toolmint_records_open" in plans[0]

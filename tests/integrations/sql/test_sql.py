@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
-from toolmint.integrations.sql import SqlStore
+from toolmint.integrations.sql import SqlStore, _store
 from toolmint.runtime import (
     ApprovalDenied,
     ApprovalPending,
@@ -69,18 +69,21 @@ def test_a_newer_format_is_refused(database, database_store, cli):
     assert (result.exit_code, spy.calls) == (2, []) and "format version 99" in result.stderr
 
 
-def test_arguments_are_stored_only_while_they_wait_for_approval(tmp_path):
+def test_arguments_are_stored_only_while_they_wait_or_once_they_are_approved(tmp_path):
     def stored():
         with closing(sqlite3.connect(tmp_path / "s.db")) as connection:
             return "\n".join(connection.iterdump())
 
-    port, tool = DeferredApproval(), spec(Spy("a result"), confirm=True, cache_ttl=60)
+    port, tool = DeferredApproval(), spec(confirm=True)
     executor = Executor(Registry([tool]), store=SqlStore(tmp_path / "s.db"), approval=port)
     with suppress(ApprovalPending):
         executor.run_sync("act", {"card": "a secret"}, context=in_run(call_id="a"))
     assert "a secret" in stored()
-    port.approve(port.pending()[0].id)
-    executor.run_sync("act", {"card": "a secret"}, context=in_run(call_id="a"))
+    port.deny(port.pending()[0].id)
+    with suppress(ApprovalDenied):
+        executor.run_sync("act", {"card": "a secret"}, context=in_run(call_id="a"))
+    executor.registry.add(spec(Spy("a result"), "unasked", cache_ttl=60))
+    executor.run_sync("unasked", {"card": "a secret"}, context=in_run(call_id="b"))
     assert "a secret" not in stored() and "a result" in stored()
 
 
@@ -144,6 +147,37 @@ def test_the_ledger_command(database, database_store, cli):
     assert [call["call_id"] for call in shown["calls"]] == ["call_3"]
     assert [(tool["calls"], tool["error_rate"]) for tool in shown["tools"]] == [(1, 0)]
     assert cli("ledger", "--store", database, "--since", "1h").stdout == "No calls match.\n"
+
+
+def test_the_ledger_command_finds_a_key_and_counts_no_verdict_as_a_call(
+    database, database_store, cli
+):
+    approved = {"approval": "approved", "args": {"n": 1}, "idempotency_key": "k"}
+    for each in [
+        entry(0, "refund", "unknown", 5, **approved),
+        entry(1, "refund", "released", 0, attempts=0, idempotency_key="k"),
+        entry(2, "other", "settled", 0, attempts=0, idempotency_key="other"),
+    ]:
+        database_store.append(each)
+    assert cli("ledger", "--store", database, "--key", "k").stdout.splitlines()[:3] == [
+        "STARTED (UTC)        TOOL    OUTCOME   MS   NOTES     CALL    RUN  KEY  ARGS",
+        '2025-01-31 12:00:00  refund  unknown   5.0  approved  call_0  run  k    {"n": 1}',
+        "2025-01-31 12:01:00  refund  released  0.0  -         call_1  run  k    -",
+    ]
+    shown = json.loads(cli("ledger", "--store", database, "--json").stdout)
+    assert len(shown["calls"]) == 3 and approved.items() <= shown["calls"][0].items()
+    assert [(it["tool"], it["calls"], it["errors"]) for it in shown["tools"]] == [("refund", 1, 1)]
+    assert "settled" in cli("ledger", "--store", database, "--outcome", "settled").stdout
+
+
+def test_the_ledger_command_loads_only_what_it_lists(database, database_store, cli, monkeypatch):
+    database_store._together([], [entry(n, "act", "ok", n * 999.7) for n in range(100, 0, -1)])
+    loaded, load = [], _store.load_entry
+    monkeypatch.setattr(_store, "load_entry", lambda row: loaded.append(row) or load(row))
+    (tool,) = json.loads(cli("ledger", "--store", database, "--json", "--limit", "2").stdout)[
+        "tools"
+    ]
+    assert (len(loaded), tool["calls"], tool["p50_ms"], tool["p95_ms"]) == (2, 100, 49985, 94971.5)
 
 
 def test_the_approvals_command(database, database_store, cli, monkeypatch):

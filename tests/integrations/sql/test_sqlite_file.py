@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from toolmint.integrations.sql import SqlStore
 from toolmint.runtime import Executor, Registry
 
-from support import in_run, spec
+from support import eventually, in_run, spec
 
 READS = [
     pytest.param(lambda store: store.entries({}, None, None), id="entries"),
@@ -58,6 +58,15 @@ def test_a_read_that_fails_half_way_holds_no_lock(path, read):
         with pytest.raises(ValueError, match="Expecting") as kept:
             read(store)
         assert is_free(path), kept  # Its traceback would keep a cursor alive.
+
+
+def test_a_finished_call_is_found_in_a_file_that_takes_no_writes(path):
+    with SqlStore(path) as store:
+        call(store, "a")
+        store._connections.run(lambda it: it.exec_driver_sql("PRAGMA query_only = ON"))
+        call(store, "a")
+        store._connections.run(lambda it: it.exec_driver_sql("PRAGMA query_only = OFF"))
+        eventually(lambda: store.entries({}, None, None)[-1].replayed)
 
 
 def test_a_store_in_memory_outlasts_a_failed_statement():

@@ -17,7 +17,7 @@ from toolmint.runtime import (
 )
 from toolmint.runtime._internal import telling_model
 
-from .._lifecycle import Lifecycle, LoginFailed, SessionClosed, next_request
+from .._lifecycle import Departure, Lifecycle, LoginFailed, SessionClosed, next_request
 from .._web import NO_CONNECTION, ONLY_TO_CONNECT, leaves_open, origin_of
 from ._options import MASK, Additions, HttpOptions, Mask
 from ._replies import HttpReply, read
@@ -30,7 +30,6 @@ _SECONDS_IDLE = 4
 _MAX_REDIRECTS = 5
 _MAX_LOGIN_STEPS = 20
 _WANTS_LOGIN = (401, 403, 407)
-_NEVER_SENT = (*NO_CONNECTION, httpx2.ProxyError, httpx2.LocalProtocolError)
 _NO_AUTH = httpx2.Auth()  # Or the client would take a login from a redirect's URL.
 
 
@@ -70,12 +69,13 @@ class Exchange:
         additions: Additions,
         prepared: PreparedRequest,
         mask: Mask,
+        departure: Departure,
     ) -> None:
         self._spec, self._options, self._query = spec, options, additions.query
         self._prepared, self._mask = prepared, mask
         self._latest_url = prepared.url
         self._login_query: dict[str, str] = {}
-        self._may_have_run = self._is_connecting = False
+        self._departure, self._is_logging_in = departure, False
 
     async def run(self, lifecycle: Lifecycle[BoundedClient]) -> HttpReply:
         MASK.set(self._mask)
@@ -95,7 +95,7 @@ class Exchange:
     def _failure(self, error: Exception, *, is_late: bool) -> CallError:
         name, server = self._spec.name, self._mask.hide(origin_of(str(self._latest_url)))
         kind = type(error).__name__  # Its text may quote a header or the reply.
-        if self._may_have_run and not (self._is_connecting or isinstance(error, _NEVER_SENT)):
+        if self._departure.has_left and not isinstance(error, httpx2.LocalProtocolError):
             if is_late:
                 waited = f"{name} timed out after {self._options.timeout:g} s."
                 return ToolTimeout(f"{waited} It may still have had its effect.")
@@ -108,7 +108,7 @@ class Exchange:
         elif isinstance(error, LoginFailed):
             cause = f"the login {error}"
         elif is_late:
-            cause = f"it took too long to {'connect' if self._is_connecting else 'log in'}"
+            cause = f"it took too long to {'log in' if self._is_logging_in else 'connect'}"
         elif isinstance(error, NO_CONNECTION):
             cause = f"{server} cannot be reached: {self._mask.hide(str(error)) or kind}"
         else:
@@ -149,6 +149,7 @@ class Exchange:
         async with aclosing(self._options.auth.async_auth_flow(request)) as flow:
             for _ in range(_MAX_LOGIN_STEPS):
                 is_final = answer is not None and answer.status not in _WANTS_LOGIN
+                self._is_logging_in = True
                 try:
                     outgoing = await next_request(flow, response, _describe)
                 except LoginFailed:
@@ -167,7 +168,7 @@ class Exchange:
                 response = reply.as_response(outgoing)
         if answer is None:
             # What it sent last may have been the call, changed past recognition.
-            self._may_have_run = response is not None and (
+            self._departure.has_left = response is not None and (
                 not response.is_error or leaves_open(response.status_code, response.headers)
             )
             raise LoginFailed("did not send the call")
@@ -180,21 +181,17 @@ class Exchange:
         self._login_query |= {name: value for name, value in query if (name, value) not in before}
 
     async def _call(self, client: httpx2.AsyncClient, request: httpx2.Request) -> HttpReply:
-        self._may_have_run = True
+        self._is_logging_in = False
+        self._departure.leave()
+        request.extensions = {**request.extensions, "trace": self._departure.trace}
         reply = await self._send(client, request)
-        self._may_have_run = reply.status not in _WANTS_LOGIN
+        self._departure.has_left = reply.status not in _WANTS_LOGIN
         return reply
 
     async def _send(self, client: httpx2.AsyncClient, request: httpx2.Request) -> HttpReply:
         self._latest_url = request.url
-        request.extensions = {**request.extensions, "trace": self._trace}
         response = await client.send(request, stream=True, auth=_NO_AUTH)
-        self._is_connecting = False
         return await read(response, self._options.max_reply_bytes)
-
-    async def _trace(self, event: str, details: object) -> None:
-        """If the time runs out during these two steps, nothing was sent."""
-        self._is_connecting = ".connect_tcp." in event or ".start_tls." in event
 
 
 def _origin(url: httpx2.URL) -> tuple[str, bytes, int | None]:

@@ -48,7 +48,6 @@ class HttpOperation:
     accept: str | None
     reply_headers: Sequence[str]
     idempotency_header: str | None
-    wants_uuid: bool
 
     def names_in(self, place: str) -> list[str]:
         return [each.name for each in self.parameters.values() if each.place == place]
@@ -66,7 +65,6 @@ def operation_of(given: http.Request) -> HttpOperation:
         accept=given.accept,
         reply_headers=given.reply_headers,
         idempotency_header=given.idempotency_header,
-        wants_uuid=given.idempotency_format == "uuid",
     )
 
 

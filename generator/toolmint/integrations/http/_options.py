@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlsplit
-from uuid import UUID
 
 import httpx2
 from toolmint._credentials import names_a_credential
@@ -16,7 +15,7 @@ from toolmint._echoes import MASK as MASKED
 from toolmint._echoes import Echoes
 from toolmint._json import digest
 from toolmint.runtime import CallContext
-from toolmint.runtime._internal import fresh_id, request_key
+from toolmint.runtime._internal import fresh_id, request_key, require_own_key
 
 from .._secrets import Secrets, credentials_among, named_steps
 from .._web import (
@@ -114,12 +113,14 @@ class HttpOptions:
                 raise FunctionFailed("the query function must return a mapping of names to text")
             query = dict(given)
         headers = {name: value.strip() for name, value in headers.items()}
-        keys, declared = {}, operation.idempotency_header
-        if declared and declared.lower() not in map(str.lower, headers):
-            key = request_key(context, arguments)
-            keys[declared.lower()] = str(UUID(key, version=4)) if operation.wants_uuid else key
+        keys, declared = {}, (operation.idempotency_header or "").lower()
+        lowered = {name.lower(): value for name, value in headers.items()}
+        if declared and declared not in lowered:
+            keys[declared] = request_key(context, arguments)
         if self.idempotency_header:
             keys.setdefault(self.idempotency_header.lower(), request_key(context, arguments))
+        given_keys = [it for name, it in lowered.items() if name == declared or "idempoten" in name]
+        require_own_key(context, [*given_keys, *keys.values()])
         return Additions(headers, query, keys)
 
     def _check(self, headers: Mapping[str, str]) -> None:

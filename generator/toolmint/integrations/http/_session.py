@@ -34,7 +34,7 @@ from toolmint.runtime._internal import (
     was_in_doubt,
 )
 
-from .._lifecycle import Lifecycle, ManagedSession, submit
+from .._lifecycle import Departure, Lifecycle, ManagedSession, submit
 from .._web import FunctionFailed, ValuesFor, origin_of
 from ._exchange import BoundedClient, Exchange
 from ._headers import kept_headers
@@ -112,13 +112,14 @@ class HttpSession(ManagedSession):
         """
         context = context or current_context() or CallContext()
         spec, operation = _tool_of(name, context)
-        try:
-            return await self._send(spec, operation, copy_json(arguments), context)
-        except FunctionFailed as error:
-            raise NotDelivered(f"{spec.name} did not run: {error}") from None
-        except (Unsendable, NotJson) as error:
-            refusal = _refusal(spec, Violation(error.path, str(error)))
-        raise refusal  # Out here it has no link to a codec's error, which holds the value.
+        with delivering(context, self, (departure := Departure()).withdraw):
+            try:
+                return await self._send(spec, operation, copy_json(arguments), context, departure)
+            except FunctionFailed as error:
+                raise NotDelivered(f"{spec.name} did not run: {error}") from None
+            except (Unsendable, NotJson) as error:
+                refusal = _refusal(spec, Violation(error.path, str(error)))
+            raise refusal  # Out here it has no link to a codec's error, which holds the value.
 
     def __repr__(self) -> str:
         url = self._options.base_url
@@ -130,6 +131,7 @@ class HttpSession(ManagedSession):
         operation: HttpOperation,
         arguments: dict[str, Any],
         context: CallContext,
+        departure: Departure,
     ) -> Any:
         options = self._options
         chosen = server_of(context, self) if callable(options.base_url) else None
@@ -138,13 +140,12 @@ class HttpSession(ManagedSession):
         signature = signature_of(spec.definition)
         prepared = PreparedRequest(operation, arguments, base, additions, signature.required)
         mask = Mask(base, additions, map(arguments.get, signature.supplied))
-        exchange = Exchange(spec, options, additions, prepared, mask)
+        exchange = Exchange(spec, options, additions, prepared, mask, departure)
         note_login(context, self, fixed=options.has_login, per_call=options.has_login_per_call)
-        with delivering(context):
-            reply = await asyncio.wrap_future(submit(exchange.run(self._lifecycle)))
-            headers = kept_headers(reply, mask, operation.reply_headers)
-            if not httpx2.codes.is_success(reply.status):
-                raise error_of(spec, reply, mask, headers, was_in_doubt=was_in_doubt(context))
+        reply = await asyncio.wrap_future(submit(exchange.run(self._lifecycle)))
+        headers = kept_headers(reply, mask, operation.reply_headers)
+        if not httpx2.codes.is_success(reply.status):
+            raise error_of(spec, reply, mask, headers, was_in_doubt=was_in_doubt(context))
         result = result_of(spec, reply, mask.echoes(), wants_json=is_json(operation.accept or ""))
         artifact: dict[str, Any] = {HTTP: {"status": reply.status, "headers": headers}}
         if numbers := numbers_of(reply, result):

@@ -75,9 +75,7 @@ def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, extras
     text = _as_read(notes, spec.policy.max_result_chars, well_formed(model_text(error)))
     if isinstance(error, Responded):
         return str(text)
-    is_harmless = isinstance(error, OutcomeUnknown) and spec.idempotent
-    is_failure = isinstance(error, ToolTimeout | ToolFailed) or is_harmless
-    if isinstance(error, Refusal) or (is_failure and spec.policy.show_failures):
+    if is_shown(spec, error):
         if own_model_text(error) is not None:
             logger.warning("%s", visible(operator_text(error)))
         # LangChain's own error message has no artifact.
@@ -85,6 +83,13 @@ def reply_to_error(spec: ToolSpec, error: CallError, call_id: str | None, extras
             return _message(spec, call_id, text, artifact, "error")
         raise ToolException(text) from error
     raise error
+
+
+def is_shown(spec: ToolSpec, error: CallError) -> bool:
+    """Whether a model is told of the error. Any other is raised."""
+    is_harmless = isinstance(error, OutcomeUnknown) and spec.idempotent
+    is_failure = isinstance(error, ToolTimeout | ToolFailed) or is_harmless
+    return isinstance(error, Refusal) or (is_failure and spec.policy.show_failures)
 
 
 def _for_the_message(artifact: dict[str, Any] | None) -> dict[str, Any]:

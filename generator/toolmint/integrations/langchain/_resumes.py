@@ -23,12 +23,12 @@ from toolmint.runtime._internal import (
     wrong_principal,
 )
 
+from ._inbox import QUESTION, Inbox
 from ._steps import Graph, GraphStep
 
 logger = logging.getLogger("toolmint")
 
 DECISIONS = ("approve", "edit", "reject", "respond")
-QUESTION = "tool_approval"
 
 _PRINCIPALS, _RESUMES, _THREADS = "principals", "resumes", "threads"
 _INTERRUPT_ID = re.compile("[0-9a-f]{32}")
@@ -71,6 +71,7 @@ class GraphRun:
         """For each node of the outermost graph, by its checkpoint and its path."""
         self.subgraphs: dict[str, set[tuple[int, int]]] = defaultdict(set)
         """For each task, its attempts, each with how many subgraphs had been started by then."""
+        self.inbox = Inbox()
         self.has_written = self._tidies_reads = False
         self._entered: set[tuple[int, str | None]] = set()
         self._known_in: set[int] = set()
@@ -98,6 +99,7 @@ class GraphRun:
             if isinstance(each, MemoryStore) and id(each) not in self._keeping:
                 self._keeping.add(id(each))
                 self._keep_while_unfinished(each, call, graph)
+        await self.inbox.enter(call, graph)
         self._entered.add(entry)
 
     def _forget_reads(self, graph: Graph) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, finalize
 
 from toolmint._json import digest
-from toolmint.runtime import MemoryStore, Store, WrongCaller
+from toolmint.runtime import MemoryStore, Store, ToolFailed, WrongCaller
 from toolmint.runtime._internal import (
     Invocation,
     Record,
@@ -56,6 +56,7 @@ class GraphTask(Task):
         self.started_at, self.replays = time.monotonic(), bool(steps)
         self.run_id, self.doubts = run.id, run.doubts
         self.is_saved = root is not None and root.checkpointer is not None
+        self.outlasts_process = self.is_saved and not _is_in_memory(steps[-1].checkpointer)
         self.is_resumed = self.is_saved and steps[-1].graph.is_resumed
         self.older_questions = 0
         """How many a release up to 0.2 has put in this task."""
@@ -152,12 +153,8 @@ class GraphTask(Task):
 
     async def before_write(self, call: Invocation) -> None:
         name = call.spec.name
-        if not self.steps and call.scope.identity.origin is not None:
-            raise misconfigured(
-                f"{name} did not run: toolmint cannot read this release of LangGraph "
-                f"({self.run.fault}), so it could not tell a repeat from a new call. Upgrade "
-                "toolmint, or name each call with CallContext(run_id=..., call_id=...)."
-            )
+        if not self.steps or (_is_under_temporal() and not self.outlasts_process):
+            self.require_named(call)
         self.run.has_written = True
         for step in self.steps:
             if step.checkpointer is None or _is_in_memory(step.checkpointer):
@@ -173,6 +170,22 @@ class GraphTask(Task):
                 raise misconfigured(f"{name} did not run: a crash could repeat it, as {obstacle}.")
         if self.steps and not call.services.is_store_chosen:
             self._require_same_executor(call, has_started=False)
+
+    def require_named(self, call: Invocation) -> None:
+        """Nothing in the graph can tell a repeat from a new call, so the caller must."""
+        name, is_named = call.spec.name, call.scope.identity.origin is None
+        if _is_under_temporal() and not (is_named and call.services.is_store_chosen):
+            raise ToolFailed(  # Temporal shows no notes, so the advice is for a model too.
+                f"{name} did not run: Temporal may run this node again on another worker, where "
+                "it would look like a new call. Pass context=CallContext(run_id=WORKFLOW_ID, "
+                "call_id=...), and give the executor a store=SqlStore(...) that all workers share."
+            )
+        if not is_named:
+            raise misconfigured(
+                f"{name} did not run: toolmint cannot read this release of LangGraph "
+                f"({self.run.fault}), so it could not tell a repeat from a new call. Upgrade "
+                "toolmint, or name each call with CallContext(run_id=..., call_id=...)."
+            )
 
     def note_write(self, call: Invocation) -> None:
         if self.steps and not call.services.is_store_chosen:
@@ -242,6 +255,11 @@ async def _has_turned(call: Invocation, loop: asyncio.AbstractEventLoop) -> bool
     turned: Future[None] = Future()
     loop.call_soon_threadsafe(turned.set_result, None)
     return await call.driver.wait(turned, _SECONDS_FOR_A_LOOP)
+
+
+def _is_under_temporal() -> bool:
+    activity, workflow = map(sys.modules.get, ("temporalio.activity", "temporalio.workflow"))
+    return bool((activity and activity.in_activity()) or (workflow and workflow.in_workflow()))
 
 
 def _counts(versions: Any) -> Any:

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from langgraph.errors import GraphInterrupt
-from langgraph.types import Interrupt
+from langgraph.types import Interrupt, interrupt
 from toolmint._json import NotJson, copy_json, digest
+from toolmint.integrations.langchain._inbox import QUESTION
 from toolmint.integrations.langchain._resumes import (
     DECISIONS,
-    QUESTION,
     brings_answer,
     by_interrupt,
     is_question,
@@ -26,15 +26,15 @@ from toolmint.runtime._internal import (
     Record,
     Response,
     asking,
+    keep_questions,
     misconfigured,
+    note_question,
     require_stable_run,
     unchanged,
 )
 
-_ANSWERS = "answers"
-
-
-_FIRST_QUESTIONS = "first questions"
+_ANSWERS, _FIRST_QUESTIONS = "answers", "first questions"
+_NOT_USED = "The last answer was not used: {}.\n\n"
 _KEPT = ("type", "by", "message", "edited_action", "args")
 
 
@@ -162,25 +162,54 @@ class InterruptApproval:
     def __call__(self, request: ApprovalRequest) -> Decision:
         call = asking(request)
         task = call.task
-        if not isinstance(task, GraphTask) or not task.steps:
+        if not isinstance(task, GraphTask):
             raise misconfigured(
                 f"{request.name} did not run: InterruptApproval works only inside a LangGraph "
-                "graph that toolmint can read. Elsewhere, use DeferredApproval."
+                "graph. Elsewhere, use DeferredApproval."
             )
+        if not task.steps:
+            task.require_named(call)
         require_stable_run(call)
-        question, note = Question(_question_id(request, call), call, task), ""
-        store = task.thread_store(call)
+        question = Question(_question_id(request, call), call, task)
+        store = task.thread_store(call) if task.steps else call.store
         # An approver may ask again, or ask another, and this answer does not come back then.
-        if task.is_resumed and (stored := store.update(_ANSWERS, question.id, unchanged)):
-            return decision_of(stored["answer"], request.name)
+        may_be_answered = task.is_resumed or not task.steps
+        if may_be_answered and (record := store.update(_ANSWERS, question.id, unchanged)):
+            answer = record["answer"]
+        else:
+            answer = (_ask if task.steps else _ask_by_order)(request, question)
+            store.update(_ANSWERS, question.id, lambda _: {"answer": answer, **call.run_ids})
+        keep_questions(call.store, request.thread_id or request.run_id, question.id.__ne__)
+        return decision_of(answer, request.name)
+
+
+def _ask(request: ApprovalRequest, question: Question) -> dict[str, Any]:
+    call, task, note = question.call, question.task, ""
+    try:
+        if (answer := answer_to(question)) is not None:
+            decision_of(answer, request.name)
+            return answer
+    except Unusable as error:
+        note = _NOT_USED.format(error)
+    if task.is_saved:
+        task.run.inbox.asked[question.id] = task.steps[-1]
+        note_question(call.store, request, question.id, task.steps[-1].checkpoint_id)
+    raise GraphInterrupt((Interrupt(_shown(request, question, note), id=question.id),))
+
+
+def _ask_by_order(request: ApprovalRequest, question: Question) -> dict[str, Any]:
+    """Where the graph is out of sight, as in a Temporal activity, only `interrupt` has answers."""
+    note = ""
+    note_question(question.call.store, request, question.id, "")
+    while True:
+        answer = _single(interrupt(_shown(request, question, note)))
         try:
-            if (answer := answer_to(question)) is not None:
-                decision = decision_of(answer, request.name)
-                store.update(_ANSWERS, question.id, lambda _: {"answer": answer, **call.run_ids})
-                return decision
+            if _field(answer, "question_id") != question.id:
+                raise Unusable("it does not have this question's question_id")
+            decision_of(answer := _checked(question, answer), request.name)
+            return answer
         except Unusable as error:
-            note = f"The last answer was not used: {error}.\n\n"
-        raise GraphInterrupt((Interrupt(_shown(request, question, note), id=question.id),))
+            note = _NOT_USED.format(error)
 
 
 def _question_id(request: ApprovalRequest, call: Invocation) -> str:
@@ -188,7 +217,7 @@ def _question_id(request: ApprovalRequest, call: Invocation) -> str:
     is_plain = not call.questions and request.args == call.args
     subject = (call.args,) if is_plain else (call.args, request.args, call.questions)
     call.questions += 1
-    return digest(call.context.idempotency_key, *subject, *call.whose)
+    return digest(call.scope.id, *subject, *call.whose)
 
 
 def _shown(request: ApprovalRequest, question: Question, note: str) -> dict[str, Any]:

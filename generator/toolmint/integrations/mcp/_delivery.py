@@ -25,15 +25,19 @@ from toolmint.runtime import (
 )
 from toolmint.runtime._internal import artifact_of, busy, spec_of, with_artifact
 
-from .._lifecycle import Lifecycle, SessionClosed
+from .._lifecycle import Departure, Lifecycle, SessionClosed
 from .._secrets import Secrets
 from .._web import words_on_wait
 from ._connection import Connection, ServerBusy
+from ._elicitation import pages_in
 from ._errors import McpError
 from ._pool import ConnectionPool, PoolEntry
 from ._requests import REQUEST, RequestState, require_sendable
 from ._results import error_of, without_echoes
 from ._servers import HttpServer
+
+_MAX_VISITS = 3
+"""How often one call is sent again, after the user has accepted the pages that it needs."""
 
 
 class _HeaderMarks(NamedTuple):
@@ -56,6 +60,7 @@ class Delivery:
     """Given if the call has headers of its own."""
     timeout: float | None
     caller: asyncio.AbstractEventLoop
+    departure: Departure
     state: RequestState = field(default_factory=RequestState)
 
     async def run(self, lifecycle: Lifecycle[ConnectionPool]) -> tuple[dict[str, Any], Secrets]:
@@ -65,16 +70,38 @@ class Delivery:
         except (NotJson, SessionClosed) as error:
             raise NotDelivered(f"{self.name} did not run: {error}") from None
         with pool.entry(self.context.principal, self.server) as entry:
-            connection = await self._connect(pool, entry)
-            outcome = await self._attempt(entry, connection)
-            if isinstance(outcome, MCPError) and self._has_lost_session(outcome):
-                connection = await self._connect(pool, entry)
-                outcome = await self._attempt(entry, connection)
+            connection, outcome = await self._send(pool, entry)
+            for _ in range(_MAX_VISITS):
+                if not (isinstance(outcome, MCPError) and await self._is_cleared(entry, outcome)):
+                    break
+                connection, outcome = await self._send(pool, entry)
             if isinstance(outcome, MCPError):
                 # Raised out here, it has no link to the server's error, which is not masked.
                 raise await self._failure(outcome, connection)
             secrets = entry.options.secrets
             return without_echoes(outcome, secrets.echoes), secrets
+
+    async def _send(
+        self, pool: ConnectionPool, entry: PoolEntry
+    ) -> tuple[Connection, dict[str, Any] | MCPError]:
+        connection = await self._connect(pool, entry)
+        outcome = await self._attempt(entry, connection)
+        if isinstance(outcome, MCPError) and self._has_lost_session(outcome):
+            connection = await self._connect(pool, entry)
+            outcome = await self._attempt(entry, connection)
+        return connection, outcome
+
+    async def _is_cleared(self, entry: PoolEntry, error: MCPError) -> bool:
+        """Show the user the pages that the error names. Whether the call may then be sent again."""
+        state, spec = self.state, spec_of(self.context)
+        if not (pages := pages_in(self._answer(error))):
+            return False
+        # The error means that the call was not processed, unless there are signs that it was.
+        may_have_run = state.was_asked or state.is_left_open
+        state.was_asked = True
+        asking = entry.elicitor.accepts_all(pages)
+        is_accepted = await entry.elicitor.timed(asking, state, self.caller)
+        return is_accepted and (not may_have_run or bool(spec and spec.read_only))
 
     async def _connect(self, pool: ConnectionPool, entry: PoolEntry) -> Connection:
         try:
@@ -85,6 +112,7 @@ class Delivery:
     async def _attempt(self, entry: PoolEntry, connection: Connection) -> dict[str, Any] | MCPError:
         name = self.name
         self.state = state = RequestState(self._param_headers() if connection.is_stateless else {})
+        state.departure = self.departure
         REQUEST.set(state)
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
@@ -100,6 +128,8 @@ class Delivery:
         except TimeoutError:
             if state.awaits_login and not state.has_begun:
                 raise NotDelivered(f"{name} did not run: the login took too long.") from None
+            if self.departure.withdraw():
+                raise NotDelivered(f"{name} did not run: it took too long to connect.") from None
             message = f"timed out after {self.timeout:g} s. It may still have had its effect."
             raise ToolTimeout(f"{name} {message}") from TimeoutError()
         except InputRequiredRoundsExceededError:

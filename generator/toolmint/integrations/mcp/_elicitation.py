@@ -3,13 +3,21 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from mcp.client.session import ClientRequestContext
-from mcp.types import INTERNAL_ERROR, ElicitRequestParams, ElicitResult, ErrorData
+from mcp.types import (
+    INTERNAL_ERROR,
+    URL_ELICITATION_REQUIRED,
+    ElicitRequestParams,
+    ElicitRequestURLParams,
+    ElicitResult,
+    ErrorData,
+)
+from pydantic import ValidationError
 from toolmint._text import listing, visible
 from toolmint.runtime._internal import in_thread, is_async
 
@@ -66,6 +74,19 @@ class Elicitor:
     async def ask(
         self, context: ClientRequestContext, params: ElicitRequestParams
     ) -> ElicitResult | ErrorData:
+        return await self._answer(params)
+
+    async def accepts_all(self, pages: Sequence[ElicitRequestURLParams]) -> bool:
+        """Ask about one page after another, until the user turns one down."""
+        if self._callback is None:
+            return False
+        for page in pages:
+            answer = await self._answer(page)
+            if isinstance(answer, ErrorData) or answer.action != "accept":
+                return False
+        return True
+
+    async def _answer(self, params: ElicitRequestParams) -> ElicitResult | ErrorData:
         question = Elicitation(
             message=params.message,
             schema=getattr(params, "requested_schema", None),
@@ -116,6 +137,17 @@ class Elicitor:
     def _seconds_for(self, request: RequestState) -> float | None:
         is_paused = None in self._questions or request in self._questions
         return None if is_paused else self._timeout
+
+
+def pages_in(error: Mapping[str, Any] | None) -> list[ElicitRequestURLParams]:
+    """Those that a JSON-RPC error wants the user to visit first. None, if one is malformed."""
+    match error:
+        case {"code": code, "data": {"elicitations": list(pages)}} if (
+            code == URL_ELICITATION_REQUIRED
+        ):
+            with suppress(ValidationError):
+                return [ElicitRequestURLParams.model_validate(each) for each in pages]
+    return []
 
 
 async def decline(context: ClientRequestContext, params: ElicitRequestParams) -> ElicitResult:

@@ -25,7 +25,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from toolmint._json import NotJson, parsed
 from toolmint._media import essence
 
-from .._lifecycle import LoginFailed
+from .._lifecycle import Departure, LoginFailed
 from .._web import NO_CONNECTION, leaves_open, retry_after, says_busy
 
 MAX_KEPT_LINE = 20_000
@@ -37,6 +37,7 @@ class RequestState:
     """What is known of the latest request of one task."""
 
     param_headers: Mapping[str, str] = field(default_factory=dict)
+    departure: Departure = field(default_factory=Departure)
     request_id: str = ""
     """Empty until the request is handed to the transport."""
     method: str = ""
@@ -100,7 +101,7 @@ class RequestState:
         if not self.request_id or self.awaits_login:
             return True
         if isinstance(error, ConnectionClosedError):
-            return self.response is None and isinstance(error.__cause__, NO_CONNECTION)
+            return self.response is None and self.departure.withdraw()
         return self.was_refused()
 
     def own_reply(self) -> dict[str, Any]:
@@ -217,6 +218,8 @@ class WatchedWriter(ObjectSendStream[SessionMessage]):
             request.reset()
             request.request_id, request.method = str(message.id), message.method
             self._transport.waiting[request.request_id] = request
+            if message.method == "tools/call" and self._transport.is_stdio:
+                request.departure.leave()
             if request.param_headers and message.method == "tools/call":
                 _add_param_headers(item, request.param_headers)
         await self._stream.send(item)

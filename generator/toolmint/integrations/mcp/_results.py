@@ -1,6 +1,7 @@
 """Turn a server's reply into the simplest result, and an artifact for what that leaves out."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from toolmint._echoes import Echoes
@@ -36,16 +37,19 @@ def result_of(
     return result
 
 
-def storable(members: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def storable(
+    members: dict[str, Any], constant: Callable[[str], Any] = str
+) -> tuple[dict[str, Any], str]:
     """The members, made fit to store, and their JSON.
 
     Servers do send NaN, which becomes text, and halves of surrogate pairs, which become `?`.
+    `constant` may say otherwise for NaN and the infinities.
     """
     sent = json_text(members)
     text = sent.encode(errors="replace").decode()
     if text == sent and "NaN" not in text and "Infinity" not in text:
         return members, text
-    members = json.loads(text, parse_constant=str)
+    members = json.loads(text, parse_constant=constant)
     return members, json_text(members)
 
 

@@ -157,7 +157,10 @@ class HttpServer:
             timeout=ONLY_TO_CONNECT,
             limits=httpx2.Limits(max_connections=None),
             auth=_WatchedAuth(self.auth, secrets) if self.auth else None,
-            event_hooks={"response": [] if self.auth else [_note_response]},
+            event_hooks={
+                "request": [_trace_call],
+                "response": [] if self.auth else [_note_response],
+            },
         )
         streams = streamable_http_client(
             self.url,
@@ -172,14 +175,26 @@ class HttpServer:
 Server: TypeAlias = StdioServer | HttpServer
 
 
-async def _note_response(response: httpx2.Response) -> None:
-    """A call's context also sends notices, and the answers to the server's questions."""
+async def _trace_call(request: httpx2.Request) -> None:
     state = REQUEST.get(None)
-    if state is None or response.request.method != "POST":
-        return
-    message = parsed(await response.request.aread())
-    if "method" in message and str(message.get("id")) == state.request_id:
-        await state.note_response(response)
+    if state and state.method == "tools/call" and not state.has_begun and await _is_own(request):
+        state.departure.leave()
+        request.extensions = {**request.extensions, "trace": state.departure.trace}
+
+
+async def _note_response(response: httpx2.Response) -> None:
+    if await _is_own(response.request):
+        await REQUEST.get().note_response(response)
+
+
+async def _is_own(request: httpx2.Request) -> bool:
+    """A call's context also sends notices, a login's requests, and answers to questions."""
+    state = REQUEST.get(None)
+    if state is None or request.method != "POST":
+        return False
+    message = parsed(await request.aread())
+    is_request = isinstance(message, dict) and "method" in message
+    return is_request and str(message.get("id")) == state.request_id
 
 
 class _WatchedAuth(httpx2.Auth):

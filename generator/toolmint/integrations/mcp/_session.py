@@ -10,7 +10,7 @@ import httpx2
 from toolmint.runtime import CallContext, NotDelivered, ToolError, ToolIndex, current_context
 from toolmint.runtime._internal import delivering, index_of, note_login
 
-from .._lifecycle import Lifecycle, ManagedSession, submit
+from .._lifecycle import Departure, Lifecycle, ManagedSession, submit
 from .._secrets import Secrets
 from .._web import FunctionFailed, ValuesFor
 from ._connection import Connection, ConnectionOptions
@@ -160,27 +160,28 @@ class McpSession(ManagedSession):
         `ToolFailed` if the tool is read-only.
         """
         context = context or current_context() or CallContext()
-        try:
-            server = await self._server_for(context) if self._server_for else None
-        except FunctionFailed as error:
-            raise NotDelivered(f"{name} did not run: {error}") from None
-        note_login(context, self, fixed=self._has_login, per_call=server is not None)
-        delivery = Delivery(
-            name=name,
-            arguments=arguments,
-            context=context,
-            server=server,
-            timeout=self._timeout,
-            caller=asyncio.get_running_loop(),
-        )
-        try:
-            with delivering(context):
+        with delivering(context, self, (departure := Departure()).withdraw):
+            try:
+                server = await self._server_for(context) if self._server_for else None
+            except FunctionFailed as error:
+                raise NotDelivered(f"{name} did not run: {error}") from None
+            note_login(context, self, fixed=self._has_login, per_call=server is not None)
+            delivery = Delivery(
+                name=name,
+                arguments=arguments,
+                context=context,
+                server=server,
+                timeout=self._timeout,
+                caller=asyncio.get_running_loop(),
+                departure=departure,
+            )
+            try:
                 reply, secrets = await asyncio.wrap_future(submit(delivery.run(self._lifecycle)))
                 return result_of(name, reply, secrets, context, show_images=self._show_images)
-        except ToolError as error:
-            if self._on_elicit is None and delivery.state.was_asked:
-                advise_on_questions(error)
-            raise
+            except ToolError as error:
+                if self._on_elicit is None and delivery.state.was_asked:
+                    advise_on_questions(error)
+                raise
 
     @property
     def instructions(self) -> str | None:

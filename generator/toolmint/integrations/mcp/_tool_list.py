@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp import Client, MCPError
 from mcp.shared.inbound import find_invalid_x_mcp_header
+from toolmint._documents.json_parser import nearest_float
 
 from .._lifecycle import submit
 from .._secrets import Masked, Secrets
@@ -34,11 +35,12 @@ async def list_tools(connection: Connection) -> ToolList:
     cursor = None
     while True:
         try:
-            page, _ = storable(await connection.request(partial(_ask_for_page, cursors[-1])))
+            page = await connection.request(partial(_ask_for_page, cursors[-1]))
         except MCPError:
             if cursors[-1] == "" and _ends_with_empty_cursor(connection):
                 break
             raise
+        page, _ = storable(page, _as_in_a_file)
         tools, cursor = page.get("tools"), page.get("nextCursor")
         if not isinstance(tools, list) or not all(map(_is_tool, tools)):
             raise connection.failure("sent something other than a list of named tools")
@@ -51,6 +53,11 @@ async def list_tools(connection: Connection) -> ToolList:
         cursors.append(cursor)
     masked = connection.options.secrets.masked(list(found.values()))
     return ToolList(masked.value, cursor_repeated=bool(cursor), masked=masked)
+
+
+def _as_in_a_file(constant: str) -> float | str:
+    """The SDK reads a bound that is past the largest float as infinite."""
+    return constant if constant == "NaN" else nearest_float(constant)
 
 
 def _ends_with_empty_cursor(connection: Connection) -> bool:

@@ -1,15 +1,19 @@
-"""Connect to SQLite or PostgreSQL with settings that suit many workers, and lend connections."""
+"""Connect to SQLite or PostgreSQL with settings that suit many workers."""
 
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
-from weakref import WeakSet
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
 from toolmint.runtime._internal import fork_safe_lock
+
+if TYPE_CHECKING:
+    from ._server import ServerConnections
+
+T = TypeVar("T")
 
 _WAIT_SECONDS = 30
 # About 16 MB. Calls write the same few pages again and again, and a checkpoint copies each once.
@@ -22,23 +26,20 @@ _SHARED_OPTIONS: dict[str, Any] = {
     "pool_timeout": _WAIT_SECONDS,
 }
 
-_server_engines: WeakSet[sa.Engine] = WeakSet()
-
 
 def create_engine(location: str | os.PathLike[str]) -> sa.Engine:
     url = _parsed(os.fspath(location))
     if url.get_backend_name() == "sqlite":
-        options = {"timeout": _WAIT_SECONDS, "check_same_thread": False}
+        options: dict[str, Any] = {"timeout": _WAIT_SECONDS, "check_same_thread": False}
         engine = sa.create_engine(url, connect_args=options, **_SHARED_OPTIONS)
         sa.event.listen(engine, "connect", _use_write_ahead_log)
     else:
         url = url.set(query={**_POSTGRES_LIMITS, **url.query})
-        # PgBouncer may give each statement to another server, which has not prepared it.
-        unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
-        engine = sa.create_engine(
-            url, pool_pre_ping=True, connect_args=unprepared, **_SHARED_OPTIONS
-        )
-        _server_engines.add(engine)
+        options = {
+            "prepare_threshold": None,  # PgBouncer may give each statement to another server.
+            "client_encoding": "utf8",  # From a SQL_ASCII database, text would come as bytes.
+        }
+        engine = sa.create_engine(url, connect_args=options, **_SHARED_OPTIONS)
     return engine
 
 
@@ -51,9 +52,9 @@ def _parsed(location: str) -> sa.URL:
         url = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
         raise ValueError("The store's URL is not valid.") from None  # It may hold a password.
-    if url.drivername in ("postgres", "postgresql"):
+    if url.get_backend_name() in ("postgres", "postgresql"):  # The time limit needs this driver.
         return url.set(drivername="postgresql+psycopg")
-    if url.drivername not in ("sqlite", "sqlite+pysqlite") and "+psycopg" not in url.drivername:
+    if url.drivername not in ("sqlite", "sqlite+pysqlite"):
         raise ValueError(f"The store must be sqlite:// or postgresql://, not {url.drivername}://.")
     return url
 
@@ -70,31 +71,6 @@ def _use_write_ahead_log(connection: sqlite3.Connection, _: object) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-def _forget_connections() -> None:
-    for engine in list(_server_engines):
-        engine.dispose(close=False)
-
-
-if hasattr(os, "register_at_fork"):  # A child must neither use nor close its parent's connections.
-    os.register_at_fork(after_in_child=_forget_connections)
-
-
-class ServerConnections:
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
-
-    def lend(self) -> AbstractContextManager[sa.Connection]:
-        return self._engine.connect()
-
-    def close_idle(self) -> None:
-        """It waits for no lock, since the garbage collector may call it from anywhere."""
-        # The engine's own method would abandon a connection that a late write is using.
-        self._engine.pool.dispose()
-
-    def close(self) -> None:
-        self.close_idle()
 
 
 class SqliteConnection:
@@ -122,6 +98,11 @@ class SqliteConnection:
                 self._kept.close()  # The pool rolls it back, or replaces it.
                 raise
 
+    def run(self, work: Callable[[sa.Connection], T], **_: object) -> T:
+        """SQLite needs none of a server's time limits and second tries."""
+        with self.lend() as connection:
+            return work(connection)
+
     def close_idle(self) -> None:
         if self._lock.acquire(blocking=False):
             try:
@@ -139,5 +120,9 @@ class SqliteConnection:
         self._engine.pool.dispose()
 
 
-def connections_of(engine: sa.Engine) -> ServerConnections | SqliteConnection:
-    return (SqliteConnection if engine.dialect.name == "sqlite" else ServerConnections)(engine)
+def connections_of(engine: sa.Engine) -> "ServerConnections | SqliteConnection":
+    if engine.dialect.name == "sqlite":
+        return SqliteConnection(engine)
+    from ._server import ServerConnections  # It needs psycopg, which is optional.
+
+    return ServerConnections(engine)

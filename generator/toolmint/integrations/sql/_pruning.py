@@ -1,86 +1,147 @@
-"""Delete old rows, but none that a waiting approval or a call in doubt will need."""
+"""Delete old rows, but none that a waiting approval or a call in doubt will need.
+
+It walks each table in the order of its key, one short statement at a time, so calls go on.
+"""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from functools import partial
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from toolmint._json import digest
-from toolmint.runtime._internal import CLAIMS, NEW_KEYS_ONLY, ONCE
+from toolmint.runtime._internal import CLAIMS, INBOX, NEW_KEYS_ONLY, ONCE, OPERATOR, Record
 
-from ._tables import LEDGER, RECORDS, column_value
+from ._tables import LEDGER, RECORDS, text_for
+
+Run: TypeAlias = Callable[[Callable[[sa.Connection], Any]], Any]
+"""Calls a function with a connection, which others may have again afterwards."""
 
 _BATCH = 500
-_PLACE = sa.tuple_(RECORDS.c.kind, RECORDS.c.key)
 _MOVED_ON = timedelta(hours=1)
 """A paused thread makes no calls, once those beside the question have started."""
 
 
-def prune(
-    connect: Callable[[], AbstractContextManager[sa.Connection]], cutoff: datetime, once_keys: bool
-) -> int:
-    """Each batch has a connection of its own, so that calls can go on meanwhile."""
-    with connect() as connection:
-        paused = dict(_paused_calls(connection))
-        requests = sa.select(RECORDS.c.body).where(RECORDS.c.is_open, RECORDS.c.kind != CLAIMS)
-        waiting = [*paused.values(), *map(json.loads, connection.scalars(requests).all())]
-        still_open = {*connection.scalars(sa.select(RECORDS.c.key).where(RECORDS.c.is_open))}
-    runs = {run for record in waiting for run in _runs_of(record)}
+def prune(run: Run, cutoff: datetime, once_keys: bool) -> int:
+    still_open, waiting, free = set[str](), list[Record](), list[Record]()
+    is_claim = RECORDS.c.kind == CLAIMS
+    # A listed question may have been abandoned, so it stays only with its paused call.
+    is_open = RECORDS.c.is_open & (RECORDS.c.kind != INBOX)
+    is_free = is_claim & RECORDS.c.body.startswith('{"state": "free"')
+    # What an operator has just settled or released has yet to be resumed.
+    settled = [f'{{"state": "{state}", "owner": "{OPERATOR}"' for state in ("done", "free")]
+    is_settled = is_claim & (RECORDS.c.updated_at >= cutoff)
+    is_settled &= sa.or_(*map(RECORDS.c.body.startswith, settled))
+    body = sa.case((is_free | is_open | is_settled, RECORDS.c.body)).label("body")
+    for rows in _pages(run, RECORDS, is_open.label("is_open"), is_settled.label("settled"), body):
+        still_open.update(row.key for row in rows if row.is_open)
+        for row in filter(attrgetter("body"), rows):
+            record = json.loads(row.body)
+            goes_on = (row.is_open or row.settled) and record.get("is_in_replay")
+            if goes_on or row.kind != CLAIMS:
+                waiting.append(_ids_of(record))
+            elif record["state"] == "free":
+                free.append(_ids_of(record))
+    paused = _paused_calls(run, free) if free else {}
+    waiting += paused.values()
+    runs = {each for record in waiting for each in _runs_of(record)}
     # A run's counts, and what a call was last asked about, are stored under these.
-    keys = {digest(run) for run in runs}
+    keys = {digest(each) for each in runs}
     keys |= {digest(each["thread_id"] or each["run_id"], each["call_id"]) for each in waiting}
 
     def is_needed(row: Any) -> bool:
         if row.kind == ONCE:  # One that is not used up is held by a call in doubt.
             return not json.loads(row.body)["used"]
-        if still_open and not still_open.isdisjoint(json.loads(row.body).get("within", ())):
-            return True
-        return bool(runs and (row.key in keys or runs & _runs_of(json.loads(row.body))))
+        if not (still_open or runs):
+            return False
+        record = json.loads(row.body)
+        is_within = not still_open.isdisjoint(record.get("within", ()))
+        return is_within or row.key in keys or bool(runs & _runs_of(record))
 
-    is_old = (RECORDS.c.updated_at < cutoff) & ~RECORDS.c.is_open
+    is_old = (RECORDS.c.updated_at < cutoff) & ~is_open
     is_old &= RECORDS.c.kind != NEW_KEYS_ONLY[0]
     is_old &= sa.true() if once_keys else RECORDS.c.kind != ONCE
-    deleted, last = 0, ("", "")
+    # In a CASE, it cannot tempt the planner away from the primary key.
+    old_body = sa.case((is_old, RECORDS.c.body)).label("body")
+    deleted = 0
+    for rows in _pages(run, RECORDS, old_body):
+        by_kind = defaultdict[str, list[str]](list)
+        for row in rows:
+            if row.body and not is_needed(row):
+                by_kind[row.kind].append(row.key)
+        for kind, unneeded in by_kind.items():
+            is_still_old = (RECORDS.c.kind == kind) & old_body.is_not(None)
+            deleted += _delete(run, RECORDS.c.key, unneeded, is_still_old)
+    old_id = sa.case((LEDGER.c.started_at < cutoff, LEDGER.c.id)).label("old_id")
+    for rows in _pages(run, LEDGER, old_id):
+        if ids := [old for _, old in rows if old is not None and old not in paused]:
+            # SQLite may give the id of a row that another worker has just pruned to a new one.
+            deleted += _delete(run, LEDGER.c.id, ids, old_id.is_not(None))
+    return deleted
+
+
+def _pages(run: Run, table: sa.Table, *columns: Any) -> Iterator[Sequence[Any]]:
+    """The whole table. Each row has its primary key, and these columns."""
+    key = [*table.primary_key]
+    page = first = sa.select(*key, *columns).order_by(*key).limit(_BATCH)
     while True:
-        after = sa.tuple_(*map(sa.literal, last)) < _PLACE
-        batch = sa.select(RECORDS).where(is_old, after).order_by(*_PLACE).limit(_BATCH)
-        with connect() as connection:
-            if not (rows := connection.execute(batch).all()):
-                kept: sa.BindParameter[Any] = sa.bindparam(
-                    "kept", [*paused], expanding=True, literal_execute=True
-                )
-                entries = LEDGER.delete().where(
-                    LEDGER.c.started_at < cutoff, LEDGER.c.id.not_in(kept)
-                )
-                return deleted + connection.execute(entries).rowcount
-            unneeded = [(row.kind, row.key) for row in rows if not is_needed(row)]
-            deleted += connection.execute(
-                RECORDS.delete().where(is_old, _PLACE.in_(unneeded))
-            ).rowcount
-        last = (rows[-1].kind, rows[-1].key)
+        yield (rows := run(partial(_read, page)))
+        if len(rows) < _BATCH:
+            return
+        page = first.where(sa.tuple_(*key) > tuple(rows[-1][: len(key)]))
 
 
-def _paused_calls(connection: sa.Connection) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The claims of calls that asked and have not run, each with the ledger entry that says so."""
-    is_free = (RECORDS.c.kind == CLAIMS) & RECORDS.c.body.startswith('{"state": "free"')
-    for claim in map(
-        json.loads, connection.scalars(sa.select(RECORDS.c.body).where(is_free)).all()
-    ):
-        run = "run_id" if claim["thread_id"] is None else "thread_id"
-        in_run = LEDGER.c[run] == column_value(claim[run])
-        is_question = (LEDGER.c.call_id == column_value(claim["call_id"])) & (
-            LEDGER.c.outcome == "pending"
-        )
-        questions = sa.select(LEDGER).where(in_run, is_question).order_by(LEDGER.c.id.desc())
-        if asked := connection.execute(questions.limit(1)).first():
-            is_later = LEDGER.c.started_at > asked.started_at + _MOVED_ON
-            if not connection.execute(
-                sa.select(LEDGER.c.id).where(in_run, is_later).limit(1)
-            ).first():
-                yield asked.id, claim
+def _read(query: sa.Executable, connection: sa.Connection) -> Sequence[Any]:
+    return connection.execute(query).all()
 
 
-def _runs_of(record: dict[str, Any]) -> set[str]:
+def _delete(run: Run, key: sa.Column[Any], values: list[Any], condition: Any) -> int:
+    """`values` are in the database's order."""
+    among = key.between(values[0], values[-1]) & key.in_(values)
+    statement, start = key.table.delete().where(among, condition), time.monotonic()
+    deleted: int = run(lambda connection: connection.execute(statement).rowcount)
+    # Other processes do not queue for SQLite's lock, but look now and then whether it is free.
+    time.sleep(min(time.monotonic() - start, 0.1))
+    return deleted
+
+
+def _paused_calls(run: Run, free: list[Record]) -> dict[int, Record]:
+    """The calls that asked and have not run, by the id of the ledger entry that says so."""
+
+    def as_in_ledger(connection: sa.Connection) -> dict[tuple[str, Any, Any], Record]:
+        names = ["run_id" if claim["thread_id"] is None else "thread_id" for claim in free]
+        return {
+            (name, text_for(connection, claim[name]), text_for(connection, claim["call_id"])): claim
+            for name, claim in zip(names, free, strict=True)
+        }
+
+    claims, asked = run(as_in_ledger), {}
+    latest = {call[:2]: datetime.min for call in claims}
+    # A replay, a refused resume or an operator's entry moves no thread on.
+    is_new = LEDGER.c.outcome.in_(("ok", "pending")) & ~LEDGER.c.replayed
+    moves_on = (is_new | (LEDGER.c.attempts > 0)).label("moves_on")
+    columns = LEDGER.c["run_id", "thread_id", "call_id", "outcome", "started_at"]
+    for rows in _pages(run, LEDGER, *columns, moves_on):
+        moves = [row[:-1] for row in rows if row.moves_on]
+        for number, run_id, thread_id, call_id, outcome, started_at in moves:
+            for place in latest.keys() & [("run_id", run_id), ("thread_id", thread_id)]:
+                latest[place] = max(latest[place], started_at)
+                if outcome == "pending" and (*place, call_id) in claims:
+                    asked[*place, call_id] = number, started_at
+    return {
+        number: claims[call]
+        for call, (number, started_at) in asked.items()
+        if latest[call[:2]] <= started_at + _MOVED_ON
+    }
+
+
+def _ids_of(record: Record) -> Record:
+    return {name: record.get(name) for name in ("run_id", "thread_id", "call_id")}
+
+
+def _runs_of(record: Record) -> set[str]:
     return {record[name] for name in ("run_id", "thread_id") if record.get(name)}

@@ -4,8 +4,10 @@ Any change but a new optional field needs a version and a migration.
 """
 
 import base64
+import codecs
 import json
 import sys
+import time
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
@@ -15,8 +17,11 @@ from langchain_core.messages import ToolMessage
 from toolmint.runtime import LedgerEntry, RichResult
 from toolmint.runtime._internal import NEW_KEYS_ONLY, Record, as_json_or_text, misconfigured
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LOCK_ID = 0x746F6F6C6D696E74  # "toolmint"
+
+IS_OPEN = sa.text("is_open = true")
+"""SQLite uses a partial index only for a query that has its condition word for word."""
 
 _METADATA = sa.MetaData()
 FORMAT = sa.Table("toolmint_format", _METADATA, sa.Column("version", sa.Integer, nullable=False))
@@ -29,7 +34,9 @@ RECORDS = sa.Table(
     sa.Column("is_open", sa.Boolean, nullable=False),
     sa.Column("updated_at", sa.DateTime, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
-    sa.Index("toolmint_records_open", "kind", "is_open"),
+    sa.Index(
+        "toolmint_records_open", "kind", "is_open", sqlite_where=IS_OPEN, postgresql_where=IS_OPEN
+    ),
     sqlite_with_rowid=False,
 )
 LEDGER = sa.Table(
@@ -50,6 +57,7 @@ LEDGER = sa.Table(
     sa.Column("payloads", sa.Text),
     sa.Column("principal", sa.Text, index=True),
     sa.Column("decided_by", sa.Text),
+    sa.Column("idempotency_key", sa.Text),
 )
 
 # What brings each format to the next.
@@ -58,7 +66,12 @@ _MIGRATIONS = {
         "ALTER TABLE toolmint_ledger ADD COLUMN principal TEXT",
         "ALTER TABLE toolmint_ledger ADD COLUMN decided_by TEXT",
         "CREATE INDEX ix_toolmint_ledger_principal ON toolmint_ledger (principal)",
-    ]
+    ],
+    2: [
+        "ALTER TABLE toolmint_ledger ADD COLUMN idempotency_key TEXT",
+        "DROP INDEX IF EXISTS toolmint_records_open",
+        f"CREATE INDEX toolmint_records_open ON toolmint_records (kind, is_open) WHERE {IS_OPEN}",
+    ],
 }
 
 
@@ -69,10 +82,7 @@ def stored_version(connection: sa.Connection) -> int | None:
     return version
 
 
-def prepare(connection: sa.Connection) -> None:
-    """Create the tables or bring them up to date, and refuse a format that is newer than ours."""
-    if (version := stored_version(connection) or 0) < FORMAT_VERSION:
-        version = _upgrade(connection)
+def require_known(version: int) -> None:
     if version > FORMAT_VERSION:
         raise misconfigured(
             f"The store has format version {version}, which is newer than this toolmint's "
@@ -80,13 +90,10 @@ def prepare(connection: sa.Connection) -> None:
         )
 
 
-def _upgrade(connection: sa.Connection) -> int:
-    """One transaction under a lock, so that processes may race."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else "BEGIN")
+def upgrade(connection: sa.Connection) -> int:
+    """Create the tables or bring them up to date: in one transaction, so processes may race."""
     try:
-        if not is_sqlite:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_ID)))
+        _begin_alone(connection)
         version = stored_version(connection)
         if version is None:
             _METADATA.create_all(connection)
@@ -110,8 +117,23 @@ def _upgrade(connection: sa.Connection) -> int:
     return max(version or 0, FORMAT_VERSION)
 
 
+def _begin_alone(connection: sa.Connection) -> None:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        return
+    while True:
+        # Under stricter isolation, we would not see what the lock's last holder has made.
+        connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+        # If we lose touch with the server, it must not keep our locks.
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+        if connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_LOCK_ID))):
+            return
+        connection.exec_driver_sql("ROLLBACK")  # To wait there would use up PgBouncer's pool.
+        time.sleep(0.05)
+
+
 _PAYLOADS = ("args", "result", "error")
-_IDS = ("call_id", "run_id", "thread_id", "principal", "decided_by")
+_NOT_TEXT = ("attempts", "cache_hit", "replayed")
 _TIMES = ("started_at", "finished_at")
 _PLAIN = [field.name for field in fields(LedgerEntry) if field.name not in _PAYLOADS]
 
@@ -129,9 +151,12 @@ def load_record(body: str) -> Record:
 def dump_entry(entry: LedgerEntry) -> dict[str, Any]:
     payloads = {name: getattr(entry, name) for name in _PAYLOADS}
     is_empty = all(value is None for value in payloads.values())
-    row = {name: column_value(getattr(entry, name)) for name in _PLAIN}
-    row |= {name: str(row[name]) for name in _IDS if row[name] is not None}  # Such as a UUID.
-    row |= {name: time_text(getattr(entry, name)) for name in _TIMES}
+    row = {name: getattr(entry, name) for name in _PLAIN}
+    for name, value in row.items():
+        if name in _TIMES:
+            row[name] = time_text(value)
+        elif value is not None and name not in _NOT_TEXT:
+            row[name] = column_value(str(value))  # An id may be a UUID.
     return row | {"payloads": None if is_empty else json.dumps(payloads)}
 
 
@@ -141,18 +166,35 @@ def load_entry(row: Any) -> LedgerEntry:
     return LedgerEntry(**values | times | json.loads(row.payloads or "{}"))
 
 
-def column_value(value: Any) -> Any:
+def column_value(value: Any, codec: str = "utf-8") -> Any:
     """Times are stored as UTC. A model's text may hold characters that a database refuses."""
     if isinstance(value, datetime):
         return value.astimezone(UTC).replace(tzinfo=None)
     if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode().replace("\0", r"\x00")
+        return value.encode(codec, "backslashreplace").decode(codec).replace("\0", r"\x00")
     return value
 
 
-def time_text(time: datetime) -> str:
+def text_for(connection: sa.Connection, value: Any) -> Any:
+    """As this database's ledger has it."""
+    return column_value(value, codec_of(connection))
+
+
+def codec_of(connection: sa.Connection) -> str:
+    """One whose characters the database can all store."""
+    if connection.dialect.name == "sqlite":
+        return "utf-8"
+    postgres: Any = connection.connection.driver_connection
+    name = postgres.pgconn.parameter_status(b"server_encoding").decode()
+    try:
+        return codecs.lookup(name.replace("SQL_ASCII", "UTF8").replace("WIN", "cp")).name
+    except LookupError:
+        return "ascii"
+
+
+def time_text(moment: datetime) -> str:
     """As SQLAlchemy writes it in SQLite, where times are compared as text."""
-    return str(column_value(time).isoformat(" ", "microseconds"))
+    return str(column_value(moment).isoformat(" ", "microseconds"))
 
 
 def _dump_result(result: Any) -> tuple[str, Any]:

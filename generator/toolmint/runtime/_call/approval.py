@@ -16,10 +16,11 @@ from .._errors import (
     misconfigured,
     telling_model,
 )
-from .._hooks import Answer
 from .._state.store import Record
+from .._tool.spec import Answer
 from . import hooks
 from .invocation import Invocation
+from .ledger import without_credentials
 from .validation import refuse_supplied, validated
 
 
@@ -58,7 +59,12 @@ async def approve(call: Invocation, claimant: str, stored: Record | None) -> Ans
         if digest(call.args) != digest(shown):
             answer = await _through_hooks(call)
             call.extras.notes.append(_edit_note(call, shown, edit))
-    call.decision = {"args": digest(shown), "edited_args": copy_json(edit), "by": decision.by}
+    call.decision = {
+        "args": digest(shown),
+        "edited_args": copy_json(edit),
+        "by": decision.by,
+        "approved": without_credentials(call.args),
+    }
     return answer
 
 

@@ -3,12 +3,10 @@
 import random
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from toolmint._json import copy_json
 
-from .._context import CURRENT
 from .._errors import (
     IN_DOUBT,
     CallError,
@@ -38,7 +36,11 @@ _jitter = random.SystemRandom()
 
 
 async def attempts(call: Invocation) -> Any:
-    waits, doubt, from_hooks = pauses(call.spec.policy), None, call.scope.made.copy()
+    waits, doubt, from_hooks = (
+        pauses(call.spec.policy, call.spec.policy.retries),
+        None,
+        call.scope.made.copy(),
+    )
     call.scope.started_at = time.monotonic()
     while True:
         try:
@@ -54,9 +56,7 @@ async def attempts(call: Invocation) -> Any:
             if not says_no_effect(error) and not call.spec.read_only:
                 doubt, call.scope.was_in_doubt = error, True
             await call.driver.sleep(max(pause, wait_of(error) or 0))
-        call.scope = call.scope.for_retry(from_hooks)
-        call.context = replace(call.context, _scope=call.scope)
-        CURRENT.set(call.context)
+        call.start_again(from_hooks)
 
 
 def _never_left(error: CallError) -> bool:
@@ -73,9 +73,9 @@ def _may_retry(call: Invocation, error: CallError) -> bool:
     return is_passing and call.may_repeat and not isinstance(error, ToolResultInvalid)
 
 
-def pauses(policy: Policy) -> Iterator[float]:
+def pauses(policy: Policy, retries: int) -> Iterator[float]:
     longest = policy.backoff
-    for _ in range(policy.retries):
+    for _ in range(retries):
         longest = min(longest, policy.max_backoff)
         yield _jitter.uniform(longest / 2, longest)
         longest *= 2
@@ -109,19 +109,23 @@ async def _run_handler(call: Invocation) -> Any:
     arguments = await credentials.added(call) if spec.credentials else copy_json(call.args)
     driver.checkpoint()
     call.scope.effects.clear()  # Those were a hook's.
-    call.scope.sent = call.args
+    call.scope.sent, call.scope.is_withdrawn = call.args, False
     call.attempts += 1
     call.tell_outer_calls(True)
     try:
         return await driver.call(spec.handler, arguments, call.context, timeout=timeout)
     except BaseException as raised:
         thread, error = driver.thread, raised
-        if isinstance(raised, Expired):
+        is_unsent = call.scope.is_withdrawn and {*call.scope.effects.values()} <= {Effect.NONE}
+        is_unsent = is_unsent or (thread is not None and thread.cancelled())
+        if is_unsent and isinstance(raised, Expired) and not call.is_harmless:
+            error = NotDelivered(f"{spec.name} did not run: it was not sent within {timeout:g} s.")
+        elif isinstance(raised, Expired):
             error = ToolTimeout(
                 f"{spec.name} timed out after {timeout:g} s. It may still have had its effect."
             )
             error.__cause__ = TimeoutError()
-        if thread is not None and thread.cancelled():  # It was still in the queue.
+        if is_unsent:
             call.attempts -= 1
         elif thread is not None and (
             isinstance(raised, Expired) or not isinstance(raised, Exception)

@@ -10,13 +10,13 @@ from typing import Any
 from toolmint._json import digest
 
 from .._context import is_stable
-from .._errors import OutcomeUnknown, wrong_principal
+from .._errors import OutcomeUnknown, ToolFailed, wrong_principal
 from .._state.claims import CLAIMS, Claim, Event, new_owner, update_once_key
 from .._state.memory import MemoryStore
 from .._state.store import Change, LedgerEntry, Record, together_in, unchanged
 from .._tool.results import kept_copy
 from .._tool.spec import backend_token
-from . import credentials, endings, ledger, older
+from . import credentials, endings, ledger, older, reconciling
 from .attempts import judged
 from .endings import Ending
 from .invocation import Invocation, logger
@@ -38,6 +38,11 @@ def needs_claim(call: Invocation, has_checks: bool) -> bool:
 def request_of(call: Invocation) -> str:
     """The same for every call that asks for the same thing."""
     return digest(call.spec.name, call.scope.arguments, *call.whose)
+
+
+def _sent_by(call: Invocation) -> Record | None:
+    """Hooks may give a repeat other arguments, and `reconcile` must look for these."""
+    return {"args": call.args} if call.spec.policy.reconcile and not call.is_harmless else None
 
 
 class Claimer:
@@ -83,6 +88,9 @@ class Claimer:
         except CancelledError:  # The store may yet give us the claim, which nobody would use.
             await self._call.finish(self._give_back)
             raise
+        except ToolFailed:  # So may one that has stopped answering.
+            self._give_back_later()
+            raise
         self._process.leases.keep(self._owner, CLAIMS, self.key)
         scope = self._call.scope
         scope.was_in_doubt, scope.is_partial = self.claim.was_in_doubt, self.claim.is_partial
@@ -102,6 +110,8 @@ class Claimer:
                 raise wrong_principal(call.spec.name)
             state = claim.by_now(is_idempotent=call.may_repeat).state
             self._call.tell_outer_calls(claim.may_have_run)
+            if state == "unknown" and await reconciling.on_repeat(call, self.key, claim):
+                continue
             if state in ("done", "failed", "unknown"):
                 return True
             if state == "free":
@@ -130,6 +140,7 @@ class Claimer:
             "counted": True,
             "once": self.once_key,
             "notes": [*call.extras.notes],
+            "sent": _sent_by(call),
         }
         fields |= {"decision": call.decision, "asked": call.decision is not None}
 
@@ -143,6 +154,12 @@ class Claimer:
             return False
         self.require_own(self.claim)
         return True
+
+    async def renew(self) -> None:
+        """Before the call is sent again. Its lease may have run out meanwhile."""
+        renewed = partial(self._process.leases.renewed, self._owner)
+        self._saw(await self._call.update(CLAIMS, self.key, renewed))
+        self.require_own(self.claim)
 
     def require_own(self, claim: Claim | None) -> None:
         if claim is not None and claim.owner != self._owner:
@@ -163,8 +180,7 @@ class Claimer:
     async def fail(self, error: BaseException | None) -> None:
         """A `def` handler runs on after its caller has left, and its outcome still counts."""
         call, thread = self._call, self._call.abandoned
-        is_in_doubt = call.is_in_doubt or (thread is not None and not call.is_harmless)
-        ending = endings.of_failure(call, self.claim, error, is_in_doubt=is_in_doubt)
+        ending = endings.of_failure(call, self.claim, error, is_in_doubt=call.may_have_run)
         if ending.event == "doubt":
             self._note_doubt()
         try:
@@ -200,7 +216,8 @@ class Claimer:
         except Exception:  # The caller still gets the outcome.
             logger.exception("The outcome of %s is not stored yet", self._call.spec.name)
             self._process.backlog.add(write)
-        self._process.leases.stop(self._owner, CLAIMS, self.key)
+        if not ending.fields.get("is_at_work"):
+            self._process.leases.stop(self._owner, CLAIMS, self.key)
 
     def _stored_with(self, entry: LedgerEntry | None, change: Change) -> Record | None:
         if entry is None or self._together is None:
@@ -214,14 +231,19 @@ class Claimer:
         return stored
 
     def _give_back(self) -> None:
-        def given_back(record: Record | None) -> Record | None:
-            is_ours = record and record["owner"] == self._owner
-            return self._changed("give up", {})(record) if is_ours else record
-
         try:
-            self._call.store.update(CLAIMS, self.key, given_back)
-        except Exception:  # Its lease will run out.
-            logger.exception("A cancelled call of %s is still claimed", self._call.spec.name)
+            self._call.store.update(CLAIMS, self.key, self._given_back)
+        except Exception:
+            self._give_back_later()
+
+    def _give_back_later(self) -> None:
+        self._process.backlog.add(
+            partial(self._call.store.update, CLAIMS, self.key, self._given_back)
+        )
+
+    def _given_back(self, record: Record | None) -> Record | None:
+        is_ours = record and record["owner"] == self._owner
+        return self._changed("give up", {})(record) if is_ours else record
 
     def _taken(self, has_checks: bool, record: Record | None) -> Record:
         call, context = self._call, self._call.context
@@ -239,7 +261,11 @@ class Claimer:
             caller=self._caller,
             principal=context.principal,
             within=[scope.id for scope in call.scope.outer],
+            is_in_replay=bool(call.scope.enclosing),
             read_only=call.is_harmless,
+            sent_key=None if (key := context.idempotency_key) == self.key else key,
+            sent=_sent_by(call),
+            request=request_of(call) if call.spec.policy.once_per else None,
         )
         if record is not None:
             old = older.claim_of(record).by_now(is_idempotent=call.may_repeat)
@@ -255,6 +281,8 @@ class Claimer:
             claim = Claim.from_record(record) if record else self.claim  # It may have been pruned.
             if record and claim.owner != self._owner and event != "succeed":
                 return record
+            if claim.is_at_work:
+                claim = claim.changed(is_at_work=False, doubted_at=time.time())
             return claim.after(event, **changes, owner=self._owner).to_record()
 
         return change

@@ -11,6 +11,7 @@ from toolmint._json import copy_json
 
 from .._approval import ApprovalRequest, Decision, claimant_of
 from .._errors import ApprovalPending, misconfigured
+from .._state.inbox import waiting_questions
 from .._state.memory import MemoryStore
 from .._state.store import Record, Store, unchanged
 from .approval import asking, require_stable_run
@@ -111,6 +112,12 @@ class DeferredApproval:
         if not (found := records(key := request_id)):
             found = records(key := re.sub(r"\.\d+$", "", request_id))
         if not found:
+            questions = (each for store in stores for each in waiting_questions(store))
+            if paused := next((each for each in questions if each.id == request_id), None):
+                raise LookupError(
+                    f"A graph waits on the question {request_id!r}. To answer it, resume the "
+                    f"thread {paused.thread_id!r} with that question_id."
+                )
             cause = "" if stores else f" {_NO_STORE}"
             raise LookupError(f"There is no approval request {request_id!r}.{cause}")
         waiting = {each["requested_at"]: store for store, each in found if not each["decision"]}

@@ -1,6 +1,7 @@
 """What a session learns from the executor about a call, and what it reports back."""
 
-from collections.abc import Iterator, Mapping
+from asyncio import CancelledError
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,11 +28,25 @@ def spec_of(context: CallContext) -> ToolSpec | None:
 
 def request_key(context: CallContext, arguments: Mapping[str, Any]) -> str:
     """A wrapper may make other requests of one call. Their keys begin as the call's own does."""
-    key, scope = context.idempotency_key, scope_of(context)
-    if scope is None:
-        return key
-    request = {k: v for k, v in arguments.items() if k not in scope.spec.credentials}
-    return key if digest(request) == digest(scope.sent) else key[:16] + digest(key, request)[:16]
+    if (scope := scope_of(context)) is None:
+        return context.idempotency_key
+    key, request = scope.id, {k: v for k, v in arguments.items() if k not in scope.spec.credentials}
+    is_own = digest(request) == digest(scope.sent)
+    return scope.as_key(key if is_own else key[:16] + digest(key, request)[:16])
+
+
+def require_own_key(context: CallContext, keys: Collection[str]) -> None:
+    """Under another key, `reconcile` would not find the call, and would have it sent again."""
+    scope = scope_of(context)
+    if scope is None or scope.spec.policy.reconcile is None or scope.spec.read_only:
+        return
+    is_first = Effect.REPLY not in [*scope.effects.values()]  # A wrapper may send more after it.
+    if is_first and any(key != context.idempotency_key for key in keys):
+        raise NotDelivered(
+            f"{scope.spec.name} did not run: it would not have the idempotency key that its "
+            "reconcile function gets. Leave that header to the session, or to its "
+            "idempotency_header, and change arguments in a before-hook, not in a wrapper."
+        )
 
 
 def was_in_doubt(context: CallContext) -> bool:
@@ -41,8 +56,13 @@ def was_in_doubt(context: CallContext) -> bool:
 
 
 @contextmanager
-def delivering(context: CallContext | None) -> Iterator[None]:
-    """Wraps a session's request, so that no handler around it can deny what came of it."""
+def delivering(
+    context: CallContext | None, session: object = None, withdraw: Callable[[], bool] | None = None
+) -> Iterator[None]:
+    """Wraps a session's request, so that no handler around it can deny what came of it.
+
+    If it is cancelled, `withdraw` returns whether it was stopped before it left.
+    """
     scope, request = _own_or_current(context), object()
     effects = scope.effects if scope else {}
     effects[request] = Effect.UNKNOWN
@@ -53,6 +73,10 @@ def delivering(context: CallContext | None) -> Iterator[None]:
             effects[request] = Effect.NONE
         elif isinstance(error, ToolResultInvalid):
             effects[request] = Effect.REPLY
+        elif isinstance(error, CancelledError) and withdraw and withdraw() and scope:
+            effects[request] = Effect.NONE
+            # A handler of users' own may have had an effect by other means.
+            scope.is_withdrawn = runs_on(scope.spec, session)
         raise
     effects[request] = Effect.REPLY
 

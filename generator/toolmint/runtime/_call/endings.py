@@ -1,5 +1,6 @@
 """What a claim keeps of the way that its call ended, and what a repeat gets from that."""
 
+import time
 from typing import Any, NamedTuple
 
 from toolmint._json import digest
@@ -53,7 +54,9 @@ def of_failure(
     spec, task = call.spec, call.task
     if is_in_doubt and not call.may_repeat:
         told = _stored(error) if isinstance(error, ToolTimeout | ToolFailed) else {}
-        return Ending("doubt", {"was_in_doubt": True, **told})
+        is_at_work = call.abandoned is not None and not call.abandoned.done()
+        since = {"was_in_doubt": True, "doubted_at": time.time()}
+        return Ending("doubt", {"is_at_work": is_at_work, **since, **told})
     paused = error is not None and is_pause(error)
     has_written = call.attempts > 0 and call.scope.has_inner_write
     kept = {
@@ -68,6 +71,8 @@ def of_failure(
         return Ending("fail", _stored(error))
     if not isinstance(error, Refusal):
         return Ending("give up", kept)
+    if call.keeps_refusal:
+        return Ending("fail", _stored(error))
     if call.attempts:
         may_pass = spec.read_only and wait_of(error) is not None
         return Ending("give up", kept) if may_pass else Ending("fail", _stored(error))
@@ -82,9 +87,8 @@ def of_failure(
 def replayed(call: Invocation, claim_id: str, claim: Claim) -> Any:
     """Return the stored result, or raise the stored error."""
     call.replayed, call.extras.notes[:] = True, claim.notes or ()
-    if claim.decision and claim.owner == OPERATOR:  # Its first run may have left no entry.
-        call.approval = "approved" if claim.decision["edited_args"] is None else "edited"
-        call.decided_by = claim.decision["by"]
+    if claim.owner == OPERATOR or claim.state == "unknown":  # Its first run may have left no entry.
+        call.decision = claim.decision
     if claim.state == "done" and claim.error is None:
         call.extras.artifact = claim.artifact
         return kept_copy(claim.result)

@@ -9,22 +9,24 @@ from typing import Any, Self
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from .._approval import ApprovalPort
+from .._approval import ApprovalPort, ApprovalRequest
 from .._context import CallContext, filled_in, scope_of
 from .._errors import misconfigured
 from .._hooks import Hook
-from .._state import settling
+from .._state import inbox, settling
+from .._state.claims import Claim
 from .._state.leases import Leases
 from .._state.memory import MemoryStore
 from .._state.settling import UnsettledCall
 from .._state.store import LedgerEntry, Outcome, Store
+from .._tool.model import wire_value
 from .._tool.registry import Registry, executors_of, find, hand_to, loaded_specs
-from .._tool.results import kept_copy
+from .._tool.results import kept_copy, require_result
 from .._tool.spec import ToolSpec, add_holders, holders_of
 from .._waiting.drivers import AsyncDriver, Driver, SyncDriver, run_without_loop
 from .._waiting.forking import per_process
 from .._waiting.threads import Pool
-from . import pipeline
+from . import ledger, pipeline
 from .deferred import DeferredApproval, store_for
 from .invocation import Extras, Invocation, ProcessState, Services
 
@@ -121,6 +123,7 @@ class Executor:
         run_id: str | None = None,
         thread_id: str | None = None,
         principal: str | None = None,
+        idempotency_key: str | None = None,
         outcome: Outcome | None = None,
         since: datetime | None = None,
         limit: int | None = None,
@@ -131,9 +134,27 @@ class Executor:
         latest entries.
         """
         fields = {"tool": tool, "call_id": call_id, "run_id": run_id, "thread_id": thread_id}
-        fields |= {"principal": principal, "outcome": outcome}
+        fields |= {"principal": principal, "idempotency_key": idempotency_key, "outcome": outcome}
         matching = {name: str(value) for name, value in fields.items() if value is not None}
         return self._services.store.entries(matching, since and since.astimezone(), limit)
+
+    def pending(
+        self, *, principal: str | None = None, checkpointer: Any = None
+    ) -> list[ApprovalRequest]:
+        """Return the calls that wait for a reviewer, oldest first, for all principals or for one.
+
+        Those that `InterruptApproval` has paused are marked `is_interrupt`. One leaves the list
+        when it is answered, or its thread makes a call without it. Give the graph's `checkpointer`
+        to also drop those whose threads have gone on with no call. It blocks, so in async code run
+        it with `asyncio.to_thread`.
+        """
+        store, approver = self._services.store, self._services.approval
+        deferred = approver if isinstance(approver, DeferredApproval) else DeferredApproval(store)
+        if checkpointer is not None:
+            inbox.drop_abandoned(store, partial(inbox.has_moved_on, checkpointer))
+        found = [*deferred.pending(), *inbox.waiting_questions(store)]
+        found = [each for each in found if principal is None or each.principal == str(principal)]
+        return sorted(found, key=lambda request: request.requested_at)
 
     def unsettled(self, *, principal: str | None = None) -> list[UnsettledCall]:
         """Return the calls that are in doubt, oldest first, for all principals or for one.
@@ -143,21 +164,33 @@ class Executor:
         calls = settling.unsettled(self._services.store)
         return [call for call in calls if principal is None or call.principal == str(principal)]
 
-    def settle(self, claim_id: str, *, result: Any) -> None:
+    def settle(self, claim_id: str, *, result: Any, by: str | None = None) -> None:
         """Record that a call which is in doubt, or failed, did have its effect.
 
-        A repeat of the call then gets `result`. `claim_id` is the `id` of an `UnsettledCall`.
-        Raises `LookupError` if there is no such claim, or it needs no settling.
+        A repeat of the call then gets `result`. `claim_id` is the `id` of an `UnsettledCall`, and
+        `by` names the operator for the ledger. Raises `LookupError` if there is no such claim, or
+        it needs no settling. Raises `ValueError` if the tool is in `registry`, and `result` does
+        not fit its output schema.
         """
-        settling.settle(self._services.store, claim_id, "settle", kept_copy(result))
+        result = kept_copy(wire_value(result))
 
-    def release(self, claim_id: str) -> None:
+        def check(claim: Claim) -> None:
+            if claim.tool in self.registry:
+                require_result(self.registry[claim.tool].definition, result)
+
+        entries = settling.settle(self._services.store, claim_id, "settle", result, by, check)
+        ledger.append(self._services, *entries)
+
+    def release(self, claim_id: str, *, by: str | None = None) -> None:
         """Record that a call which is in doubt, or failed, had no effect.
 
-        A repeat of the call then runs it. `claim_id` is the `id` of an `UnsettledCall`. Raises
-        `LookupError` if there is no such claim, or it needs no settling.
+        A repeat of the call then runs it. `claim_id` is the `id` of an `UnsettledCall`, and `by`
+        names the operator for the ledger. Raises `LookupError` if there is no such claim, or it
+        needs no settling.
         """
-        settling.settle(self._services.store, claim_id, "release")
+        store = self._services.store
+        entries = settling.settle(store, claim_id, "release", None, by, lambda _: None)
+        ledger.append(self._services, *entries)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -201,6 +234,14 @@ def _invocation(
     return Invocation(
         executor._services, driver, spec, context, scope, is_shared, extras or Extras(), now
     )
+
+
+def store_of(executor: Executor) -> Store:
+    return executor._services.store
+
+
+def has_chosen_store(executor: Executor) -> bool:
+    return executor._services.is_store_chosen
 
 
 def require_fit(executor: Executor, spec: ToolSpec) -> None:

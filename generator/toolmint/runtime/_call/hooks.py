@@ -3,9 +3,9 @@
 from typing import Any
 
 from .._errors import CallError, ToolFailed, misconfigured
-from .._hooks import Answer
 from .._http_replies import after_a_change
 from .._tool.results import kept_copy
+from .._tool.spec import Answer
 from .delivery import is_same
 from .invocation import Invocation
 from .validation import validated

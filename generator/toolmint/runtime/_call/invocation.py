@@ -3,17 +3,18 @@
 import logging
 import time
 from asyncio import CancelledError
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from toolmint._json import copy_json
 
 from .._approval import ApprovalPort
-from .._context import CallContext, is_stable
+from .._context import CURRENT, CallContext, is_stable
 from .._errors import CallError, ToolFailed, ToolTimeout, as_call_error
 from .._hooks import Hook
 from .._scopes import CallScope, Effect, Origin, Sharing, Task
@@ -125,6 +126,15 @@ class Invocation:
         return self.spec.read_only and self.spec.policy.once_per is None
 
     @property
+    def may_have_run(self) -> bool:
+        """For a call that has ended in an error."""
+        return self.is_in_doubt or (self.abandoned is not None and not self.is_harmless)
+
+    @property
+    def keeps_refusal(self) -> bool:
+        return self.scope.within is not None and self.scope.within.keeps_refusals
+
+    @property
     def is_gated(self) -> bool:
         """Whether it may need approval."""
         confirm = self.spec.policy.confirm
@@ -160,13 +170,16 @@ class Invocation:
     async def update(
         self, kind: str, key: str, change: Change, store: Store | None = None
     ) -> Record | None:
-        """Change a record, and fail closed."""
         store = self.store if store is None else store
+        record: Record | None = await self.in_store(partial(store.update, kind, key, change), store)
+        return record
+
+    async def in_store(self, work: Callable[[], Any], store: Store | None = None) -> Any:
+        """Do a store's work, and fail closed."""
         try:
-            if isinstance(store, MemoryStore):
-                return store.update(kind, key, change)
-            threads = self.services.process().store_threads
-            return await self.driver.block(threads, store.update, kind, key, change)
+            if isinstance(self.store if store is None else store, MemoryStore):
+                return work()
+            return await self.driver.block(self.services.process().store_threads, work)
         except CallError:
             raise
         except Exception as error:
@@ -188,6 +201,12 @@ class Invocation:
             yield pause
             pause = min(pause * 2, 0.1)
 
+    def start_again(self, made: Mapping[str, int]) -> None:
+        """`made` has the calls that came before the handler's, which are not made again."""
+        self.scope = self.scope.for_retry(made)
+        self.context = replace(self.context, _scope=self.scope)
+        CURRENT.set(self.context)
+
     def tell_outer_calls(self, may_have_run: bool) -> None:
         if self.scope.parent is not None and not self.spec.read_only:
             for scope in self.scope.outer:
@@ -197,9 +216,11 @@ class Invocation:
         if isinstance(error, CancelledError | ToolTimeout):
             self.driver.hurry()
 
-    async def consult(self, role: str, function: Callable[..., Any], *args: Any) -> Any:
-        """Call a hook or the approver."""
+    async def consult(
+        self, role: str, function: Callable[..., Any], *args: Any, timeout: float | None = None
+    ) -> Any:
+        """Call a hook, the approver or a policy's function."""
         try:
-            return await self.driver.call(function, *args)
+            return await self.driver.call(function, *args, timeout=timeout)
         except Exception as error:
             raise as_call_error(error, f"The {role} failed for {self.spec.name}.")  # noqa: B904

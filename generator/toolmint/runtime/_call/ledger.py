@@ -4,7 +4,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from toolmint._credentials import names_a_credential
+
 from .._errors import CallError, is_control_flow, outcome_of
+from .._state.settling import approval_in
 from .._state.store import LedgerEntry, Outcome
 from .._tool.results import as_json_or_text
 from .invocation import Invocation, Services, logger
@@ -14,14 +17,15 @@ async def record(call: Invocation, result: Any, error: BaseException | None) -> 
     call.result = result
     if call.entry is None:  # Otherwise it was stored with the claim's outcome.
         call.entry = entry_of(call, result, error)
-        await call.finish(_append, call.services, call.entry)
+        await call.finish(append, call.services, call.entry)
 
 
-def _append(services: Services, entry: LedgerEntry) -> None:
-    try:
-        services.store.append(entry)
-    except Exception as error:
-        append_later(services, entry, error)
+def append(services: Services, *entries: LedgerEntry) -> None:
+    for entry in entries:
+        try:
+            services.store.append(entry)
+        except Exception as error:
+            append_later(services, entry, error)
 
 
 def append_later(services: Services, entry: LedgerEntry, error: BaseException) -> None:
@@ -31,10 +35,16 @@ def append_later(services: Services, entry: LedgerEntry, error: BaseException) -
 
 
 def entry_of(call: Invocation, result: Any, error: BaseException | None) -> LedgerEntry:
-    context, payloads = call.context, {}
+    context = call.context
+    told: dict[str, Any] = {"approval": call.approval, "decided_by": call.decided_by}
+    told |= approval_in(call.decision)
     if call.spec.policy.record_payloads:
         message = str(error) if isinstance(error, CallError) else None
-        payloads = {"args": call.args, "result": as_json_or_text(result), "error": message}
+        told |= {
+            "args": without_credentials(call.args),
+            "result": as_json_or_text(result),
+            "error": message,
+        }
     return LedgerEntry(
         call_id=context.call_id,
         run_id=context.run_id,
@@ -46,11 +56,19 @@ def entry_of(call: Invocation, result: Any, error: BaseException | None) -> Ledg
         attempts=call.attempts,
         cache_hit=call.cache_hit,
         replayed=call.replayed,
-        approval=call.approval,
         principal=context.principal,
-        decided_by=call.decided_by,
-        **payloads,
+        idempotency_key=context.idempotency_key,
+        **told,
     )
+
+
+def without_credentials(value: Any) -> Any:
+    """A model may send one too, such as a new user's password."""
+    if isinstance(value, list):
+        return [*map(without_credentials, value)]
+    if not isinstance(value, dict):
+        return value
+    return {k: "***" if names_a_credential(k) else without_credentials(v) for k, v in value.items()}
 
 
 def _outcome(call: Invocation, error: BaseException | None) -> Outcome:

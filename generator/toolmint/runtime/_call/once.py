@@ -15,8 +15,8 @@ from .._state.store import ONCE, Record
 from .._tool.definition import signature_of
 from .._tool.results import as_text, kept_copy, told_of
 from .._tool.spec import server_behind
-from . import hooks, older
-from .claiming import Claimer
+from . import hooks, older, reconciling
+from .claiming import Claimer, request_of
 from .delivery import is_same
 from .endings import source_mark
 from .invocation import Invocation
@@ -108,6 +108,8 @@ async def _wait_until_free(
             )
         if claim and not (holding and (holding.is_live or holding.may_have_run)):
             return record
+        if claim and may_tell and await _reconciled(call, record["claim"], claim):
+            continue
         if not (claim and claim.is_live and (pause := next(pauses, None))):
             told = (
                 f"{name} did not run: it was already started, and may be done only once. Whether "
@@ -117,6 +119,13 @@ async def _wait_until_free(
             raise telling_model(RunLimitExceeded(f"{told} {advice}"), told)
         await call.driver.sleep(pause)
     return None
+
+
+async def _reconciled(call: Invocation, claim_id: str, claim: Claim) -> bool:
+    """A call that asks for the very same counts as a repeat of the one that holds its key."""
+    if call.spec.policy.reconcile is None or call.approval == "edited":
+        return False
+    return claim.request == request_of(call) and await reconciling.on_repeat(call, claim_id, claim)
 
 
 async def _first_result(call: Invocation, claim_id: str, claim: Claim | None) -> str:

@@ -12,6 +12,7 @@ from toolmint._json import NotJson, copy_json
 from .._context import CURRENT, fresh_id
 from .._errors import (
     CallError,
+    Refusal,
     ToolFailed,
     ToolNotFound,
     WrongCaller,
@@ -19,11 +20,11 @@ from .._errors import (
     is_pause,
     misconfigured,
 )
-from .._hooks import Answer, wrappers_in
+from .._hooks import wrappers_in
 from .._tool.definition import signature_of
 from .._tool.registry import MissingTool
-from .._tool.spec import server_behind
-from . import approval, hooks, ledger, once, replay, run_limits
+from .._tool.spec import Answer, server_behind
+from . import approval, hooks, ledger, once, reconciling, replay, run_limits
 from .attempts import attempts
 from .cache import cached
 from .claiming import Claimer, needs_claim
@@ -142,6 +143,10 @@ async def _outcome(call: Invocation, sent: object) -> Any:
     except CallError as error:
         if claimer and not is_pause(error) and await _has_run(call, claimer, sent, whole):
             return claimer.replay()
+        if claimer and call.args is not None and call.keeps_refusal and isinstance(error, Refusal):
+            if not await replay.take(call, claimer, has_checks=True):
+                return claimer.replay()
+            await claimer.fail(error)
         raise
     if answer is None:
         return await _once(call, claimer, has_checks)
@@ -168,7 +173,7 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
         await call.task.before_write(call)
     if claimer is None:
         answer = await _admit(call, None) if has_checks else None
-        return answer.result if answer else await _execute(call)
+        return answer.result if answer else await _execute(call, None)
     if not await replay.take(call, claimer, has_checks=has_checks):
         return claimer.replay()
     try:
@@ -181,7 +186,7 @@ async def _once(call: Invocation, claimer: Claimer | None, has_checks: bool) -> 
             await once.reserve(call, claimer)
         if call.task is not None and not call.spec.read_only:
             call.task.note_write(call)
-        result = await _execute(call, is_claimed=True)
+        result = await _execute(call, claimer)
     except BaseException as error:
         call.note_ending(error)
         await claimer.fail(error)
@@ -220,9 +225,14 @@ async def _admit(call: Invocation, claimer: Claimer | None) -> Answer | None:
     return None
 
 
-async def _execute(call: Invocation, *, is_claimed: bool = False) -> Any:
-    call.scope.replays = is_claimed or call.task is not None
+async def _execute(call: Invocation, claimer: Claimer | None) -> Any:
+    policy = call.spec.policy
+    is_cached = policy.cache_ttl is not None and not call.scope.is_lookup
+    stage = cached if is_cached else attempts
+    call.scope.replays = claimer is not None or call.task is not None
     try:
-        return await (attempts if call.spec.policy.cache_ttl is None else cached)(call)
+        if policy.reconcile is None:
+            return await stage(call)
+        return await reconciling.reconciled(call, stage, claimer.renew if claimer else None)
     finally:
         call.scope.replays = False  # A hook's own reads must be fresh.

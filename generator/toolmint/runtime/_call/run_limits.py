@@ -15,7 +15,9 @@ _MARK, _RECENT = 16, 64
 
 
 def is_limited(call: Invocation) -> bool:
-    return _tool_limit(call) is not None or call.services.max_calls_per_run is not None
+    has_limit = _tool_limit(call) is not None or call.services.max_calls_per_run is not None
+    # A run that is at its limit must still be able to find out what came of its last call.
+    return has_limit and not (call.spec.read_only and call.scope.is_lookup)
 
 
 async def check(call: Invocation, claim: str | None) -> None:

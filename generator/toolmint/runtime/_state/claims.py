@@ -30,7 +30,7 @@ TRANSITIONS: dict[Event, dict[State, State]] = {
     # The owner has gone silent. An idempotent tool may then run again.
     "lapse": {"held": "free", "running": "unknown"},
     "rerun": {"held": "free", "running": "free"},
-    # An operator says how it ended.
+    # An operator or a `reconcile` function says how it ended.
     "settle": {"unknown": "done", "failed": "done"},
     "release": {"unknown": "free", "failed": "free"},
 }
@@ -66,10 +66,12 @@ class Claim:
     """Its `once_per` key."""
     within: Sequence[str] | None = None
     """The claims of the calls that it was made in, which may be released and make it again."""
+    is_in_replay: bool = False
+    """A node, a script or a handler made it, and would make its earlier calls again too."""
     artifact: dict[str, Any] | None = None
     """What goes with the result or the error, for the application."""
     decision: Mapping[str, Any] | None = None
-    """The approval: a digest of the arguments that were shown, the edit, and the reviewer."""
+    """A digest of the arguments that were shown, the edit, the reviewer, and what they approved."""
     source: str | None = None
     """Only a call with the same one may be told the result."""
     read_only: bool = False
@@ -79,6 +81,16 @@ class Claim:
     is_partial: bool = False
     """It paused after an inner write, so it keeps its `once_per` key."""
     was_in_doubt: bool = False
+    doubted_at: float | None = None
+    """When its handler ended. `None` if its worker died."""
+    sent_key: str | None = None
+    """Its idempotency key, where that is not the claim's own id."""
+    sent: Mapping[str, Any] | None = None
+    """For a `reconcile` function, and only while it may need them: the `args` as they left."""
+    request: str | None = None
+    """With a `once_per` key, what tells a later call that it asks for the very same."""
+    is_at_work: bool = False
+    """It timed out, but its handler's thread runs on for as long as the lease does."""
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -92,6 +104,8 @@ class Claim:
             record["error"] = self.error
         if self.state == "done":
             record["result"] = self.result
+        if self.sent and self.state not in ("running", "unknown"):
+            del record["sent"]
         record["open"] = self.state in ("running", "unknown") and not self.read_only
         return record
 
@@ -111,6 +125,17 @@ class Claim:
     @property
     def may_have_run(self) -> bool:
         return self.has_run or self.is_partial or self.state in ("running", "unknown")
+
+    @property
+    def may_yet_run(self) -> bool:
+        return self.is_at_work and not has_lapsed(self.owner, self.expires_at)
+
+    @property
+    def in_doubt_since(self) -> float:
+        """The last moment at which its handler could have sent anything."""
+        has_ended = self.doubted_at is not None and not self.is_at_work
+        now = time.time()
+        return min((self.doubted_at if has_ended else self.expires_at) or now, now)
 
     def continuing(self, old: Self) -> Self:
         """This claim, with what an earlier run of its call must not forget."""

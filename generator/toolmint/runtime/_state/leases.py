@@ -59,18 +59,17 @@ class Leases:
                 logger.warning("The store failed, and will be tried again: %s", errors[0])
 
     def _round(self) -> list[object]:
-        renewals = [
-            (kind, key, partial(self._renewed, owner)) for owner, kind, key in [*self._kept]
-        ]
+        renewals = [(kind, key, partial(self.renewed, owner)) for owner, kind, key in [*self._kept]]
         if together := together_in(self._store):
             return together(renewals, []) if renewals else []
         update, submit = self._store.update, partial(self._threads.submit, must_finish=False)
         return [job.exception() for job in [submit(partial(update, *each)) for each in renewals]]
 
-    def _renewed(self, owner: str, record: Record | None) -> Record | None:
-        if record and record["owner"] == owner and record["state"] in ("held", "running"):
-            return {**record, "expires_at": self.expiry()}
-        return record
+    def renewed(self, owner: str, record: Record | None) -> Record | None:
+        if record is None or record["owner"] != owner:
+            return record
+        is_live = record["state"] in ("held", "running") or record.get("is_at_work")
+        return {**record, "expires_at": self.expiry()} if is_live else record
 
 
 class Backlog:

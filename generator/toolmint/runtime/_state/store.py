@@ -16,7 +16,7 @@ Change: TypeAlias = Callable[[Record | None], Record | None]
 
 _Refused = Literal["not_found", "invalid", "blocked", "limited", "denied", "pending", "error"]
 _Broken = Literal["timeout", "failed", "unknown", "interrupted", "cancelled"]
-Outcome: TypeAlias = Literal["ok", "answered", _Refused, _Broken]
+Outcome: TypeAlias = Literal["ok", "answered", _Refused, _Broken, "settled", "released"]
 Approval: TypeAlias = Literal["approved", "edited", "denied", "pending"]
 
 
@@ -59,7 +59,7 @@ class LedgerEntry:
     """What the approver answered, or `None` if it was not asked or it failed."""
 
     args: Any = None
-    """The validated arguments, if the policy has `record_payloads`."""
+    """The arguments, if the call was approved or the policy has `record_payloads`."""
 
     result: Any = None
     """The result as JSON, if the policy has `record_payloads`."""
@@ -71,7 +71,10 @@ class LedgerEntry:
     """The user on whose behalf the call was made, if there is one."""
 
     decided_by: str | None = None
-    """The reviewer, if the decision named one."""
+    """The reviewer or the operator, if one was named; or `"reconcile"`, for that function."""
+
+    idempotency_key: str | None = None
+    """The key that the call's handler or session got. It is `None` in entries from before 0.3."""
 
 
 class Store(Protocol):

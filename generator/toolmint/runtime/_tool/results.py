@@ -31,6 +31,7 @@ from .annotations import may_hold, members_of
 from .definition import ToolDefinition, signature_of
 from .model import Model, view
 from .reading import Misfit, read
+from .result_model import faults_in
 from .rich import RichResult, chosen_text, file_in, with_only
 from .schema import Mismatch, Schema, accepted, require_accepted
 
@@ -146,6 +147,16 @@ def as_typed(definition: ToolDefinition[Any, Any], result: Any) -> Any:
     except (ValueError, RecursionError) as error:
         message = f"{definition.name} ran, but its result breaks the output schema: {error}"
         raise ToolResultInvalid(message, result) from None
+
+
+def require_result(definition: ToolDefinition[Any, Any], result: Any) -> None:
+    """For one that a person has written. Unlike a server's, every field of it is checked."""
+    try:
+        faults = [fault.message for fault in faults_in(as_typed(definition, result))]
+    except ToolResultInvalid as error:
+        faults = [str(error).partition(": ")[2]]
+    if faults:
+        raise ValueError(f"That is no result of {definition.name}: {'; '.join(faults[:5])}")
 
 
 def _read_reply(definition: ToolDefinition[Any, Any], result: Any) -> Any:

@@ -4,6 +4,7 @@ import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from types import MethodType
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeAlias
@@ -34,6 +35,18 @@ _Count = Annotated[int, Field(ge=0)]
 _TOKENS: dict[int, str] = {}
 _PINNED: deque[object] = deque()
 _MAX_PINNED = 1000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A result that a hook or a `reconcile` function supplies for a call.
+
+    From `before`, it takes the place of running the tool. From `on_error` or `reconcile`, it takes
+    the place of the error. Either way, it then goes through the `after` functions.
+    """
+
+    result: Any
+    """What the caller gets, as if the tool had returned it."""
 
 
 class Policy(BaseModel, Generic[PolicyArgsT]):
@@ -81,6 +94,14 @@ class Policy(BaseModel, Generic[PolicyArgsT]):
     """Lets the tool run only once for each key, across all runs and principals that share the
     store. Give the names of the arguments that make the key, or a function of the `Call` that
     returns it. The bound values are added to either. The executor must be given a `store`."""
+
+    reconcile: Callable[["Call[PolicyArgsT]"], Answer | Awaitable[Answer | None] | None] | None = (
+        None
+    )
+    """Finds out what came of a call that is in doubt, at once and whenever the call is repeated.
+    It gets the `Call`, and returns an `Answer` if that had its effect. It raises `NotDelivered` if
+    it did not and no longer can, and the call is then sent again. `None` or any other error leaves
+    the call in doubt."""
 
     max_calls_per_run: _Count | None = None
     """A run limit: how many times the tool may be called in one run."""
@@ -289,6 +310,9 @@ class Call(Generic[CallArgsT]):
 
     context: CallContext
     """The call's ids and principal."""
+
+    in_doubt_since: datetime | None = None
+    """For `reconcile`: when its handler ended, or its worker was taken for dead, in UTC."""
 
     @property
     def name(self) -> str:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _SECONDS_IDLE, _SECONDS_STUCK = 2.0, 0.1
 _HOLDS_SHARED_LOOP = ContextVar("toolmint_holds_shared_loop", default=False)
+_this_thread = threading.local()
 
 
 class BackgroundLoop:
@@ -48,6 +49,7 @@ class Job(Future[Any]):
     def __init__(self, work: Callable[[], Any]) -> None:
         super().__init__()
         self._work, self._variables = work, copy_context()
+        self.queued_at = time.monotonic()
 
     def run(self) -> None:
         if self.set_running_or_notify_cancel():
@@ -132,6 +134,8 @@ class Pool:
                     self._staff()
                     return
                 job, self._started = self._queue.popleft(), self._started + 1
+            # Users' functions run in a pool that grows, and ask for store work as they go.
+            _this_thread.queued_at = None if self._grows else job.queued_at
             job.run()
             with self._changed:
                 self._unfinished.discard(job)
@@ -160,6 +164,11 @@ users_threads = per_process(partial(Pool, 40, grows=True))
 def _drain_pools() -> None:
     for pool in list(_POOLS):
         pool.drain()
+
+
+def waiting_since() -> float:
+    """When the store work in hand was asked for, which is before it queued for a thread."""
+    return getattr(_this_thread, "queued_at", None) or time.monotonic()
 
 
 def in_thread(function: Callable[..., Any], *args: Any) -> Job:
