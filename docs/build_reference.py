@@ -18,7 +18,7 @@ from click.testing import CliRunner
 from toolmint.cli import main
 
 DOCS = Path(__file__).resolve().parent
-INTEGRATIONS = "langchain langgraph chat mcp http sql otel".split()
+INTEGRATIONS = "langchain langgraph chat scripts mcp http sql otel".split()
 MODULES = ["toolmint.runtime", "toolmint.codegen", "toolmint.testing"]
 MODULES += [f"toolmint.integrations.{name}" for name in INTEGRATIONS]
 

@@ -9,10 +9,12 @@ import re
 from urllib.request import urlopen
 
 import pytest
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from toolmint.integrations.http import HttpSession
 from toolmint.integrations.langgraph import InterruptApproval
+from toolmint.integrations.scripts import script_tools
 from toolmint.runtime import Executor, Policy, ToolError
 
 from gitea_server import USER, gitea_program, running_gitea
@@ -141,6 +143,56 @@ def test_the_guides_settings_make_a_page_of_issues_a_tenth(packages, snapshot, s
     whole, chosen = (each.issue_list_issues.invoke(repo) for each in (plain, shaped))
     print(f"Thirty issues: {len(whole):,} and {len(chosen):,} characters")
     assert len(json.loads(chosen)) == 30 and len(chosen) < len(whole) / 10
+
+
+CLOSE_BROKEN = """
+issues = issue_list_issues(owner={owner!r}, repo={repo!r}, state="open")
+broken = [issue["number"] for issue in issues if "broken" in issue["title"]]
+for number in broken:
+    issue_edit_issue(owner={owner!r}, repo={repo!r}, index=number, body={{"state": "closed"}})
+broken
+"""
+
+
+def test_a_script_does_a_task_for_fewer_bytes_than_plain_tools(
+    packages, snapshot, gitea, session, repo
+):
+    """Of 30 issues, close the three that say "broken". Each side has only the two tools."""
+    package = Built(packages, snapshot, include=["issueListIssues", "issueEditIssue"]).package
+    for number in range(1, 31):
+        title = f"Link {number} is {'slow' if number % 10 else 'broken'}"
+        gitea.issue_create_issue.invoke(repo | {"body": {"title": title}})
+
+    def edits(state):
+        arguments = (repo | {"index": n, "body": {"state": state}} for n in (30, 20, 10))
+        return [request("issueEditIssue", each, str(each["index"])) for each in arguments]
+
+    def bytes_read(tools, *turns):
+        graph = graph_of("agent", tools, *turns, checkpointer=InMemorySaver())
+        state = graph.invoke({"messages": []}, on_thread())
+        while questions := state.get("__interrupt__"):
+            answers = {each.id: {"type": "approve"} for each in questions}
+            state = graph.invoke(Command(resume=answers), on_thread())
+        closed = json.loads(gitea.issue_list_issues.invoke(repo | {"state": "closed"}))
+        assert [issue["number"] for issue in closed] == [30, 20, 10]
+        for each in edits("open"):
+            gitea.issue_edit_issue.invoke(each["args"])
+        definitions = json.dumps([*map(convert_to_openai_tool, tools)])
+        return len(definitions.encode()), len("".join(replies(state)).encode())
+
+    def toolkit():
+        policy, executor = Policy(confirm="unless_read_only"), Executor(
+            approval=InterruptApproval()
+        )
+        return package.Toolkit(session, executor=executor, default_policy=policy)
+
+    listing = [request("issueListIssues", repo | {"state": "open"})]
+    plain = bytes_read(toolkit().get_tools(), listing, edits("closed"))
+    (tool,) = script_tools(scripted := toolkit())
+    script = bytes_read([tool], [request("run_script", {"code": CLOSE_BROKEN.format(**repo)})])
+    print(f"Definitions and results: {plain} bytes with plain tools, {script} with a script")
+    assert sum(script) < sum(plain) / 3
+    assert sum(entry.attempts for entry in scripted.executor.ledger()) == 4
 
 
 def test_binary_data_is_uploaded(call, repo, server):
