@@ -36,7 +36,7 @@ def claims() -> None:
 def list_unsettled(url: str, principal: str | None, as_json: bool) -> None:
     """Show the calls that are in doubt, oldest first.
 
-    A call's ID is the idempotency key that its handler got, unless it has a KEY.
+    A call's ID is the idempotency key that it was sent with, unless it has a KEY.
 
     \b
     Example:

@@ -188,6 +188,8 @@ class CallScope(Scope):
     """As they were sent, with the bound ones."""
     sent: object = None
     """As the handler gets them, but for the credentials."""
+    sent_key: str | None = None
+    """The idempotency key of its first request, which a wrapper or a header may have chosen."""
     principal: str | None = None
     """Set only where it is part of the call's identity."""
     adopted_id: str | None = None

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 import pytest
-from toolmint.runtime import Executor, NotDelivered, OutcomeUnknown, Policy, ToolError
+from toolmint.runtime import Executor, MemoryStore, NotDelivered, OutcomeUnknown, Policy, ToolError
 
 from openapi_parts import parameter, post
 from scripted_api import alone, answer, hang_up, operation
@@ -112,3 +112,27 @@ def test_a_wrapper_may_send_more_after_the_calls_own_request(api, session, build
     package = build(post(parameters=parameters)).package
     package.Toolkit(Wrapper(), default_policy=Policy(reconcile=print)).act.invoke({})
     assert len({each.headers["Idempotency-Key"] for each in api.arrivals}) == 2
+
+
+@pytest.mark.parametrize("way", ["wrapper", "headers"])
+def test_a_key_that_is_not_the_calls_own_reaches_the_ledger_and_the_operator(
+    api, session_with, build, way
+):
+    class Wrapper:
+        async def execute(self, name, arguments, context):
+            return await session.execute(name, {"note": "ours"}, context)
+
+    session = session_with(headers={} if way == "wrapper" else {"Idempotency-Key": "order-17"})
+    parameters = [parameter("Idempotency-Key", "header"), parameter("note", "query")]
+    package, store, asked = build(post(parameters=parameters)).package, MemoryStore(), []
+    api.usual = answer(500)
+    looks = Policy(reconcile=lambda call: asked.append(call.context.idempotency_key))
+    for policy in (Policy(), Policy(), looks):
+        backend, executor = Wrapper() if way == "wrapper" else session, Executor(store=store)
+        package.Toolkit(backend, executor=executor, default_policy=policy)
+        with pytest.raises(OutcomeUnknown):
+            executor.run_sync("act", {}, context=CALL)
+    (call,), key = executor.unsettled(), api.only.headers["Idempotency-Key"]
+    executor.release(call.id)
+    assert key != call.id and [call.idempotency_key, *asked] == [key] * 2
+    assert [entry.idempotency_key for entry in executor.ledger()] == [key] * 4

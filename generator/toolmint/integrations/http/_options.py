@@ -15,7 +15,7 @@ from toolmint._echoes import MASK as MASKED
 from toolmint._echoes import Echoes
 from toolmint._json import digest
 from toolmint.runtime import CallContext
-from toolmint.runtime._internal import fresh_id, request_key, require_own_key
+from toolmint.runtime._internal import fresh_id, note_keys, request_key
 
 from .._secrets import Secrets, credentials_among, named_steps
 from .._web import (
@@ -120,7 +120,7 @@ class HttpOptions:
         if self.idempotency_header:
             keys.setdefault(self.idempotency_header.lower(), request_key(context, arguments))
         given_keys = [it for name, it in lowered.items() if name == declared or "idempoten" in name]
-        require_own_key(context, [*given_keys, *keys.values()])
+        note_keys(context, [*keys.values(), *given_keys])
         return Additions(headers, query, keys)
 
     def _check(self, headers: Mapping[str, str]) -> None:

@@ -205,7 +205,10 @@ class Claimer:
             self._process.store_threads.submit(partial(self._end, ending))
 
     def _end(self, ending: Ending, entry: LedgerEntry | None = None) -> None:
-        change = self._changed(ending.event, {"paused": False, "waits": False} | ending.fields)
+        fields = {"paused": False, "waits": False} | ending.fields
+        if (key := self._call.scope.sent_key) not in (None, self.key):
+            fields["sent_key"] = key
+        change = self._changed(ending.event, fields)
 
         def write(entry: LedgerEntry | None = None) -> None:
             self._saw(self._stored_with(entry, change))

@@ -1,7 +1,7 @@
 """What a session learns from the executor about a call, and what it reports back."""
 
 from asyncio import CancelledError
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,18 +35,19 @@ def request_key(context: CallContext, arguments: Mapping[str, Any]) -> str:
     return scope.as_key(key if is_own else key[:16] + digest(key, request)[:16])
 
 
-def require_own_key(context: CallContext, keys: Collection[str]) -> None:
-    """Under another key, `reconcile` would not find the call, and would have it sent again."""
+def note_keys(context: CallContext, keys: Sequence[str]) -> None:
+    """After a crash only the call's own key is known, so `reconcile` could find no other."""
     scope = scope_of(context)
-    if scope is None or scope.spec.policy.reconcile is None or scope.spec.read_only:
+    if scope is None or not keys or Effect.REPLY in [*scope.effects.values()]:
         return
-    is_first = Effect.REPLY not in [*scope.effects.values()]  # A wrapper may send more after it.
-    if is_first and any(key != context.idempotency_key for key in keys):
+    is_reconciled = scope.spec.policy.reconcile is not None and not scope.spec.read_only
+    if is_reconciled and any(key != context.idempotency_key for key in keys):
         raise NotDelivered(
             f"{scope.spec.name} did not run: it would not have the idempotency key that its "
             "reconcile function gets. Leave that header to the session, or to its "
             "idempotency_header, and change arguments in a before-hook, not in a wrapper."
         )
+    scope.sent_key = keys[0]
 
 
 def was_in_doubt(context: CallContext) -> bool:

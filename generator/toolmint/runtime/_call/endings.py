@@ -87,6 +87,7 @@ def of_failure(
 def replayed(call: Invocation, claim_id: str, claim: Claim) -> Any:
     """Return the stored result, or raise the stored error."""
     call.replayed, call.extras.notes[:] = True, claim.notes or ()
+    call.scope.sent_key = claim.sent_key
     if claim.owner == OPERATOR or claim.state == "unknown":  # Its first run may have left no entry.
         call.decision = claim.decision
     if claim.state == "done" and claim.error is None:

@@ -57,7 +57,7 @@ def entry_of(call: Invocation, result: Any, error: BaseException | None) -> Ledg
         cache_hit=call.cache_hit,
         replayed=call.replayed,
         principal=context.principal,
-        idempotency_key=context.idempotency_key,
+        idempotency_key=call.scope.sent_key or context.idempotency_key,
         **told,
     )
 

@@ -117,7 +117,7 @@ async def _as_it_left(call: Invocation, claim_id: str, claim: Claim) -> Call:
             "made of its arguments was not kept. Settle or release it yourself."
         )
     call.args = claim.sent["args"] if claim.sent else call.scope.arguments
-    call.scope.adopted_id = (claim.sent_key or claim_id).replace("-", "")
+    call.scope.adopted_id, call.scope.sent_key = claim_id, claim.sent_key
     if call.spec.credentials:
         await credentials.added(call)  # Only so that they are hidden in what is found.
     context = replace(

@@ -38,7 +38,7 @@ class UnsettledCall:
     """The user on whose behalf the call was made, if there is one."""
 
     idempotency_key: str | None = None
-    """The key that the handler got, so look for it in the system that was called. It is mostly the
+    """The key that it was sent with, so look for it in the system that was called. It is mostly the
     same as `id`."""
 
 

@@ -74,7 +74,8 @@ class LedgerEntry:
     """The reviewer or the operator, if one was named; or `"reconcile"`, for that function."""
 
     idempotency_key: str | None = None
-    """The key that the call's handler or session got. It is `None` in entries from before 0.3."""
+    """The key that an `HttpSession` sent, or else the one that the handler or session got. It is
+    `None` in entries from before 0.3."""
 
 
 class Store(Protocol):
