@@ -1,15 +1,11 @@
-"""A `StructuredTool` that hands its arguments, untouched, to the executor."""
+"""The tool that hands its calls to an executor, from a model or typed from Python."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Generic, NamedTuple
 
-from langchain_core.messages import ToolCall
-from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
-from toolmint._json import NotJson, copy_json
 from toolmint.runtime import CallContext, CallError, Executor, ToolSpec
 from toolmint.runtime._internal import (
     HTTP,
@@ -26,19 +22,11 @@ from toolmint.runtime._internal import (
 from ._callbacks import areported, has_callbacks, reported
 from ._compat import ambient_config
 from ._context import ambient_context, beside_siblings
-from ._injection import REQUEST, asking_function, request_of
+from ._injection import REQUEST, asking_function
+from ._raw import RawTool, traceable
 from ._replies import reply_to, reply_to_error
 
 OPAQUE = GetPydanticSchema(lambda source, handler: core_schema.any_schema())
-
-
-class _AnyArguments(NamedTuple):
-    """LangChain copies a call's arguments before we see them, which only a dict survives."""
-
-    value: object
-
-    def copy(self) -> object:
-        return self.value
 
 
 class HttpResult(NamedTuple, Generic[ResultT]):
@@ -55,7 +43,7 @@ class HttpResult(NamedTuple, Generic[ResultT]):
     only the link to the next page is left."""
 
 
-class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
+class TypedTool(RawTool, Generic[ArgsT, ResultT]):
     """A LangChain tool whose calls pass through an executor, with `call` for typed use from Python.
 
     Get one from a toolkit or from `structured_tool`. `invoke` and `ainvoke` work as on any
@@ -117,13 +105,13 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
         if not has_callbacks(self, context):
             return self._call(arguments, extras, context)
         run = partial(self._call, arguments, extras)
-        return reported(self, _traceable(arguments), run, context)
+        return reported(self, traceable(arguments), run, context)
 
     async def _atyped(self, args: ArgsT, context: CallContext | None, extras: Extras) -> ResultT:
         arguments, context = self._wire(args), context or _enclosing_context()
         run = partial(self._acall, arguments, extras)
         if has_callbacks(self, context):
-            run = partial(areported, self, _traceable(arguments), run)
+            run = partial(areported, self, traceable(arguments), run)
         typed: ResultT = await beside_siblings(partial(run, context))
         return typed
 
@@ -135,39 +123,6 @@ class TypedTool(StructuredTool, Generic[ArgsT, ResultT]):
     async def _acall(self, arguments: dict[str, Any], extras: Extras, context: CallContext) -> Any:
         result = await arun_spec(self.executor, self.spec, arguments, context, extras)
         return as_typed(self.spec.definition, result)
-
-    def invoke(
-        self,
-        input: str | dict[str, Any] | ToolCall,
-        config: RunnableConfig | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        return super().invoke(_copyable(input), config, **kwargs)
-
-    async def ainvoke(
-        self,
-        input: str | dict[str, Any] | ToolCall,
-        config: RunnableConfig | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        # StructuredTool's own would run the sync path in a thread.
-        return await BaseTool.ainvoke(self, _copyable(input), config, **kwargs)
-
-    def run(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        token = REQUEST.set(request := request_of(tool_input, kwargs.get("tool_call_id")))
-        try:
-            return super().run(_traceable(request.arguments), *args, **kwargs)
-        finally:
-            REQUEST.reset(token)
-
-    async def arun(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        token = REQUEST.set(request := request_of(tool_input, kwargs.get("tool_call_id")))
-        try:
-            return await beside_siblings(
-                partial(super().arun, _traceable(request.arguments), *args, **kwargs)
-            )
-        finally:
-            REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
         (arguments, call_id, context), extras = self._request(), Extras()
@@ -219,19 +174,3 @@ def _enclosing_context() -> CallContext:
     if not config or config.keys() == {"callbacks"}:
         return CallContext()
     return ambient_context()
-
-
-def _copyable(request: Any) -> Any:
-    if not isinstance(request, dict) or request.get("type") != "tool_call":
-        return request
-    if not request.keys() >= {"id", "args"}:  # Plain arguments, one of which is called `type`.
-        return {"type": "tool_call", "id": None, "args": request}
-    return {**request, "args": _AnyArguments(request["args"])}
-
-
-def _traceable(arguments: object) -> Any:
-    """LangChain prints the arguments for its callbacks, which absurd ones would crash."""
-    try:
-        return copy_json(arguments) if isinstance(arguments, dict) else {}
-    except NotJson:
-        return {}

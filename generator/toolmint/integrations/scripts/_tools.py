@@ -2,14 +2,14 @@
 
 import asyncio
 from contextlib import closing
-from functools import partial
 from typing import Annotated, Any
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import Field
 from toolmint.integrations.langchain import BaseToolkit
-from toolmint.integrations.langchain._context import ambient_context, beside_siblings
-from toolmint.integrations.langchain._injection import REQUEST, request_of
+from toolmint.integrations.langchain._context import ambient_context
+from toolmint.integrations.langchain._injection import REQUEST
+from toolmint.integrations.langchain._raw import RawTool
 from toolmint.integrations.langchain._tool import OPAQUE
 from toolmint.runtime import CallError
 from toolmint.runtime._internal import arun_spec, in_thread, run_spec
@@ -92,23 +92,9 @@ def script_tools(
     return [run_script, find]
 
 
-class ScriptTool(BaseTool):
+class ScriptTool(RawTool):
     stubs: Annotated[Stubs, OPAQUE] = Field(exclude=True, repr=False)
     limits: Annotated[Limits, OPAQUE] = Field(exclude=True, repr=False)
-
-    def run(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        token = REQUEST.set(request_of(tool_input, kwargs.get("tool_call_id")))
-        try:
-            return super().run(tool_input, *args, **kwargs)
-        finally:
-            REQUEST.reset(token)
-
-    async def arun(self, tool_input: str | dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        token = REQUEST.set(request_of(tool_input, kwargs.get("tool_call_id")))
-        try:
-            return await beside_siblings(partial(super().arun, tool_input, *args, **kwargs))
-        finally:
-            REQUEST.reset(token)
 
     def _run(self, /, *args: Any, **kwargs: Any) -> str:
         with closing(self._script().steps()) as steps:
