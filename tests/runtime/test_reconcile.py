@@ -1,5 +1,6 @@
 """A policy's `reconcile` function, and what the ledger says of calls in doubt."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -407,3 +408,28 @@ def test_a_run_at_its_limit_can_still_look(executor_of, run):
     tool = spec(Spy(lost()), reconcile=lambda _: Answer(executor.run_sync("read", {})))
     executor = executor_of(tool, spec(Spy("found"), "read", read_only=True), max_calls_per_run=1)
     assert run(executor, {}, CALL) == "found"
+
+
+def test_an_error_that_a_client_sets_on_a_future_releases_nothing(executor_of, run):
+    async def look_up(call):
+        (reply := asyncio.Future()).set_exception(NotDelivered("The bank cannot be reached."))
+        await reply
+
+    handler = Spy(lost())
+    with pytest.raises(OutcomeUnknown):
+        run(executor_of(spec(handler, reconcile=look_up)), {}, CALL)
+    assert len(handler.calls) == 1
+
+
+def test_a_credential_in_a_release_is_hidden(store):
+    definition = ToolDefinition(
+        name="act", input_schema=Schema(obj(token=STRING)), credentials=["token"]
+    )
+    look_up = Lookup(*[NotDelivered("None for sesame-1234.") for _ in range(2)])
+    policy = Policy(reconcile=look_up, backoff=0, record_payloads=True)
+    handler = Spy(lost(), lost())
+    tool = ToolSpec(definition, handler, policy=policy, credentials={"token": "sesame-1234"})
+    executor = Executor(Registry([tool]), store=store)
+    with pytest.raises(NotDelivered, match=r"None for \*\*\*"):
+        executor.run_sync("act", {}, context=CALL)
+    assert "sesame" not in str(executor.ledger())

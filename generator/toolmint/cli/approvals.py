@@ -49,11 +49,11 @@ def list_waiting(url: str, principal: str | None, checkpoints: str | None, as_js
       toolmint approvals list --store toolmint.db
     """
     with opened(url) as store:
-        from toolmint.integrations.sql._checkpoints import moved_on_at
+        from toolmint.integrations.sql._checkpoints import checkpoints_at
 
-        with moved_on_at(checkpoints or url) as has_moved_on:
-            if has_moved_on is not None:
-                drop_abandoned(store, has_moved_on)
+        with checkpoints_at(checkpoints or url) as read:
+            if read is not None:
+                drop_abandoned(store, read)
             elif checkpoints:
                 raise LookupError("There are no checkpoints there. Check --checkpoints.")
         waiting = Executor(store=store).pending(principal=principal)

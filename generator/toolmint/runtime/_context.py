@@ -69,9 +69,9 @@ class CallContext:
 
         Pass it to an API that takes idempotency keys. It is a UUID if the operation asks for one.
         """
-        if (scope := self._scope) is None:
+        if self._scope is None:
             return digest(self.run_id, self.call_id)
-        return scope.sent_key if scope.is_fresh and scope.sent_key else scope.as_key(scope.id)
+        return self._scope.as_key(self._scope.id)
 
     def report_progress(
         self, progress: float, total: float | None = None, message: str | None = None

@@ -50,8 +50,16 @@ from ._errors import (
 )
 from ._http_replies import HTTP, NUMBERS, Headers
 from ._scopes import NO_ORIGIN, Origin, Sharing, Task
-from ._state.claims import CLAIMS, OPERATOR, has_lapsed, new_owner
-from ._state.inbox import INBOX, drop_abandoned, keep_questions, note_question, waiting_questions
+from ._state.claims import CLAIMS, has_lapsed, new_owner
+from ._state.inbox import (
+    INBOX,
+    Checkpoint,
+    ReadCheckpoint,
+    drop_abandoned,
+    keep_questions,
+    note_question,
+    waiting_questions,
+)
 from ._state.store import NEW_KEYS_ONLY, ONCE, Change, Outcome, Record, Together, Update, unchanged
 from ._tool.annotations import fields_of, is_model, members_of
 from ._tool.definition import ArgsT, ResultT, signature_of

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import Context
 from copy import copy
 from enum import Enum, IntEnum, auto
@@ -190,6 +190,10 @@ class CallScope(Scope):
     """As the handler gets them, but for the credentials."""
     sent_key: str | None = None
     """The idempotency key of its first request, which a wrapper or a header may have chosen."""
+    has_other_key = False
+    """One of its requests has had a key that is not the call's own."""
+    store_key: Callable[[str | None], object] | None = None
+    """Writes that into its claim, with the `sent_key`."""
     principal: str | None = None
     """Set only where it is part of the call's identity."""
     adopted_id: str | None = None

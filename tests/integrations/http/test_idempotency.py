@@ -3,7 +3,15 @@
 from uuid import UUID
 
 import pytest
-from toolmint.runtime import Executor, MemoryStore, NotDelivered, OutcomeUnknown, Policy, ToolError
+from toolmint.runtime import (
+    Executor,
+    MemoryStore,
+    NotDelivered,
+    OutcomeUnknown,
+    Policy,
+    Registry,
+    ToolError,
+)
 
 from openapi_parts import parameter, post
 from scripted_api import alone, answer, hang_up, operation
@@ -102,16 +110,21 @@ def test_a_key_that_reconcile_would_not_get_is_not_sent(api, session_with, build
     assert api.arrivals == []
 
 
-def test_a_wrapper_may_send_more_after_the_calls_own_request(api, session, build):
+def test_a_wrapper_may_send_more_but_reconcile_cannot_speak_for_that(api, session, build):
     class Wrapper:
         async def execute(self, name, arguments, context):
             await session.execute(name, arguments, context)
-            return await session.execute(name, {"note": "fee"}, context)
+            return await session.execute(name, {"note": "commit"}, context)
 
     parameters = [parameter("Idempotency-Key", "header"), parameter("note", "query")]
-    package = build(post(parameters=parameters)).package
-    package.Toolkit(Wrapper(), default_policy=Policy(reconcile=print)).act.invoke({})
-    assert len({each.headers["Idempotency-Key"] for each in api.arrivals}) == 2
+    package, asked = build(post(parameters=parameters)).package, []
+    policy = Policy(reconcile=asked.append)
+    package.Toolkit(Wrapper(), executor=(executor := Executor()), default_policy=policy)
+    api.plays(answer(200), answer(500))
+    for _ in range(2):
+        with pytest.raises(OutcomeUnknown):
+            executor.run_sync("act", {}, context=CALL)
+    assert (len({each.headers["Idempotency-Key"] for each in api.arrivals}), asked) == (2, [])
 
 
 @pytest.mark.parametrize("way", ["wrapper", "headers"])
@@ -134,5 +147,34 @@ def test_a_key_that_is_not_the_calls_own_reaches_the_ledger_and_the_operator(
             executor.run_sync("act", {}, context=CALL)
     (call,), key = executor.unsettled(), api.only.headers["Idempotency-Key"]
     executor.release(call.id)
-    assert key != call.id and [call.idempotency_key, *asked] == [key] * 2
+    assert key != call.id and (call.idempotency_key, asked) == (key, [])
     assert [entry.idempotency_key for entry in executor.ledger()] == [key] * 4
+
+
+def test_such_a_key_is_stored_before_its_request_leaves(api, session_with, database_store):
+    def arrive(handler):
+        stored.extend(database_store.open_records("claims").values())
+        answer(200)(handler)
+
+    stored, api.usual = [], arrive
+    tool = operation(session_with(headers={"Idempotency-Key": "order-17"}), "POST")
+    Executor(Registry([tool]), store=database_store).run_sync("act", {}, context=CALL)
+    assert [(each["state"], each["sent_key"]) for each in stored] == [("running", "order-17")]
+
+
+def test_a_secret_is_not_taken_for_the_key(api, session_with):
+    session = session_with(headers={"X-Idempotency-Secret": "sesame-1234"})
+    (executor := alone(operation(session, "POST"))).run_sync("act", {}, context=CALL)
+    assert "sesame" not in str(executor.ledger())
+
+
+def test_a_409_is_doubt_after_reconcile_has_released_the_call(api, session):
+    def look_up(call):
+        if len(api.arrivals) < 3:
+            raise NotDelivered("No such refund.")
+
+    api.plays(hang_up, hang_up, answer(409))
+    executor = alone(operation(session, "POST", policy=Policy(reconcile=look_up, backoff=0)))
+    for error in (NotDelivered, OutcomeUnknown):
+        with pytest.raises(error):
+            executor.run_sync("act", {}, context=CALL)

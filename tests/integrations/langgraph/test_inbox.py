@@ -123,3 +123,20 @@ def test_deferred_approval_lists_only_what_it_can_decide(store):
     _, graph = setup(store, [PAY])
     graph.invoke(START, on_thread())
     assert DeferredApproval(store).pending() == []
+
+
+def test_an_edit_of_the_state_leaves_the_question_listed(database, cli):
+    def listed():
+        by_command = json.loads(cli("approvals", "list", "--store", database, "--json").stdout)
+        return len(by_command), len(executor.pending(checkpointer=saver))
+
+    with SqlStore(database) as store, checkpointer(database) as saver:
+        executor, graph = setup(store, [PAY], saver=saver)
+        first = graph.invoke(START, on_thread())["messages"][0]
+        edit = {"messages": [first.model_copy(update={"content": "Go on."})]}
+        for _ in range(2):
+            graph.update_state(on_thread(), edit)
+        assert listed() == (1, 1)
+        graph.invoke(START, on_thread())
+        graph.update_state(on_thread(), edit)
+        assert listed() == (0, 0)

@@ -1,13 +1,17 @@
 """Pruning works in short statements, and its work grows only as the tables do."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
 from toolmint.integrations.sql import SqlStore, _pruning
-from toolmint.runtime import LedgerEntry
+from toolmint.integrations.sql._tables import RECORDS
+from toolmint.runtime import Executor, LedgerEntry, OutcomeUnknown, Registry
 from toolmint.runtime._state.claims import CLAIMS
+
+from support import Spy, in_run, spec
 
 
 def fill(store, count):
@@ -84,3 +88,28 @@ def test_only_a_call_that_runs_moves_a_paused_thread_on(database_store, later, i
     database_store.append(replace(asked, call_id="other", started_at=tomorrow, **later))
     database_store.prune(older_than=timedelta(0))
     assert bool(database_store.update(CLAIMS, "0 paused", lambda record: record)) == is_kept
+
+
+@pytest.mark.parametrize("since", ["nothing", "a write", "old doubt", "a release"])
+def test_a_run_that_may_go_on_keeps_its_old_calls(database_store, since):
+    paid, ships = Spy(), Spy(OutcomeUnknown("Lost."))
+    executor = Executor(Registry([spec(paid), spec(ships, "ship")]), store=database_store)
+    executor.run_sync("act", {}, context=in_run(call_id="a"))
+    if since in ("old doubt", "a release"):
+        with suppress(OutcomeUnknown):
+            executor.run_sync("ship", {}, context=in_run(call_id="b"))
+    with database_store._engine.connect() as connection:
+        connection.execute(RECORDS.update().values(updated_at=datetime(2020, 1, 1)))
+    executor.run_sync("act", {"n": 1}, context=in_run("another"))
+    if since == "a write":
+        executor.run_sync("act", {"n": 1}, context=in_run(call_id="b"))
+    elif since == "a release":
+        executor.release(executor.unsettled()[0].id)
+    database_store.prune(older_than=timedelta(days=30))
+    executor.run_sync("act", {}, context=in_run(call_id="a"))
+    assert paid.calls.count({}) == (2 if since == "nothing" else 1)
+
+
+def test_nothing_is_as_old_as_the_longest_age(database_store):
+    fill(database_store, 1)
+    assert database_store.prune(older_than=timedelta.max) == 0

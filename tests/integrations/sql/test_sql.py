@@ -102,7 +102,7 @@ def test_pruning_keeps_what_is_recent_or_unsettled(database, database_store, cli
     executor = Executor(Registry([spec(), spec(cancelled, "lost")]), store=database_store)
     for name in ("act", "lost"):
         with suppress(asyncio.CancelledError):
-            executor.run_sync(name, {}, context=in_run())
+            executor.run_sync(name, {}, context=in_run(name))
     assert database_store.prune(older_than=timedelta(hours=1)) == 0
     assert cli("prune", "--older-than", "0s", "--store", database).stdout == "Deleted 3 rows.\n"
     assert (executor.ledger(), [call.tool for call in executor.unsettled()]) == ([], ["lost"])

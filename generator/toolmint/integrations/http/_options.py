@@ -33,6 +33,7 @@ from ._operation import HttpOperation
 UrlFor: TypeAlias = Callable[[CallContext], str | Awaitable[str]]
 
 _SHORTEST = 4
+_KEY = re.compile("idempoten(t|ce|cy)([-_]?key)?$")
 _LENGTHS = ("content-length", "transfer-encoding")
 
 
@@ -119,8 +120,8 @@ class HttpOptions:
             keys[declared] = request_key(context, arguments)
         if self.idempotency_header:
             keys.setdefault(self.idempotency_header.lower(), request_key(context, arguments))
-        given_keys = [it for name, it in lowered.items() if name == declared or "idempoten" in name]
-        note_keys(context, [*keys.values(), *given_keys])
+        given_keys = [it for name, it in lowered.items() if name == declared or _KEY.search(name)]
+        await note_keys(context, [*keys.values(), *given_keys])
         return Additions(headers, query, keys)
 
     def _check(self, headers: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""Delete old rows, but none that a waiting approval or a call in doubt will need.
+"""Delete old rows, but none that a thread which may yet go on will need.
 
 It walks each table in the order of its key, one short statement at a time, so calls go on.
 """
@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from toolmint._json import digest
-from toolmint.runtime._internal import CLAIMS, INBOX, NEW_KEYS_ONLY, ONCE, OPERATOR, Record
+from toolmint.runtime._internal import CLAIMS, INBOX, NEW_KEYS_ONLY, ONCE, Record
 
 from ._tables import LEDGER, RECORDS, text_for
 
@@ -27,22 +27,18 @@ _MOVED_ON = timedelta(hours=1)
 
 
 def prune(run: Run, cutoff: datetime, once_keys: bool) -> int:
-    still_open, waiting, free = set[str](), list[Record](), list[Record]()
+    in_use, waiting, free = set[str](), list[Record](), list[Record]()
     is_claim = RECORDS.c.kind == CLAIMS
     # A listed question may have been abandoned, so it stays only with its paused call.
     is_open = RECORDS.c.is_open & (RECORDS.c.kind != INBOX)
+    is_current = is_open | (is_claim & (RECORDS.c.updated_at >= cutoff))
     is_free = is_claim & RECORDS.c.body.startswith('{"state": "free"')
-    # What an operator has just settled or released has yet to be resumed.
-    settled = [f'{{"state": "{state}", "owner": "{OPERATOR}"' for state in ("done", "free")]
-    is_settled = is_claim & (RECORDS.c.updated_at >= cutoff)
-    is_settled &= sa.or_(*map(RECORDS.c.body.startswith, settled))
-    body = sa.case((is_free | is_open | is_settled, RECORDS.c.body)).label("body")
-    for rows in _pages(run, RECORDS, is_open.label("is_open"), is_settled.label("settled"), body):
-        still_open.update(row.key for row in rows if row.is_open)
+    body = sa.case((is_current | is_free, RECORDS.c.body)).label("body")
+    for rows in _pages(run, RECORDS, is_current.label("is_current"), body):
         for row in filter(attrgetter("body"), rows):
             record = json.loads(row.body)
-            goes_on = (row.is_open or row.settled) and record.get("is_in_replay")
-            if goes_on or row.kind != CLAIMS:
+            in_use.update(_runs_of(record) if row.is_current else ())
+            if row.kind != CLAIMS:
                 waiting.append(_ids_of(record))
             elif record["state"] == "free":
                 free.append(_ids_of(record))
@@ -52,15 +48,12 @@ def prune(run: Run, cutoff: datetime, once_keys: bool) -> int:
     # A run's counts, and what a call was last asked about, are stored under these.
     keys = {digest(each) for each in runs}
     keys |= {digest(each["thread_id"] or each["run_id"], each["call_id"]) for each in waiting}
+    runs |= in_use  # Code that goes on may make its earlier calls again.
 
     def is_needed(row: Any) -> bool:
         if row.kind == ONCE:  # One that is not used up is held by a call in doubt.
             return not json.loads(row.body)["used"]
-        if not (still_open or runs):
-            return False
-        record = json.loads(row.body)
-        is_within = not still_open.isdisjoint(record.get("within", ()))
-        return is_within or row.key in keys or bool(runs & _runs_of(record))
+        return bool(runs) and (row.key in keys or bool(runs & _runs_of(json.loads(row.body))))
 
     is_old = (RECORDS.c.updated_at < cutoff) & ~is_open
     is_old &= RECORDS.c.kind != NEW_KEYS_ONLY[0]

@@ -33,6 +33,7 @@ from ._tables import (
 T = TypeVar("T")
 
 _POSTGRES_BATCHES_AT_ONCE = 10
+_LONGEST_AGE = timedelta(days=365_000)  # No date comes before the year 1.
 
 
 class SqlStore:
@@ -83,13 +84,13 @@ class SqlStore:
     def prune(self, *, older_than: timedelta, once_keys: bool = False) -> int:
         """Delete records and ledger entries that have not changed for `older_than`, and count them.
 
-        Calls that are running or in doubt stay, with the thread or run of a graph or script that
-        made them. So does a run that waits for an approval. A call that is pruned can run again.
+        A thread or run keeps all its records while it has a newer write, a call that is running or
+        in doubt, or one that waits for an approval. A call that is pruned can run again.
         `once_per` keys go only with `once_keys`. Raises `ValueError` if `older_than` is negative.
         """
         if older_than < timedelta(0):
             raise ValueError("older_than must not be negative.")
-        cutoff = column_value(datetime.now(UTC) - older_than)
+        cutoff = column_value(datetime.now(UTC) - min(older_than, _LONGEST_AGE))
         return prune(partial(self._use, may_be_long=True), cutoff, once_keys)
 
     def close(self) -> None:

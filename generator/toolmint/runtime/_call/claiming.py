@@ -13,7 +13,7 @@ from .._context import is_stable
 from .._errors import OutcomeUnknown, ToolFailed, wrong_principal
 from .._state.claims import CLAIMS, Claim, Event, new_owner, update_once_key
 from .._state.memory import MemoryStore
-from .._state.store import Change, LedgerEntry, Record, together_in, unchanged
+from .._state.store import Change, LedgerEntry, Record, Store, together_in, unchanged
 from .._tool.results import kept_copy
 from .._tool.spec import backend_token
 from . import credentials, endings, ledger, older, reconciling
@@ -43,6 +43,15 @@ def request_of(call: Invocation) -> str:
 def _sent_by(call: Invocation) -> Record | None:
     """Hooks may give a repeat other arguments, and `reconcile` must look for these."""
     return {"args": call.args} if call.spec.policy.reconcile and not call.is_harmless else None
+
+
+def _store_key(store: Store, claim_id: str, owner: str, key: str | None) -> None:
+    def noted(record: Record | None) -> Record | None:
+        if record is None or record["owner"] != owner:
+            return record
+        return {**record, "sent_key": key, "has_other_key": True}
+
+    store.update(CLAIMS, claim_id, noted)
 
 
 class Claimer:
@@ -94,6 +103,7 @@ class Claimer:
         self._process.leases.keep(self._owner, CLAIMS, self.key)
         scope = self._call.scope
         scope.was_in_doubt, scope.is_partial = self.claim.was_in_doubt, self.claim.is_partial
+        scope.store_key = partial(_store_key, self._call.store, self.key, self._owner)
         return True
 
     async def _outcome_after(self, change: Change) -> bool:
@@ -205,10 +215,7 @@ class Claimer:
             self._process.store_threads.submit(partial(self._end, ending))
 
     def _end(self, ending: Ending, entry: LedgerEntry | None = None) -> None:
-        fields = {"paused": False, "waits": False} | ending.fields
-        if (key := self._call.scope.sent_key) not in (None, self.key):
-            fields["sent_key"] = key
-        change = self._changed(ending.event, fields)
+        change = self._changed(ending.event, {"paused": False, "waits": False} | ending.fields)
 
         def write(entry: LedgerEntry | None = None) -> None:
             self._saw(self._stored_with(entry, change))
@@ -264,7 +271,6 @@ class Claimer:
             caller=self._caller,
             principal=context.principal,
             within=[scope.id for scope in call.scope.outer],
-            is_in_replay=bool(call.scope.enclosing),
             read_only=call.is_harmless,
             sent_key=None if (key := context.idempotency_key) == self.key else key,
             sent=_sent_by(call),

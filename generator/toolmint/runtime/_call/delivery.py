@@ -1,6 +1,6 @@
 """What a session learns from the executor about a call, and what it reports back."""
 
-from asyncio import CancelledError
+from asyncio import CancelledError, wrap_future
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +12,7 @@ from .._errors import NotDelivered, ToolResultInvalid, says_no_effect
 from .._scopes import CallScope, Effect, Sharing
 from .._tool.results import kept_copy
 from .._tool.spec import ToolSpec, runs_on
+from .._waiting.threads import in_thread
 
 
 def _own_or_current(context: CallContext | None) -> CallScope | None:
@@ -35,19 +36,25 @@ def request_key(context: CallContext, arguments: Mapping[str, Any]) -> str:
     return scope.as_key(key if is_own else key[:16] + digest(key, request)[:16])
 
 
-def note_keys(context: CallContext, keys: Sequence[str]) -> None:
-    """After a crash only the call's own key is known, so `reconcile` could find no other."""
-    scope = scope_of(context)
-    if scope is None or not keys or Effect.REPLY in [*scope.effects.values()]:
+async def note_keys(context: CallContext, keys: Sequence[str]) -> None:
+    """Those of a request that is about to leave. A crash must not hide one that is not its own."""
+    if (scope := scope_of(context)) is None or not keys:
         return
-    is_reconciled = scope.spec.policy.reconcile is not None and not scope.spec.read_only
-    if is_reconciled and any(key != context.idempotency_key for key in keys):
-        raise NotDelivered(
-            f"{scope.spec.name} did not run: it would not have the idempotency key that its "
-            "reconcile function gets. Leave that header to the session, or to its "
-            "idempotency_header, and change arguments in a before-hook, not in a wrapper."
-        )
-    scope.sent_key = keys[0]
+    is_own = all(key == context.idempotency_key for key in keys)
+    if Effect.REPLY not in [*scope.effects.values()]:
+        if not is_own and scope.spec.policy.reconcile is not None and not scope.spec.read_only:
+            raise NotDelivered(
+                f"{scope.spec.name} did not run: it would not have the idempotency key that its "
+                "reconcile function gets. Leave that header to the session, or to its "
+                "idempotency_header, and change arguments in a before-hook, not in a wrapper."
+            )
+        scope.sent_key = keys[0]
+    scope.has_other_key |= not is_own
+    if not is_own and scope.store_key is not None and not scope.spec.read_only:
+        try:
+            await wrap_future(in_thread(scope.store_key, scope.sent_key))
+        except Exception as error:
+            raise NotDelivered(f"{scope.spec.name} did not run: its store failed.") from error
 
 
 def was_in_doubt(context: CallContext) -> bool:

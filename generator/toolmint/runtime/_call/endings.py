@@ -65,7 +65,7 @@ def of_failure(
         "paused": paused,
         "waits": paused and not (task and task.is_saved),
         "is_partial": claim.is_partial or (paused and has_written),
-        "was_in_doubt": claim.was_in_doubt or is_in_doubt,
+        "was_in_doubt": claim.was_in_doubt or call.scope.was_in_doubt or is_in_doubt,
     }
     if isinstance(error, ToolResultInvalid) and call.attempts and not call.may_repeat:
         return Ending("fail", _stored(error))

@@ -151,7 +151,7 @@ class Executor:
         store, approver = self._services.store, self._services.approval
         deferred = approver if isinstance(approver, DeferredApproval) else DeferredApproval(store)
         if checkpointer is not None:
-            inbox.drop_abandoned(store, partial(inbox.has_moved_on, checkpointer))
+            inbox.drop_abandoned(store, partial(inbox.read_from, checkpointer))
         found = [*deferred.pending(), *inbox.waiting_questions(store)]
         found = [each for each in found if principal is None or each.principal == str(principal)]
         return sorted(found, key=lambda request: request.requested_at)

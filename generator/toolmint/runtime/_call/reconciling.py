@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from dis import opname
 from functools import partial
 from operator import attrgetter
-from traceback import walk_tb
 from typing import Any
 
 from .._context import CURRENT
@@ -92,14 +92,19 @@ async def _ask(
     copy = replace(call, scope=scope, context=replace(call.context, _scope=scope), extras=Extras())
     token = CURRENT.set(copy.context)
     try:
+        if (earlier[1] if earlier else scope).has_other_key:
+            raise misconfigured(
+                "It sent a request with another idempotency key than its reconcile function would "
+                "get. Settle or release it yourself."
+            )
         if earlier is not None:
             return await _finding(copy, await _as_it_left(copy, *earlier))
         return await _finding(copy, replace(copy.as_seen(), in_doubt_since=datetime.now(UTC)))
     except Exception as error:  # A pause too: each lookup is new, so no answer would fit it.
-        if isinstance(error, NotDelivered) and _is_about_the_call(error):
-            return NotDelivered(f"{call.spec.name} did not run: {error}")
         if isinstance(error, CallError):
             credentials.hide_in(copy, error)
+        if isinstance(error, NotDelivered) and _is_about_the_call(error):
+            return NotDelivered(f"{call.spec.name} did not run: {error}")
         if isinstance(error, NotDelivered):
             error.add_note("To release a call, raise this in a function that is given the call.")
         logger.warning("A call of %s stays in doubt", call.spec.name, exc_info=error)
@@ -117,7 +122,7 @@ async def _as_it_left(call: Invocation, claim_id: str, claim: Claim) -> Call:
             "made of its arguments was not kept. Settle or release it yourself."
         )
     call.args = claim.sent["args"] if claim.sent else call.scope.arguments
-    call.scope.adopted_id, call.scope.sent_key = claim_id, claim.sent_key
+    call.scope.adopted_id = claim_id
     if call.spec.credentials:
         await credentials.added(call)  # Only so that they are hidden in what is found.
     context = replace(
@@ -143,8 +148,15 @@ async def _finding(call: Invocation, seen: Call) -> Answer | None:
 
 def _is_about_the_call(error: NotDelivered) -> bool:
     """Sessions and clients raise it too, about the lookup. But they are not given the call."""
-    *_, (raiser, _) = walk_tb(error.__traceback__)
-    values = [each if type(each) is tuple else (each,) for each in raiser.f_locals.values()]
+    origin = error.__traceback__
+    while origin and origin.tb_next:
+        origin = origin.tb_next
+    # An error that was set on a future begins where it is awaited, and not at a `raise`.
+    if origin is None or opname[origin.tb_frame.f_code.co_code[origin.tb_lasti]] != "RAISE_VARARGS":
+        return False
+    values = [
+        each if type(each) is tuple else (each,) for each in origin.tb_frame.f_locals.values()
+    ]
     return any(isinstance(it, Call) and it.in_doubt_since for each in values for it in each)
 
 

@@ -66,8 +66,6 @@ class Claim:
     """Its `once_per` key."""
     within: Sequence[str] | None = None
     """The claims of the calls that it was made in, which may be released and make it again."""
-    is_in_replay: bool = False
-    """A node, a script or a handler made it, and would make its earlier calls again too."""
     artifact: dict[str, Any] | None = None
     """What goes with the result or the error, for the application."""
     decision: Mapping[str, Any] | None = None
@@ -85,6 +83,8 @@ class Claim:
     """When its handler ended. `None` if its worker died."""
     sent_key: str | None = None
     """Its idempotency key, where that is not the claim's own id."""
+    has_other_key: bool = False
+    """A wrapper or a header gave a request another key than the call's own."""
     sent: Mapping[str, Any] | None = None
     """For a `reconcile` function, and only while it may need them: the `args` as they left."""
     request: str | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from toolmint._json import copy_json, digest
 
@@ -12,6 +12,16 @@ from .store import Record, Store
 INBOX = "inbox"
 _IDS = ("run_id", "thread_id", "call_id")
 _TEXT_FIELDS = ("name", "description", "principal", *_IDS)
+
+
+class Checkpoint(NamedTuple):
+    id: str
+    parent: str | None
+    source: str | None
+
+
+ReadCheckpoint: TypeAlias = Callable[[str, str | None], Checkpoint | None]
+"""It takes a thread, and a checkpoint's id or `None` for the latest."""
 
 
 def note_question(store: Store, request: ApprovalRequest, question: str, checkpoint: str) -> None:
@@ -46,21 +56,27 @@ def waiting_questions(store: Store) -> list[ApprovalRequest]:
     return [_request(*each) for record in records for each in record["questions"].items()]
 
 
-def drop_abandoned(store: Store, has_moved_on: Callable[[str, str], bool]) -> None:
-    """The function says whether a thread has had a checkpoint, and has left it behind."""
+def drop_abandoned(store: Store, read: ReadCheckpoint) -> None:
     for record in store.open_records(INBOX).values():
         for key, each in record["questions"].items():
-            if each["checkpoint"] and has_moved_on(record["thread_id"], each["checkpoint"]):
+            if each["checkpoint"] and _has_moved_on(read, record["thread_id"], each["checkpoint"]):
                 keep_questions(store, record["thread_id"], key.__ne__)
 
 
-def has_moved_on(checkpointer: Any, thread: str, checkpoint: str) -> bool:
+def _has_moved_on(read: ReadCheckpoint, thread: str, asked_at: str) -> bool:
     """Without the question's own checkpoint, the thread may be another graph's of that name."""
-    latest, own = (
-        checkpointer.get_tuple({"configurable": {"thread_id": thread, "checkpoint_ns": "", **at}})
-        for at in ({}, {"checkpoint_id": checkpoint})
-    )
-    return own is not None and bool(latest.checkpoint["id"] != checkpoint)
+    latest = read(thread, None)
+    while latest and latest.id != asked_at and latest.source == "update" and latest.parent:
+        latest = read(thread, latest.parent)  # `update_state` leaves the question open.
+    return latest is not None and latest.id != asked_at and read(thread, asked_at) is not None
+
+
+def read_from(checkpointer: Any, thread: str, at: str | None) -> Checkpoint | None:
+    place = {"thread_id": thread, "checkpoint_ns": "", **({"checkpoint_id": at} if at else {})}
+    if (saved := checkpointer.get_tuple({"configurable": place})) is None:
+        return None
+    parent = saved.parent_config and saved.parent_config["configurable"]["checkpoint_id"]
+    return Checkpoint(saved.checkpoint["id"], parent, saved.metadata.get("source"))
 
 
 def _request(question: str, asked: Record) -> ApprovalRequest:
