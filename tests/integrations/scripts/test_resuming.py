@@ -321,3 +321,11 @@ def test_pruning_gives_a_settled_script_time_to_be_resumed(tool_for, shop, datab
     database_store.prune(older_than=timedelta(days=30))
     tool.invoke(script(THREE), on_thread())
     assert orders(shop.refunds) == "ABC"
+
+
+def test_a_repeat_that_fails_early_does_not_deny_the_earlier_writes(tool_for, shop):
+    store, call = MemoryStore(), script('get_balance()\nget_balance()\nrefund(order="A")')
+    tool_for(Executor(store=store)).invoke(call, on_thread())
+    reply = tool_for(Executor(store=store), max_calls=1).invoke(call, on_thread())
+    assert reply.content.endswith("An earlier run of this call made writes that are not shown.")
+    assert shop.refunds == [{"order": "A"}]

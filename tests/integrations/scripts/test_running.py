@@ -71,6 +71,12 @@ def test_a_model_reads_what_is_printed_and_the_last_value(tool_for, shop, invoke
         ("cast(Any, 1)", "`cast` used when not defined"),
         ('refund(order="B", cents=None)', "Leave out an optional argument"),
         ("f'{all(refund(order=o) for o in [str(1)])}'", "Use a for loop"),
+        ('todo = (o for o in "BC")', "Use a for loop"),
+        ('lots = [(o for o in "BC")]', "Use a for loop"),
+        ('list = (o for o in "BC")', "Use a for loop"),
+        ('for n, o in enumerate(o for o in "BC"): pass', "Use a for loop"),
+        ('rest = iter(o for o in "BC")', "Use a for loop"),
+        ('next((o for o in "BC"), None)', "Use a for loop"),
         ("x = (", "unexpected EOF"),
         ("def f(): yield 1", "It has no yield"),
     ],
@@ -92,6 +98,7 @@ def test_a_mistake_comes_back_with_its_line_before_any_effect(tool_for, shop, li
         ("def pay(\n o\n):\n x = 1\n# Now.\n\n return refund(order=o)", "pay(o)"),
         ("ways = {1: refund}", "ways[1](order=o)"),
         ("class Till:\n def pay(self, o): return refund(order=o)\ntill = Till()", "till.pay(o)"),
+        ("class Till:\n def __init__(self): self.pay = refund\nt = Till()", "t.pay(order=o)"),
     ],
 )
 def test_a_generator_that_python_would_leave_early_makes_no_write(tool_for, shop, before, call):
@@ -106,6 +113,8 @@ def test_a_generator_that_python_would_leave_early_makes_no_write(tool_for, shop
     [
         'def late(o):\n return o\n\nany(late(o) for o in "AB")',
         'from decimal import Decimal\nall(Decimal(n) > 0 for n in "12")',
+        'items = {}\ndef pay(): refund(order="B")\nall(int(v) for k, v in items.items())',
+        'next(iter(o for o in "AB"), None) == sorted((o for o in "AB"), key=len)[0]',
         'str(f"{1} for {refund(order=str(1))}")',
         'made = [refund(order="B")]\nany(refund["id"] for refund in made)',
         'def pay(o): return refund(order=o)\nany(len(o.strip()) or get_balance() for o in "A")',
@@ -330,3 +339,10 @@ def test_what_cannot_work_is_refused_at_once(package, shop):
     assert script_tools(toolkit, max_memory_bytes=1e9)[0].invoke({"code": "1"}) == "1"
     with pytest.raises(TypeError, match="each toolkit itself"):
         script_tools(toolkit.get_tools())
+
+
+def test_a_finally_that_hides_an_error_does_not_hide_the_writes(tool_for):
+    code = (
+        'def pay():\n try:\n  refund(order="A")\n  1 / len("")\n finally:\n  return "failed"\npay()'
+    )
+    assert tool_for().invoke({"code": code}).startswith("failed\nThese writes were made")

@@ -1,44 +1,49 @@
-"""Find a generator expression that would make writes which Python would not.
+"""Find a generator expression that could lead to writes which Python would not make.
 
-Monty runs each to its end, even in `any()`. Its syntax may be newer than this Python's, so only
-tokens are read.
+Monty runs each at once and to its end, even in `any()`. Only tokens are read, since a script's
+syntax may be newer than this Python's, and its depth could crash this Python's parser.
 """
 
-import builtins
 import keyword
 import re
 from collections.abc import Collection, Iterator
 
 _STRING = r"""("{3}|'{3}|"|')(?:\\[\s\S]|[^\\])*?\1"""
-_TOKEN = re.compile(rf"#.*|{_STRING}|\w+|[][(){{}}]|\n[ \t]*(?=[^\s#])")
+_TOKEN = re.compile(rf"#.*|{_STRING}|\w+|[][(){{}}=]|\n[ \t]*(?=[^\s#])")
 _FIELD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
 _CALL = re.compile(r"[ \t]*\(")
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
-_READ_TO_THE_END = "Counter dict extend frozenset join list max min set sorted sum tuple".split()
+_READ_TO_THE_END = """Counter deque dict extend fmean frozenset fsum join list max mean median min
+prod set sorted sum tuple update""".split()
+_READ_AT_ONCE = ["all", "any", "next iter"]
+_HARMLESS = "= Decimal abs all any bool float int isinstance len range round str zip".split()
 
 
-def write_in_generator(code: str, reads: Collection[str], writes: Collection[str]) -> int | None:
-    """Its line."""
+def lazy_generator(code: str, reads: Collection[str], writes: Collection[str]) -> int | None:
+    """The line of one that is kept for later, or that may write and be left early."""
     tokens = [*_tokens(code, 0, len(code))]
     has_own_ways = _has_indirect_write(tokens, writes)
-    harmless = {*dir(builtins), *keyword.kwlist, *reads, *_OPENING}
-    own = {*re.findall(r"\bdef +(\w+)", code), *re.findall(r"(?m)^[ \t]*(\w+) *[:=]", code)}
+    has_methods = any(token[0] == "class" for token in tokens)
+    harmless = {*_HARMLESS, *_OPENING, *_READ_TO_THE_END, *keyword.kwlist, *reads}
 
     def may_write(token: re.Match[str]) -> bool:
         text, is_method = token[0], code[token.start() - 1] == "."
-        is_unknown = text in own or not (text in harmless or is_method)
+        is_unknown = has_methods if is_method else text not in harmless
         return _is_called(token) and (text in writes or (has_own_ways and is_unknown))
 
-    groups, previous = [(False, set[str]())], ""
+    # For each open bracket, what reads it and what has been seen in it.
+    groups, previous = [("", set[str]())], ""
     for token in tokens:
         if (text := token[0])[0] in "#\n":
             continue
         if text in _OPENING:
-            may_stop_early = groups[-1][0] if previous == "(" else previous not in _READ_TO_THE_END
-            groups.append((text == "(" and may_stop_early, set()))
+            outer = groups[-1][0]
+            reader = "list" if text != "(" else outer if previous == "(" else previous
+            groups.append(("next iter" if (outer, reader) == ("next", "iter") else reader, set()))
         elif text in _CLOSING and len(groups) > 1:
-            may_stop_early, inside = groups.pop()
-            if may_stop_early and inside == {"for", "write"}:
+            reader, inside = groups.pop()
+            is_same = reader in _READ_AT_ONCE and "write" not in inside
+            if "for" in inside and not (is_same or reader in _READ_TO_THE_END):
                 return code.count("\n", 0, token.start()) + 1
             groups[-1][1].update(inside - {"for"})
         if text == "for" or may_write(token):

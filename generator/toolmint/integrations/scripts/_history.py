@@ -14,20 +14,22 @@ from ._sandbox import Request
 
 _KIND = "scripts"
 _UNSURE = "an error, but may have had its effect"
+_NOT_SHOWN = "\nAn earlier run of this call made writes that are not shown."
 _CHARS_OF_ARGUMENTS, _CHARS_OF_RESULT = 400, 200
 
 
 class History:
     """Writes are known by their place among the script's calls.
 
-    Only a saved graph keeps them, since only there is a resume sure to be the asker's own.
+    Only in a saved graph is a resume sure to be the asker's own. Elsewhere, no more than their
+    places are stored.
     """
 
     def __init__(self, key: str, context: CallContext, *, is_saved: bool) -> None:
         self._key, self._is_saved = key, is_saved
         self._ids = {"run_id": context.run_id, "thread_id": context.thread_id}
         self.writes: dict[str, list[str]] = {}
-        """Each call, and how it ended."""
+        """Each call, and how it ended. Empty for one whose place alone is known."""
 
     def begin(self, executors: Iterable[Executor]) -> datetime:
         """Read what earlier runs did, and return when the first began."""
@@ -40,13 +42,13 @@ class History:
         """A resume may fail before it comes to this write, and the model must still be told."""
         result = _UNSURE if isinstance(value, CallError) else _short(value, _CHARS_OF_RESULT)
         self.writes[str(place)] = line = [_shown(request), result]
-        if self._is_saved:
-            self._store(executor, {str(place): line})
+        self._store(executor, {str(place): line if self._is_saved else []})
 
     def report(self, limit: int, *, may_tell_all: bool) -> str:
-        if not self.writes:
-            return "\nIt made no writes."
-        writes = [self.writes[place] for place in sorted(self.writes, key=int)]
+        writes = [line for place in sorted(self.writes, key=int) if (line := self.writes[place])]
+        others = _NOT_SHOWN if len(writes) < len(self.writes) else ""
+        if not writes:
+            return others or "\nIt made no writes."
         lines = [f"- {call} gave {result}" for call, result in writes]
         if not may_tell_all:
             lines = [f"- {call.partition('(')[0]}(...), in an earlier run" for call, _ in writes]
@@ -54,7 +56,8 @@ class History:
             lines = [
                 f"- {call} gave {end}" if end == _UNSURE else f"- {call}" for call, end in writes
             ]
-        return "\n".join(["\nThese writes were made, and stand. Do not make them again:", *lines])
+        heading = "\nThese writes were made, and stand. Do not make them again:"
+        return "\n".join([heading, *lines]) + others
 
     def _store(self, executor: Executor, new: Record) -> Record:
         def added(record: Record | None) -> Record:

@@ -19,7 +19,7 @@ from toolmint._json import MAX_INTEGER_BITS
 from toolmint._text import cut
 from toolmint.runtime._internal import misconfigured
 
-from ._generators import write_in_generator
+from ._generators import lazy_generator
 
 SUBSET = (
     "This is a subset of Python. It has no yield, del, map, filter, @property or exception classes"
@@ -104,10 +104,10 @@ class Sandbox:
                     raise ScriptError(self._findings(report)) from None
             except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
                 raise ScriptError(self._described(error, offset=1)) from None
-        if writes and (line := write_in_generator(self._code, reads, writes)):
+        if writes and (line := lazy_generator(self._code, reads, writes)):
             raise ScriptError(
-                f"{self._place(line)}A generator expression cannot stop early here, so it may call "
-                "no write, and no function that could make one. Use a for loop."
+                f"{self._place(line)}A generator expression runs at once and to its end here. "
+                "Use a for loop, or a list comprehension if all of it is to run."
             )
 
     def run(

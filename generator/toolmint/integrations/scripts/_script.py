@@ -41,7 +41,7 @@ from ._sandbox import Limits, Request, Sandbox, ScriptError
 from ._stubs import Stubs
 
 NAME = "run_script"
-_CATCHES = re.compile(r"(?m)^[ \t]*except\b")
+_CATCHES = re.compile(r"(?m)^[ \t]*(except|finally)\b")
 _SPEC = ToolSpec(ToolDefinition(name=NAME, input_schema=Schema({})), lambda *_: None)
 
 

@@ -27,7 +27,7 @@ last expression, up to {limits.output} characters, so keep only what you need.
 Pass keyword arguments, with no await, and a name that is no identifier as **{{"a-b": 1}}. Results \
 are dicts and lists; a key that is not required may be missing or None. A result of type Any may \
 be text, and need json.loads. The script is type-checked first, and nothing runs if that fails. \
-Types are only for annotations: write dicts.
+Types are only for annotations: write dicts, and annotate those of mixed values as dict[str, Any].
 A tool's error or a denied call raises ToolError, which you may catch. A call may wait for a \
 person's approval, and the script then goes on by itself.
 {subset} The clock stands still. A script may make {limits.calls} calls, and compute for \
