@@ -1,6 +1,8 @@
-"""Tell from an argument's name that it is a credential, and so must not be bound."""
+"""Tell from its name that an argument or a header is a credential or an idempotency key."""
 
 import re
+
+IDEMPOTENCY_KEY = re.compile(r"[\w-]*idempoten(cy|ce|t)[-_]?(key|token|id)", re.I | re.ASCII)
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ALONE = {"auth", "bearer", "cookie", "cookies", "jwt", "pat", "pwd"}

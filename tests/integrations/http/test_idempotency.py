@@ -95,7 +95,7 @@ def test_a_uuid_key_is_the_same_for_the_backend_the_ledger_and_reconcile(build, 
     assert [entry.idempotency_key for entry in executor.ledger()] == [key] * 3
 
 
-@pytest.mark.parametrize("way", ["wrapper", "Idempotency-Key", "X-Idempotency"])
+@pytest.mark.parametrize("way", ["wrapper", "Idempotency-Key", "X-Idempotency-Id"])
 def test_a_key_that_reconcile_would_not_get_is_not_sent(api, session_with, build, way):
     class Wrapper:
         async def execute(self, name, arguments, context):

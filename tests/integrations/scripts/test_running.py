@@ -73,6 +73,7 @@ def test_a_model_reads_what_is_printed_and_the_last_value(tool_for, shop, invoke
         ("f'{all(refund(order=o) for o in [str(1)])}'", "Use a for loop"),
         ('todo = (o for o in "BC")', "Use a for loop"),
         ('lots = [(o for o in "BC")]', "Use a for loop"),
+        ('todo = ["B"]; todo.extend(o for o in "CC" if o not in todo)', "Use a for loop"),
         ('list = (o for o in "BC")', "Use a for loop"),
         ('for n, o in enumerate(o for o in "BC"): pass', "Use a for loop"),
         ('rest = iter(o for o in "BC")', "Use a for loop"),
@@ -92,6 +93,7 @@ def test_a_mistake_comes_back_with_its_line_before_any_effect(tool_for, shop, li
     [
         ("def pay(o): return refund(order=o)", "pay(o)"),
         ("pay = lambda o: refund(order=o)", "pay(o)"),
+        ("def abs(o): return refund(order=o)", "abs(o)"),
         ("pay = refund", "pay(order=o)"),
         ("", "refund (order=o)"),
         ("format = lambda o: refund(order=o)", "format(o)"),
@@ -111,7 +113,7 @@ def test_a_generator_that_python_would_leave_early_makes_no_write(tool_for, shop
 @pytest.mark.parametrize(
     "code",
     [
-        'def late(o):\n return o\n\nany(late(o) for o in "AB")',
+        'def late(o):\n return o\n\nany([late(o) for o in "AB"])',
         'from decimal import Decimal\nall(Decimal(n) > 0 for n in "12")',
         'items = {}\ndef pay(): refund(order="B")\nall(int(v) for k, v in items.items())',
         'next(iter(o for o in "AB"), None) == sorted((o for o in "AB"), key=len)[0]',
@@ -119,7 +121,7 @@ def test_a_generator_that_python_would_leave_early_makes_no_write(tool_for, shop
         'made = [refund(order="B")]\nany(refund["id"] for refund in made)',
         'def pay(o): return refund(order=o)\nany(len(o.strip()) or get_balance() for o in "A")',
         'def pay(o): return 1 if refund(order=o) else 0\nsum((pay(o) for o in "AB"), 0)',
-        "def f(n): return n  # refund\nany(f(n) for n in [1])",
+        "any(n and (n + 1) * (n + 2) for n in [1])  # any(refund() for n in [1])",
         "if balance := get_balance(): print(balance)  # type: ignore[x]",
         "names: Optional[List[str]] = None",
     ],

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
+from toolmint._json import digest
 from toolmint.integrations.sql import SqlStore, _pruning
 from toolmint.integrations.sql._tables import RECORDS
 from toolmint.runtime import Executor, LedgerEntry, OutcomeUnknown, Registry
@@ -113,3 +114,15 @@ def test_a_run_that_may_go_on_keeps_its_old_calls(database_store, since):
 def test_nothing_is_as_old_as_the_longest_age(database_store):
     fill(database_store, 1)
     assert database_store.prune(older_than=timedelta.max) == 0
+
+
+def test_a_call_in_doubt_keeps_its_inner_calls_and_its_runs_older_counts(database_store):
+    records = {
+        (CLAIMS, "outer"): {"state": "unknown", "open": True, "run_id": "run"},
+        (CLAIMS, "inner"): {"state": "done", "run_id": "another", "within": ["outer"]},
+        ("counts", digest("run")): {"calls": 1},
+        ("counts", digest("over")): {"calls": 1},
+    }
+    for place, record in records.items():
+        database_store.update(*place, lambda _, record=record: record)
+    assert database_store.prune(older_than=timedelta(0)) == 1

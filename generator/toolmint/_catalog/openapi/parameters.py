@@ -1,10 +1,10 @@
 """An operation's parameters: the argument that each becomes, and how that is written."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from toolmint._credentials import IDEMPOTENCY_KEY
 from toolmint._text import brief, listing
 from toolmint._tools.http_terms import PLACES, STYLES
 
@@ -14,7 +14,6 @@ from .schemas import Schemas, described
 _SWAGGER_PLACES = ("path", "query", "header", "body", "formData")
 _DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 _SET_BY_THE_SESSION = "accept authorization content-length content-type cookie host".split()
-_IDEMPOTENCY_KEY = re.compile(r"[\w-]*idempoten(cy|ce|t)[-_]?(key|token|id)", re.I | re.ASCII)
 _SPANS = ("x-ms-skip-url-encoding", "x-multi-segment")
 
 Key = tuple[str, str]
@@ -85,7 +84,7 @@ def declared(
 def idempotency_header(spots: list[Located]) -> Located | None:
     """The parameter that takes an idempotency key. Of several, a required one comes first."""
     headers = (each for each in spots if each.value["in"] == "header")
-    found = [each for each in headers if _IDEMPOTENCY_KEY.fullmatch(each.value["name"])]
+    found = [each for each in headers if IDEMPOTENCY_KEY.fullmatch(each.value["name"])]
     return max(found, key=lambda each: each.at("required").of(bool), default=None)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlsplit
 
 import httpx2
-from toolmint._credentials import names_a_credential
+from toolmint._credentials import IDEMPOTENCY_KEY, names_a_credential
 from toolmint._echoes import MASK as MASKED
 from toolmint._echoes import Echoes
 from toolmint._json import digest
@@ -33,7 +33,6 @@ from ._operation import HttpOperation
 UrlFor: TypeAlias = Callable[[CallContext], str | Awaitable[str]]
 
 _SHORTEST = 4
-_KEY = re.compile("idempoten(t|ce|cy)([-_]?key)?$")
 _LENGTHS = ("content-length", "transfer-encoding")
 
 
@@ -120,8 +119,8 @@ class HttpOptions:
             keys[declared] = request_key(context, arguments)
         if self.idempotency_header:
             keys.setdefault(self.idempotency_header.lower(), request_key(context, arguments))
-        given_keys = [it for name, it in lowered.items() if name == declared or _KEY.search(name)]
-        await note_keys(context, [*keys.values(), *given_keys])
+        names = [name for name in lowered if name == declared or IDEMPOTENCY_KEY.fullmatch(name)]
+        await note_keys(context, [*keys.values(), *(lowered[name] for name in names)])
         return Additions(headers, query, keys)
 
     def _check(self, headers: Mapping[str, str]) -> None:

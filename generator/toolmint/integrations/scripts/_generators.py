@@ -7,74 +7,53 @@ syntax may be newer than this Python's, and its depth could crash this Python's 
 import keyword
 import re
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 _STRING = r"""("{3}|'{3}|"|')(?:\\[\s\S]|[^\\])*?\1"""
-_TOKEN = re.compile(rf"#.*|{_STRING}|\w+|[][(){{}}=]|\n[ \t]*(?=[^\s#])")
+_TOKEN = re.compile(rf"#.*|{_STRING}|\w+|[][(){{}}=]")
 _FIELD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
 _CALL = re.compile(r"[ \t]*\(")
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
-_READ_TO_THE_END = """Counter deque dict extend fmean frozenset fsum join list max mean median min
-prod set sorted sum tuple update""".split()
-_READ_AT_ONCE = ["all", "any", "next iter"]
-_HARMLESS = "= Decimal abs all any bool float int isinstance len range round str zip".split()
+_READ_TO_THE_END = """Counter deque dict fmean frozenset fsum join list max mean median min prod set
+sorted sum tuple""".split()
+_MAY_STOP = ["all", "any", "next iter"]
+_HARMLESS = """= Decimal abs all any bool float int isinstance len list max min range round set
+sorted str sum tuple zip""".split()
 
 
-def lazy_generator(code: str, reads: Collection[str], writes: Collection[str]) -> int | None:
-    """The line of one that is kept for later, or that may write and be left early."""
-    tokens = [*_tokens(code, 0, len(code))]
-    has_own_ways = _has_indirect_write(tokens, writes)
+def lazy_generator(code: str, reads: Collection[str]) -> int | None:
+    """The line of one that is kept for later, or that may have an effect and be left early."""
+    tokens = [each for each in _tokens(code, 0, len(code)) if each[0][0] != "#"]
+    own = {name[0] for word, name in pairwise(tokens) if word[0] == "def"}
     has_methods = any(token[0] == "class" for token in tokens)
-    harmless = {*_HARMLESS, *_OPENING, *_READ_TO_THE_END, *keyword.kwlist, *reads}
+    harmless = {*_HARMLESS, *_OPENING, *keyword.kwlist, *reads} - own
 
-    def may_write(token: re.Match[str]) -> bool:
-        text, is_method = token[0], code[token.start() - 1] == "."
-        is_unknown = has_methods if is_method else text not in harmless
-        return _is_called(token) and (text in writes or (has_own_ways and is_unknown))
+    def may_have_effect(callee: re.Match[str]) -> bool:
+        is_method = code[callee.start() - 1] == "."
+        is_called = _CALL.match(code, callee.end()) is not None
+        return is_called and (has_methods if is_method else callee[0] not in harmless)
 
     # For each open bracket, what reads it and what has been seen in it.
     groups, previous = [("", set[str]())], ""
     for token in tokens:
-        if (text := token[0])[0] in "#\n":
-            continue
+        text, (outer, _) = token[0], groups[-1]
         if text in _OPENING:
-            outer = groups[-1][0]
             reader = "list" if text != "(" else outer if previous == "(" else previous
             groups.append(("next iter" if (outer, reader) == ("next", "iter") else reader, set()))
         elif text in _CLOSING and len(groups) > 1:
-            reader, inside = groups.pop()
-            is_same = reader in _READ_AT_ONCE and "write" not in inside
-            if "for" in inside and not (is_same or reader in _READ_TO_THE_END):
+            reader, seen = groups.pop()
+            is_same = reader in _READ_TO_THE_END or (reader in _MAY_STOP and "effect" not in seen)
+            if "for" in seen and (reader in own or not is_same):
                 return code.count("\n", 0, token.start()) + 1
-            groups[-1][1].update(inside - {"for"})
-        if text == "for" or may_write(token):
-            groups[-1][1].add("for" if text == "for" else "write")
+            groups[-1][1].update(seen - {"for"})
+        if text == "for" or may_have_effect(token):
+            groups[-1][1].add("for" if text == "for" else "effect")
         previous = text
     return None
 
 
-def _has_indirect_write(tokens: list[re.Match[str]], writes: Collection[str]) -> bool:
-    """Whether one is in a function of the script's own, or is named without being called."""
-    depth = indent = 0
-    function_indent: int | None = None
-    for token in tokens:
-        depth += ((text := token[0]) in _OPENING) - (text in _CLOSING)
-        if text[0] == "\n" and depth == 0:
-            indent = len(text) - 1
-            if function_indent is not None and indent <= function_indent:
-                function_indent = None
-        elif text in ("def", "lambda") and function_indent is None:
-            function_indent = indent
-        elif text in writes and (function_indent is not None or not _is_called(token)):
-            return True
-    return False
-
-
-def _is_called(token: re.Match[str]) -> bool:
-    return _CALL.match(token.string, token.end()) is not None
-
-
 def _tokens(code: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    """Those in the fields of an f-string too. A line's break and indent are one."""
+    """Those in the fields of an f-string too."""
     for token in _TOKEN.finditer(code, start, end):
         yield token
         if token[1] and "f" in code[max(token.start() - 2, 0) : token.start()].lower():

@@ -104,7 +104,7 @@ class Sandbox:
                     raise ScriptError(self._findings(report)) from None
             except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
                 raise ScriptError(self._described(error, offset=1)) from None
-        if writes and (line := lazy_generator(self._code, reads, writes)):
+        if writes and (line := lazy_generator(self._code, reads)):
             raise ScriptError(
                 f"{self._place(line)}A generator expression runs at once and to its end here. "
                 "Use a for loop, or a list comprehension if all of it is to run."

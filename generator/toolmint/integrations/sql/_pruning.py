@@ -27,7 +27,7 @@ _MOVED_ON = timedelta(hours=1)
 
 
 def prune(run: Run, cutoff: datetime, once_keys: bool) -> int:
-    in_use, waiting, free = set[str](), list[Record](), list[Record]()
+    runs, current, waiting, free = set[str](), set[str](), list[Record](), list[Record]()
     is_claim = RECORDS.c.kind == CLAIMS
     # A listed question may have been abandoned, so it stays only with its paused call.
     is_open = RECORDS.c.is_open & (RECORDS.c.kind != INBOX)
@@ -37,23 +37,26 @@ def prune(run: Run, cutoff: datetime, once_keys: bool) -> int:
     for rows in _pages(run, RECORDS, is_current.label("is_current"), body):
         for row in filter(attrgetter("body"), rows):
             record = json.loads(row.body)
-            in_use.update(_runs_of(record) if row.is_current else ())
+            if row.is_current:  # Code that goes on may make its earlier calls again.
+                runs.update(_runs_of(record))
+                current.add(row.key)
             if row.kind != CLAIMS:
                 waiting.append(_ids_of(record))
             elif record["state"] == "free":
                 free.append(_ids_of(record))
     paused = _paused_calls(run, free) if free else {}
     waiting += paused.values()
-    runs = {each for record in waiting for each in _runs_of(record)}
+    runs |= {each for record in waiting for each in _runs_of(record)}
     # A run's counts, and what a call was last asked about, are stored under these.
     keys = {digest(each) for each in runs}
     keys |= {digest(each["thread_id"] or each["run_id"], each["call_id"]) for each in waiting}
-    runs |= in_use  # Code that goes on may make its earlier calls again.
 
     def is_needed(row: Any) -> bool:
         if row.kind == ONCE:  # One that is not used up is held by a call in doubt.
             return not json.loads(row.body)["used"]
-        return bool(runs) and (row.key in keys or bool(runs & _runs_of(json.loads(row.body))))
+        record = json.loads(row.body) if runs else {}
+        is_within = not current.isdisjoint(record.get("within", ()))
+        return is_within or row.key in keys or bool(runs & _runs_of(record))
 
     is_old = (RECORDS.c.updated_at < cutoff) & ~is_open
     is_old &= RECORDS.c.kind != NEW_KEYS_ONLY[0]
