@@ -1,9 +1,13 @@
 """What an approver is asked, and what it answers."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self, TypeAlias
+
+from toolmint._json import copy_json
+
+_TEXT_FIELDS = ("name", "description", "call_id", "run_id", "thread_id", "principal")
 
 
 class Claimant(str):
@@ -59,6 +63,23 @@ class ApprovalRequest:
     `question_id` with which to resume the thread."""
 
     _claimant: str = field(default="", repr=False, compare=False)
+
+
+def stored_request(request: ApprovalRequest) -> dict[str, Any]:
+    texts = {name: getattr(request, name) for name in _TEXT_FIELDS}
+    return texts | {"args": request.args, "requested_at": request.requested_at.isoformat()}
+
+
+def request_from(
+    request_id: str, stored: Mapping[str, Any], *, is_interrupt: bool = False
+) -> ApprovalRequest:
+    return ApprovalRequest(
+        id=request_id,
+        args=copy_json(stored["args"]),
+        requested_at=datetime.fromisoformat(stored["requested_at"]),
+        is_interrupt=is_interrupt,
+        **{name: stored[name] for name in _TEXT_FIELDS if name in stored},
+    )
 
 
 def claimant_of(request: ApprovalRequest) -> str:

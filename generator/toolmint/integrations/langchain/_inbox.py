@@ -1,7 +1,9 @@
 """Keep a thread's list of questions to those that its graph shows."""
 
 import logging
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from toolmint.runtime import Store
 from toolmint.runtime._internal import Invocation, keep_questions
@@ -13,11 +15,14 @@ logger = logging.getLogger("toolmint")
 QUESTION = "tool_approval"
 
 
-def question_of(interrupt: object) -> str | None:
-    match getattr(interrupt, "value", None):
-        case {"type": kind, "question_id": str(question)} if kind == QUESTION:
-            return question
-    return None
+def is_question(interrupt: Any) -> bool:
+    value = getattr(interrupt, "value", None)
+    return isinstance(value, Mapping) and value.get("type") == QUESTION
+
+
+def question_of(interrupt: Any) -> str | None:
+    question = interrupt.value.get("question_id") if is_question(interrupt) else None
+    return question if isinstance(question, str) else None
 
 
 class Inbox:

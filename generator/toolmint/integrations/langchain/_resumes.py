@@ -23,7 +23,7 @@ from toolmint.runtime._internal import (
     wrong_principal,
 )
 
-from ._inbox import QUESTION, Inbox
+from ._inbox import Inbox
 from ._steps import Graph, GraphStep
 
 logger = logging.getLogger("toolmint")
@@ -56,10 +56,6 @@ def is_answer(value: Any, *, with_id: bool = False) -> bool:
 def brings_answer(graph: Graph) -> bool:
     answers = by_interrupt(graph.resume) or {"": graph.resume}
     return any(map(is_answer, answers.values()))
-
-
-def is_question(interrupt: Any) -> bool:
-    return isinstance(interrupt.value, Mapping) and interrupt.value.get("type") == QUESTION
 
 
 class GraphRun:

@@ -26,8 +26,9 @@ from toolmint.runtime._internal import (
 )
 
 from ._compat import ambient_config
+from ._inbox import is_question
 from ._origins import calls_in, origin_of, sent_calls
-from ._resumes import GraphRun, is_answer, is_question
+from ._resumes import GraphRun, is_answer
 from ._steps import GraphStep, UnknownRelease, enclosing_loops, read_steps, scratchpad_in
 
 _RUNS: WeakKeyDictionary[Any, GraphRun] = WeakKeyDictionary()

@@ -11,13 +11,8 @@ from typing import Any, NamedTuple
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt, interrupt
 from toolmint._json import NotJson, copy_json, digest
-from toolmint.integrations.langchain._inbox import QUESTION
-from toolmint.integrations.langchain._resumes import (
-    DECISIONS,
-    brings_answer,
-    by_interrupt,
-    is_question,
-)
+from toolmint.integrations.langchain._inbox import QUESTION, question_of
+from toolmint.integrations.langchain._resumes import DECISIONS, brings_answer, by_interrupt
 from toolmint.integrations.langchain._storable import storable
 from toolmint.integrations.langchain._tasks import GraphTask
 from toolmint.runtime import ApprovalRequest, Decision
@@ -57,9 +52,7 @@ def answer_to(question: Question) -> dict[str, Any] | None:
     if own:
         return _checked(question, own[0])
     root = question.task.steps[-1].graph
-    shown = {
-        each.id: is_question(each) and each.value.get("question_id") for each in root.interrupts()
-    }
+    shown = {each.id: question_of(each) for each in root.interrupts()}
     is_first = _is_first(question, {*shown.values()})
     if keyed is not None:
         ids = [question.id, *(key for key, asked in shown.items() if asked == question.id)]

@@ -85,7 +85,7 @@ class Sandbox:
     def printed(self) -> str:
         return self._printed.getvalue()
 
-    def check(self, stubs: str, reads: Collection[str], writes: Collection[str]) -> None:
+    def check(self, stubs: str) -> None:
         """The first line stops the script as soon as it has passed."""
         stubs += "\ndef toolmint_checked() -> None: ..."
         with _session(
@@ -104,7 +104,9 @@ class Sandbox:
                     raise ScriptError(self._findings(report)) from None
             except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
                 raise ScriptError(self._described(error, offset=1)) from None
-        if writes and (line := lazy_generator(self._code, reads)):
+
+    def check_generators(self, reads: Collection[str]) -> None:
+        if line := lazy_generator(self._code, reads):
             raise ScriptError(
                 f"{self._place(line)}A generator expression runs at once and to its end here. "
                 "Use a for loop, or a list comprehension if all of it is to run."

@@ -73,8 +73,9 @@ class Script:
             now = self._history.begin({each.executor for each in stubs.samples})
             named = {it for it in re.findall(r"\w+", self._code) if it in stubs.functions}
             writes = {name for name in named if not stubs.functions[name].spec.read_only}
-            sandbox.check(stubs.for_checker(sorted(named)), named - writes, writes)
+            sandbox.check(stubs.for_checker(sorted(named)))
             if writes:
+                sandbox.check_generators(named - writes)
                 self._require_stores(named - writes)
             with closing(sandbox.run(stubs.functions, now, self._key)) as requests:
                 answer: Any = None

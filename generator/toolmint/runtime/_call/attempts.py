@@ -36,11 +36,8 @@ _jitter = random.SystemRandom()
 
 
 async def attempts(call: Invocation) -> Any:
-    waits, doubt, from_hooks = (
-        pauses(call.spec.policy, call.spec.policy.retries),
-        None,
-        call.scope.made.copy(),
-    )
+    policy, doubt = call.spec.policy, None
+    waits, from_hooks = pauses(policy, policy.retries), call.scope.made.copy()
     call.scope.started_at = time.monotonic()
     while True:
         try:

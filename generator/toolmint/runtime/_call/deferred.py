@@ -3,13 +3,12 @@
 import re
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 from weakref import WeakValueDictionary
 
 from toolmint._json import copy_json
 
-from .._approval import ApprovalRequest, Decision, claimant_of
+from .._approval import ApprovalRequest, Decision, claimant_of, request_from, stored_request
 from .._errors import ApprovalPending, misconfigured
 from .._state.inbox import waiting_questions
 from .._state.memory import MemoryStore
@@ -19,7 +18,6 @@ from .invocation import Services, logger
 
 _KIND = "approvals"
 _NO_STORE = "This DeferredApproval knows no store until it is asked. Pass it the executor's store."
-_TEXT_FIELDS = ("name", "description", "call_id", "run_id", "thread_id", "principal")
 
 
 class DeferredApproval:
@@ -144,10 +142,8 @@ def _asked(record: Record | None, request: ApprovalRequest) -> Record:
     """The first call to find a decision uses it up. It alone can read it again, if it resumes."""
     if record is None or record["used_by"] not in (None, claimant_of(request)):
         return {
-            **{name: getattr(request, name) for name in _TEXT_FIELDS},
+            **stored_request(request),
             **({"round": record.get("round", 1) + 1} if record else {}),
-            "args": request.args,
-            "requested_at": request.requested_at.isoformat(),
             "decision": None,
             "used_by": None,
             "open": True,
@@ -163,9 +159,4 @@ def _id(key: str, record: Record) -> str:
 
 
 def _request(key: str, record: Record) -> ApprovalRequest:
-    return ApprovalRequest(
-        id=_id(key, record),
-        args=copy_json(record["args"]),
-        requested_at=datetime.fromisoformat(record["requested_at"]),
-        **{name: record[name] for name in _TEXT_FIELDS if name in record},
-    )
+    return request_from(_id(key, record), record)

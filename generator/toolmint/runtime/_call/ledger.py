@@ -35,7 +35,6 @@ def append_later(services: Services, entry: LedgerEntry, error: BaseException) -
 
 
 def entry_of(call: Invocation, result: Any, error: BaseException | None) -> LedgerEntry:
-    context = call.context
     told: dict[str, Any] = {"approval": call.approval, "decided_by": call.decided_by}
     told |= approval_in(call.decision)
     if call.spec.policy.record_payloads:
@@ -46,20 +45,27 @@ def entry_of(call: Invocation, result: Any, error: BaseException | None) -> Ledg
             "error": message,
         }
     return LedgerEntry(
-        call_id=context.call_id,
-        run_id=context.run_id,
-        thread_id=context.thread_id,
-        tool=call.spec.name,
+        **ids_of(call),
         started_at=call.started_at,
         finished_at=datetime.now(UTC),
         outcome=_outcome(call, error),
         attempts=call.attempts,
         cache_hit=call.cache_hit,
         replayed=call.replayed,
-        principal=context.principal,
-        idempotency_key=call.scope.sent_key or context.idempotency_key,
         **told,
     )
+
+
+def ids_of(call: Invocation) -> dict[str, Any]:
+    context = call.context
+    return {
+        "tool": call.spec.name,
+        "call_id": context.call_id,
+        "run_id": context.run_id,
+        "thread_id": context.thread_id,
+        "principal": context.principal,
+        "idempotency_key": call.scope.sent_key or context.idempotency_key,
+    }
 
 
 def without_credentials(value: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 from .._context import CURRENT
 from .._errors import CallError, NotDelivered, is_pause, misconfigured
 from .._state.claims import Claim, Event
-from .._state.settling import OUTCOMES, settle
+from .._state.settling import entry_for, settle
 from .._tool.model import wire_value
 from .._tool.results import as_typed, kept_copy
 from .._tool.spec import Answer, Call
@@ -161,15 +161,5 @@ def _is_about_the_call(error: NotDelivered) -> bool:
 
 
 async def _note(call: Invocation, event: Event) -> None:
-    now = datetime.now(UTC)
-    entry = replace(
-        ledger.entry_of(call, None, None),
-        outcome=OUTCOMES[event],
-        started_at=now,
-        finished_at=now,
-        attempts=0,
-        approval=None,
-        decided_by=_BY,
-        args=None,
-    )
+    entry = entry_for(event, _BY, **ledger.ids_of(call))
     await call.finish(ledger.append, call.services, entry)

@@ -1,17 +1,15 @@
 """The questions that paused graphs wait on. Checkpoints hold them too, but cannot list them."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
-from toolmint._json import copy_json, digest
+from toolmint._json import digest
 
-from .._approval import ApprovalRequest
+from .._approval import ApprovalRequest, request_from, stored_request
 from .store import Record, Store
 
 INBOX = "inbox"
 _IDS = ("run_id", "thread_id", "call_id")
-_TEXT_FIELDS = ("name", "description", "principal", *_IDS)
 
 
 class Checkpoint(NamedTuple):
@@ -26,12 +24,12 @@ ReadCheckpoint: TypeAlias = Callable[[str, str | None], Checkpoint | None]
 
 def note_question(store: Store, request: ApprovalRequest, question: str, checkpoint: str) -> None:
     """A thread has one record, so that any later call of it can find its questions."""
-    asked = {name: getattr(request, name) for name in (*_TEXT_FIELDS, "args")}
+    asked = stored_request(request)
 
     def noted(record: Record | None) -> Record:
         questions = record["questions"] if record else {}
-        first = questions.get(question, {"requested_at": request.requested_at.isoformat()})
-        mine = first | asked | {"checkpoint": checkpoint}
+        first_asked = questions.get(question, asked)["requested_at"]
+        mine = asked | {"requested_at": first_asked, "checkpoint": checkpoint}
         ids = {name: asked[name] for name in _IDS}
         return {"questions": {**questions, question: mine}, "open": True, **ids}
 
@@ -53,7 +51,8 @@ def keep_questions(store: Store, thread: str, keeps: Callable[[str], bool]) -> s
 
 def waiting_questions(store: Store) -> list[ApprovalRequest]:
     records = store.open_records(INBOX).values()
-    return [_request(*each) for record in records for each in record["questions"].items()]
+    questions = (each for record in records for each in record["questions"].items())
+    return [request_from(key, asked, is_interrupt=True) for key, asked in questions]
 
 
 def drop_abandoned(store: Store, read: ReadCheckpoint) -> None:
@@ -77,13 +76,3 @@ def read_from(checkpointer: Any, thread: str, at: str | None) -> Checkpoint | No
         return None
     parent = saved.parent_config and saved.parent_config["configurable"]["checkpoint_id"]
     return Checkpoint(saved.checkpoint["id"], parent, saved.metadata.get("source"))
-
-
-def _request(question: str, asked: Record) -> ApprovalRequest:
-    return ApprovalRequest(
-        id=question,
-        is_interrupt=True,
-        args=copy_json(asked["args"]),
-        requested_at=datetime.fromisoformat(asked["requested_at"]),
-        **{name: asked[name] for name in _TEXT_FIELDS},
-    )

@@ -8,7 +8,7 @@ from typing import Any
 from .claims import CLAIMS, OPERATOR, TRANSITIONS, Claim, Event, update_once_key
 from .store import LedgerEntry, Outcome, Record, Store
 
-OUTCOMES: dict[Event, Outcome] = {"settle": "settled", "release": "released"}
+_OUTCOMES: dict[Event, Outcome] = {"settle": "settled", "release": "released"}
 _SHOWN = ("tool", "call_id", "run_id", "thread_id", "principal")
 
 
@@ -47,14 +47,18 @@ def unsettled(store: Store) -> list[UnsettledCall]:
     calls = [
         UnsettledCall(
             id=key,
-            idempotency_key=claim.sent_key or key,
             started_at=datetime.fromtimestamp(claim.started_at, UTC),
-            **{name: getattr(claim, name) for name in _SHOWN},
+            **_ids_of(key, claim),
         )
         for key, claim in claims.items()
         if claim.by_now().state == "unknown"
     ]
     return sorted(calls, key=lambda call: call.started_at)
+
+
+def _ids_of(claim_id: str, claim: Claim) -> dict[str, Any]:
+    shown = {name: getattr(claim, name) for name in _SHOWN}
+    return shown | {"idempotency_key": claim.sent_key or claim_id}
 
 
 def settle(
@@ -87,20 +91,24 @@ def settle(
     return _entries(claim_id, found[-1], event, by)
 
 
-def _entries(claim_id: str, claim: Claim, event: Event, by: str | None) -> list[LedgerEntry]:
+def entry_for(event: Event, by: str | None, **ids: Any) -> LedgerEntry:
+    """It says that the call with these ids was settled or released."""
     now = datetime.now(UTC)
-    entry = LedgerEntry(
-        **{name: getattr(claim, name) for name in _SHOWN},
-        idempotency_key=claim.sent_key or claim_id,
+    return LedgerEntry(
+        **ids,
         started_at=now,
         finished_at=now,
-        outcome=OUTCOMES[event],
+        outcome=_OUTCOMES[event],
         attempts=0,
         cache_hit=False,
         replayed=False,
         approval=None,
         decided_by=by,
     )
+
+
+def _entries(claim_id: str, claim: Claim, event: Event, by: str | None) -> list[LedgerEntry]:
+    entry = entry_for(event, by, **_ids_of(claim_id, claim))
     if claim.state != "running":
         return [entry]
     # Its worker died, and left no entry to say who had approved it.
