@@ -124,6 +124,7 @@ def test_a_generator_that_python_would_leave_early_makes_no_write(tool_for, shop
         "any(n and (n + 1) * (n + 2) for n in [1])  # any(refund() for n in [1])",
         "if balance := get_balance(): print(balance)  # type: ignore[x]",
         "names: Optional[List[str]] = None",
+        'class Cart:\n def list(self): return "AB"\n[{o: 1 for o in c} for c in Cart().list()]',
     ],
 )
 def test_ordinary_code_is_not_refused(tool_for, code):

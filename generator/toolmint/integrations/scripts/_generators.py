@@ -14,8 +14,8 @@ _TOKEN = re.compile(rf"#.*|{_STRING}|\w+|[][(){{}}=]")
 _FIELD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
 _CALL = re.compile(r"[ \t]*\(")
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
-_READ_TO_THE_END = """Counter deque dict fmean frozenset fsum join list max mean median min prod set
-sorted sum tuple""".split()
+_READ_TO_THE_END = """[] Counter deque dict fmean frozenset fsum join list max mean median min prod
+set sorted sum tuple""".split()
 _MAY_STOP = ["all", "any", "next iter"]
 _HARMLESS = """= Decimal abs all any bool float int isinstance len list max min range round set
 sorted str sum tuple zip""".split()
@@ -33,12 +33,12 @@ def lazy_generator(code: str, reads: Collection[str]) -> int | None:
         is_called = _CALL.match(code, callee.end()) is not None
         return is_called and (has_methods if is_method else callee[0] not in harmless)
 
-    # For each open bracket, what reads it and what has been seen in it.
+    # For each open bracket, what reads it ([] for a comprehension) and what has been seen in it.
     groups, previous = [("", set[str]())], ""
     for token in tokens:
         text, (outer, _) = token[0], groups[-1]
         if text in _OPENING:
-            reader = "list" if text != "(" else outer if previous == "(" else previous
+            reader = "[]" if text != "(" else outer if previous == "(" else previous
             groups.append(("next iter" if (outer, reader) == ("next", "iter") else reader, set()))
         elif text in _CLOSING and len(groups) > 1:
             reader, seen = groups.pop()
