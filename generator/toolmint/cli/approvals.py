@@ -7,7 +7,7 @@ from typing import Any
 import click
 from toolmint._json import json_text
 from toolmint.runtime import ApprovalRequest, DeferredApproval, Executor
-from toolmint.runtime._internal import drop_abandoned, keep_questions, waiting_questions
+from toolmint.runtime._internal import drop_abandoned, drop_question, waiting_questions
 
 from .stores import (
     by_option,
@@ -134,5 +134,5 @@ def dismiss(question_id: str, url: str) -> None:
     with opened(url) as store:
         if not (found := [each for each in waiting_questions(store) if each.id == question_id]):
             raise LookupError(f"No graph waits on a question {question_id!r}.")
-        keep_questions(store, found[0].thread_id or found[0].run_id, question_id.__ne__)
+        drop_question(store, found[0], question_id)
     say(f"Dismissed {question_id}.")

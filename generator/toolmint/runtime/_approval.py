@@ -1,6 +1,6 @@
 """What an approver is asked, and what it answers."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self, TypeAlias
@@ -80,6 +80,14 @@ def request_from(
         is_interrupt=is_interrupt,
         **{name: stored[name] for name in _TEXT_FIELDS if name in stored},
     )
+
+
+def oldest_first(
+    requests: Iterable[ApprovalRequest], principal: str | None
+) -> list[ApprovalRequest]:
+    """Those of one principal, or of all."""
+    chosen = (each for each in requests if principal is None or each.principal == str(principal))
+    return sorted(chosen, key=lambda request: request.requested_at)
 
 
 def claimant_of(request: ApprovalRequest) -> str:

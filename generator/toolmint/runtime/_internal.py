@@ -56,6 +56,7 @@ from ._state.inbox import (
     Checkpoint,
     ReadCheckpoint,
     drop_abandoned,
+    drop_question,
     keep_questions,
     note_question,
     waiting_questions,

@@ -21,7 +21,7 @@ from toolmint.runtime._internal import (
     Record,
     Response,
     asking,
-    keep_questions,
+    drop_question,
     misconfigured,
     note_question,
     require_stable_run,
@@ -172,7 +172,7 @@ class InterruptApproval:
         else:
             answer = (_ask if task.steps else _ask_by_order)(request, question)
             store.update(_ANSWERS, question.id, lambda _: {"answer": answer, **call.run_ids})
-        keep_questions(call.store, request.thread_id or request.run_id, question.id.__ne__)
+        drop_question(call.store, request, question.id)
         return decision_of(answer, request.name)
 
 

@@ -1,6 +1,5 @@
 """The SQL of a batch. It is plain text, since building statements would cost more than the disk."""
 
-import json
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
+from toolmint._json import json_text
 from toolmint.runtime._internal import CLAIMS
 
 from ._tables import LEDGER, codec_of, column_value
@@ -43,9 +43,6 @@ class Write(NamedTuple):
     def step(self) -> str:
         return "created" if self.as_read is None else "deleted" if self.body is None else "replaced"
 
-
-# A SQL_ASCII database takes any character, but no escape for one.
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 _ENTRY = [column.name for column in LEDGER.columns if column.name != "id"]
 _INTO_RECORDS = "INSERT INTO toolmint_records (kind, key, revision, is_open, updated_at, body)"
@@ -108,7 +105,7 @@ def read_rows(connection: sa.Connection, places: Sequence[Place]) -> dict[Place,
 
 def missing_entries(connection: sa.Connection, entries: list[dict[str, Any]]) -> set[int]:
     """The positions of those that are not in the ledger. Only a server can leave that in doubt."""
-    values = {"entries": _as_json(_storable(connection, entries))}
+    values = {"entries": json_text(_storable(connection, entries))}
     return {number for (number,) in _ask_postgres(connection, _POSTGRES_MISSING, values)}
 
 
@@ -148,9 +145,9 @@ def _write_to_postgres(
 ) -> set[Place]:
     """One statement needs no transaction, so no lock waits for a worker that has stalled."""
     ordered = [each._asdict() for each in sorted(writes)]  # That makes deadlocks rarer.
-    values = {
-        "writes": _as_json(ordered),
-        "entries": _as_json(_storable(connection, entries)),
+    values = {  # A SQL_ASCII database takes any character, but no escape for one.
+        "writes": json_text(ordered),
+        "entries": json_text(_storable(connection, entries)),
         "now": now,
     }
     if not writes:

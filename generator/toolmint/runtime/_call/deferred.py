@@ -8,7 +8,14 @@ from weakref import WeakValueDictionary
 
 from toolmint._json import copy_json
 
-from .._approval import ApprovalRequest, Decision, claimant_of, request_from, stored_request
+from .._approval import (
+    ApprovalRequest,
+    Decision,
+    claimant_of,
+    oldest_first,
+    request_from,
+    stored_request,
+)
 from .._errors import ApprovalPending, misconfigured
 from .._state.inbox import waiting_questions
 from .._state.memory import MemoryStore
@@ -68,10 +75,7 @@ class DeferredApproval:
             logger.warning(_NO_STORE)
         records = {key: each for store in stores for key, each in store.open_records(_KIND).items()}
         waiting = [_request(key, each) for key, each in records.items() if each["decision"] is None]
-        waiting = [
-            each for each in waiting if principal is None or each.principal == str(principal)
-        ]
-        return sorted(waiting, key=lambda request: request.requested_at)
+        return oldest_first(waiting, principal)
 
     def approve(
         self, request_id: str, *, edited_args: dict[str, Any] | None = None, by: str | None = None

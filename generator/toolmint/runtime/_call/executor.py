@@ -9,7 +9,7 @@ from typing import Any, Self
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from .._approval import ApprovalPort, ApprovalRequest
+from .._approval import ApprovalPort, ApprovalRequest, oldest_first
 from .._context import CallContext, filled_in, scope_of
 from .._errors import misconfigured
 from .._hooks import Hook
@@ -152,9 +152,7 @@ class Executor:
         deferred = approver if isinstance(approver, DeferredApproval) else DeferredApproval(store)
         if checkpointer is not None:
             inbox.drop_abandoned(store, partial(inbox.read_from, checkpointer))
-        found = [*deferred.pending(), *inbox.waiting_questions(store)]
-        found = [each for each in found if principal is None or each.principal == str(principal)]
-        return sorted(found, key=lambda request: request.requested_at)
+        return oldest_first([*deferred.pending(), *inbox.waiting_questions(store)], principal)
 
     def unsettled(self, *, principal: str | None = None) -> list[UnsettledCall]:
         """Return the calls that are in doubt, oldest first, for all principals or for one.

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from toolmint._credentials import names_a_credential
+from toolmint._echoes import MASK
 
 from .._errors import CallError, is_control_flow, outcome_of
 from .._state.settling import approval_in
@@ -74,7 +75,7 @@ def without_credentials(value: Any) -> Any:
         return [*map(without_credentials, value)]
     if not isinstance(value, dict):
         return value
-    return {k: "***" if names_a_credential(k) else without_credentials(v) for k, v in value.items()}
+    return {k: MASK if names_a_credential(k) else without_credentials(v) for k, v in value.items()}
 
 
 def _outcome(call: Invocation, error: BaseException | None) -> Outcome:

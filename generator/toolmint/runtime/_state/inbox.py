@@ -33,7 +33,15 @@ def note_question(store: Store, request: ApprovalRequest, question: str, checkpo
         ids = {name: asked[name] for name in _IDS}
         return {"questions": {**questions, question: mine}, "open": True, **ids}
 
-    store.update(INBOX, digest(request.thread_id or request.run_id), noted)
+    store.update(INBOX, digest(_thread_of(request)), noted)
+
+
+def drop_question(store: Store, request: ApprovalRequest, question: str) -> None:
+    keep_questions(store, _thread_of(request), question.__ne__)
+
+
+def _thread_of(request: ApprovalRequest) -> str:
+    return request.thread_id or request.run_id
 
 
 def keep_questions(store: Store, thread: str, keeps: Callable[[str], bool]) -> set[str]:
